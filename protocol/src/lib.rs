@@ -1,0 +1,1 @@
+//! The Kafka wire protocol: bytes in, bytes out.

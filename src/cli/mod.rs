@@ -1,0 +1,28 @@
+//! The command line: one file per command, which parses arguments, calls the library and prints.
+
+mod failure;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use failure::Failure;
+
+/// Reshape Kafka topics with jq, losing nothing.
+#[derive(Parser)]
+#[command(name = "kajaq", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+pub(crate) fn main() -> ExitCode {
+    let outcome: Result<(), Failure> = match Arguments::parse().command {};
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
+}

@@ -1,0 +1,12 @@
+//! An async Kafka client in pure Rust, and the jq pipelines built on it.
+
+pub mod client;
+
+#[cfg(feature = "jq")]
+pub mod jq;
+
+#[cfg(feature = "pipeline")]
+pub mod pipeline;
+
+#[cfg(feature = "mock")]
+pub mod mock;
