@@ -1,1 +1,32 @@
-//! Starts real servers for tests and benchmarks.
+//! Starts real Apache Kafka for tests and benchmarks, and drives clients that kajaq did not write.
+//!
+//! ```no_run
+//! use kajaq_testcontainers::{Kafka, Record};
+//!
+//! let kafka = Kafka::shared();
+//! let topic = kafka.topic("orders", 3);
+//! kafka.java().produce(&topic, &[Record::new("pear").key("7")]);
+//! assert_eq!(kafka.kcat().consume(&topic)[0].text(), "pear");
+//! ```
+//!
+//! Every call blocks, and panics with the reason when it fails. An async test whose tasks must run
+//! meanwhile needs `#[tokio::test(flavor = "multi_thread")]`.
+
+mod cache;
+mod clients;
+mod cluster;
+mod process;
+mod scratch;
+#[path = "../../src/cli/demo/social.rs"]
+pub mod social;
+mod tools;
+mod wait;
+
+pub use clients::{
+    Admin, Change, Client, Event, Group, GroupMember, Kcat, Member, Partition, Record, Transactor,
+};
+pub use cluster::{Builder, Kafka, Node};
+pub use process::Process;
+pub use scratch::{Scratch, unique};
+pub use tools::jq;
+pub use wait::{DEADLINE, wait_for, wait_until};

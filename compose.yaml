@@ -1,0 +1,35 @@
+# A broker for those who would rather run Kafka in Docker:
+#
+#   docker compose up --detach --wait
+#   KAJAQ_TEST_BROKERS=127.0.0.1:9092 cargo test --workspace
+services:
+  kafka:
+    image: apache/kafka:${KAJAQ_TEST_KAFKA_VERSION:-4.4.0}
+    ports: ["127.0.0.1:9092:9092"]
+    environment:
+      KAFKA_NODE_ID: 0
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 0@localhost:9093
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_LISTENERS: PLAINTEXT://:9092,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://127.0.0.1:9092
+      KAFKA_OFFSETS_TOPIC_NUM_PARTITIONS: 1
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_NUM_PARTITIONS: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+      # The rest is what the tests rely on; testcontainers/server.properties gives the reasons.
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_LOG_CLEANER_BACKOFF_MS: 500
+      KAFKA_LOG_RETENTION_MS: -1
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+      KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS: 1000
+      KAFKA_GROUP_CONSUMER_MIN_SESSION_TIMEOUT_MS: 1000
+      KAFKA_GROUP_CONSUMER_SESSION_TIMEOUT_MS: 6000
+      KAFKA_GROUP_CONSUMER_MIN_HEARTBEAT_INTERVAL_MS: 100
+      KAFKA_GROUP_CONSUMER_HEARTBEAT_INTERVAL_MS: 500
+      KAFKA_TRANSACTION_ABORT_TIMED_OUT_TRANSACTION_CLEANUP_INTERVAL_MS: 1000
+    healthcheck:
+      test: /opt/kafka/bin/kafka-topics.sh --bootstrap-server 127.0.0.1:9092 --list
+      interval: 10s
+      timeout: 30s

@@ -1,0 +1,83 @@
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CountDownLatch;
+import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
+import org.apache.kafka.common.TopicPartition;
+
+/** A group member that polls on its own thread, and notes what happens to it. */
+// Kafka 4.4 deprecates this listener, which is the one that applications use.
+@SuppressWarnings({"deprecation", "removal"})
+final class Member implements ConsumerRebalanceListener {
+    private final List<Object> events = new ArrayList<>();
+    private final List<Object> records = new ArrayList<>();
+    private final CountDownLatch left = new CountDownLatch(1);
+    private volatile boolean leaving;
+    private volatile RuntimeException failure;
+
+    static Member start(Map<String, String> properties, List<String> topics) {
+        var member = new Member();
+        new Thread(() -> member.run(properties, topics)).start();
+        return member;
+    }
+
+    private void run(Map<String, String> properties, List<String> topics) {
+        try (var consumer = Records.consumer(properties)) {
+            consumer.subscribe(topics, this);
+            while (!leaving) {
+                var polled = consumer.poll(Duration.ofMillis(100));
+                synchronized (this) {
+                    polled.forEach(record -> records.add(Records.toJson(record)));
+                }
+            }
+        } catch (RuntimeException error) {
+            failure = error;
+        } finally {
+            left.countDown();
+        }
+    }
+
+    /** What has happened since the last report. */
+    synchronized Object report() {
+        if (failure != null) {
+            throw failure;
+        }
+        var report = Map.of("events", List.copyOf(events), "records", List.copyOf(records));
+        events.clear();
+        records.clear();
+        return report;
+    }
+
+    void leave() throws InterruptedException {
+        leaving = true;
+        left.await();
+    }
+
+    @Override
+    public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
+        note("assigned", partitions);
+    }
+
+    @Override
+    public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
+        note("revoked", partitions);
+    }
+
+    @Override
+    public void onPartitionsLost(Collection<TopicPartition> partitions) {
+        note("lost", partitions);
+    }
+
+    private synchronized void note(String change, Collection<TopicPartition> partitions) {
+        long micros = ChronoUnit.MICROS.between(Instant.EPOCH, Instant.now());
+        events.add(Map.of("change", change, "partitions", toJson(partitions), "micros", micros));
+    }
+
+    static Object toJson(Collection<TopicPartition> partitions) {
+        return partitions.stream().map(each -> new Object[] {each.topic(), each.partition()}).toList();
+    }
+}

@@ -1,0 +1,14 @@
+//! Kafka clients that kajaq did not write.
+
+mod admin;
+mod client;
+mod driver;
+mod kcat;
+mod member;
+mod record;
+
+pub use admin::{Admin, Group, GroupMember, Partition};
+pub use client::{Client, Transactor};
+pub use kcat::Kcat;
+pub use member::{Change, Event, Member};
+pub use record::Record;

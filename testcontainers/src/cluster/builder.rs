@@ -1,0 +1,124 @@
+//! Describes and starts a cluster.
+
+use std::collections::BTreeMap;
+
+use super::node::Launch;
+use super::ports::Port;
+use super::{Kafka, Node};
+use crate::tools::{KAFKA_VERSION, LIGHT_JVM, kafka_class_path};
+
+/// The description of a cluster. By default it is one plaintext broker.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Builder {
+    brokers: i32,
+    version: String,
+    properties: BTreeMap<String, String>,
+    racks: bool,
+    full_speed: bool,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        let version = std::env::var("KAJAQ_TEST_KAFKA_VERSION").ok().filter(|v| !v.is_empty());
+        Self {
+            brokers: 1,
+            version: version.unwrap_or_else(|| KAFKA_VERSION.to_owned()),
+            properties: BTreeMap::new(),
+            racks: false,
+            full_speed: false,
+        }
+    }
+}
+
+impl Builder {
+    /// The number of nodes, each both broker and controller. With three, topics have three
+    /// replicas, two of which must be in sync, and any one node may be down.
+    pub fn brokers(mut self, count: i32) -> Self {
+        self.brokers = count;
+        self
+    }
+
+    /// The version of Apache Kafka, in place of `KAJAQ_TEST_KAFKA_VERSION` or 4.4.0.
+    pub fn version(mut self, version: &str) -> Self {
+        self.version = version.to_owned();
+        self
+    }
+
+    /// Sets a server property on every node.
+    pub fn property(mut self, name: &str, value: impl ToString) -> Self {
+        self.properties.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// Lets a metadata request create a topic, as Kafka does by default.
+    pub fn auto_create_topics(self) -> Self {
+        self.property("auto.create.topics.enable", true)
+    }
+
+    /// Puts node N in the rack `rack-N`, and lets consumers read from a follower in their rack.
+    pub fn racks(mut self) -> Self {
+        self.racks = true;
+        let selector = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
+        self.property("replica.selector.class", selector)
+    }
+
+    /// Gives each JVM its optimising compiler and 1 GB, as a benchmark needs.
+    pub fn full_speed(mut self) -> Self {
+        self.full_speed = true;
+        self
+    }
+
+    /// Starts every node, and waits until all of them serve.
+    pub fn start(self) -> Kafka {
+        let class_path = kafka_class_path(&self.version);
+        let flags: &[_] =
+            if self.full_speed { &["-Xmx1g", "-XX:-UsePerfData"] } else { &LIGHT_JVM };
+        let cluster_id = format!("kajaq{:016x}A", fastrand::u64(..));
+        let controllers: Vec<_> = (0..self.brokers).map(|_| Port::reserve()).collect();
+        let voters: Vec<_> =
+            (0..).zip(&controllers).map(|(id, port)| format!("{id}@{}", port.address())).collect();
+        let node = |(id, controller)| {
+            let mut properties = self.server_properties();
+            properties.insert("controller.quorum.voters".into(), voters.join(","));
+            if self.racks {
+                properties.insert("broker.rack".into(), format!("rack-{id}"));
+            }
+            let launch = Launch { class_path: class_path.clone(), flags };
+            Node::new(id, controller, properties, launch)
+        };
+        let nodes: Vec<_> = (0..).zip(controllers).map(node).collect();
+        // No node serves before a majority is up, so they start side by side.
+        std::thread::scope(|scope| {
+            let start = |node| {
+                Node::format(node, &cluster_id);
+                Node::start(node);
+            };
+            let threads: Vec<_> = nodes.iter().map(|n| scope.spawn(move || start(n))).collect();
+            for thread in threads {
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            }
+        });
+        Kafka { nodes, external: None }
+    }
+
+    fn server_properties(&self) -> BTreeMap<String, String> {
+        let replicas = self.brokers.min(3).to_string();
+        let in_sync = if self.brokers >= 3 { "2" } else { "1" };
+        let sized = [
+            ("default.replication.factor", &*replicas),
+            ("min.insync.replicas", in_sync),
+            ("offsets.topic.num.partitions", &replicas),
+            ("offsets.topic.replication.factor", &replicas),
+            ("transaction.state.log.num.partitions", &replicas),
+            ("transaction.state.log.replication.factor", &replicas),
+            ("transaction.state.log.min.isr", in_sync),
+            // A lone broker that is fenced for a late heartbeat only makes tests flaky.
+            ("broker.session.timeout.ms", if self.brokers > 1 { "4000" } else { "30000" }),
+        ];
+        let common = include_str!("../../server.properties").lines();
+        let common = common.filter(|line| !line.starts_with('#')).filter_map(|l| l.split_once('='));
+        let owned = common.chain(sized).map(|(name, value)| (name.to_owned(), value.to_owned()));
+        owned.chain(self.properties.clone()).collect()
+    }
+}

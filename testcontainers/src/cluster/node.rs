@@ -1,0 +1,149 @@
+//! One Kafka process.
+
+use std::collections::BTreeMap;
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::ports::Port;
+use crate::{Process, Scratch, wait_for, wait_until};
+
+const LOG: &str = "server.log";
+
+/// How to run Kafka's classes.
+#[derive(Debug)]
+pub(super) struct Launch {
+    pub class_path: String,
+    pub flags: &'static [&'static str],
+}
+
+/// A broker that is also a controller. It keeps its data and its ports while it is down.
+#[derive(Debug)]
+pub struct Node {
+    id: i32,
+    launch: Launch,
+    controller: Port,
+    internal: Port,
+    // Declared before the directory, so that the process is dead when its files are removed.
+    state: Mutex<State>,
+    directory: Scratch,
+}
+
+#[derive(Debug)]
+struct State {
+    process: Option<Process>,
+    properties: BTreeMap<String, String>,
+    client: Port,
+}
+
+impl Node {
+    pub(super) fn new(
+        id: i32,
+        controller: Port,
+        properties: BTreeMap<String, String>,
+        launch: Launch,
+    ) -> Self {
+        let state = Mutex::new(State { process: None, properties, client: Port::reserve() });
+        let directory = Scratch::new("kafka");
+        Self { id, launch, controller, internal: Port::reserve(), state, directory }
+    }
+
+    /// The plaintext address for the client under test.
+    pub fn address(&self) -> String {
+        self.state().client.address().to_string()
+    }
+
+    /// A plaintext address that never changes, and has no proxy.
+    pub fn direct_address(&self) -> String {
+        self.internal.address().to_string()
+    }
+
+    /// What the node has logged since it last started.
+    pub fn log(&self) -> String {
+        self.directory.read(LOG)
+    }
+
+    /// Starts a node that is down, and waits until it serves.
+    pub fn start(&self) {
+        assert!(self.state().process.is_none(), "node {} is already running", self.id);
+        let process = Process::spawn(self.java("kafka.Kafka").arg(self.write_properties()));
+        self.state().process = Some(process);
+        wait_until("a broker to start", || {
+            if let Some(status) = self.with_process(|process| process.try_wait().ok().flatten()) {
+                panic!("node {} ended, {status}:\n{}", self.id, self.directory.tail(LOG));
+            }
+            self.log().contains("Kafka Server started")
+        });
+    }
+
+    /// Ends the node with SIGKILL.
+    pub fn kill(&self) {
+        self.state().process = None;
+    }
+
+    /// Shuts the node down in good order, which hands its partitions over first.
+    pub fn stop(&self) {
+        self.with_process(|process| process.signal("TERM"));
+        wait_for("a broker to stop", || self.with_process(|process| process.try_wait().ok()?));
+        self.kill();
+    }
+
+    /// Stops the node in good order if it runs, and starts it.
+    pub fn restart(&self) {
+        if self.state().process.is_some() {
+            self.stop();
+        }
+        self.start();
+    }
+
+    /// Suspends the node with SIGSTOP: its connections stay open, and nothing is answered.
+    pub fn freeze(&self) {
+        self.with_process(|process| process.signal("STOP"));
+    }
+
+    /// Lets a frozen node go on.
+    pub fn thaw(&self) {
+        self.with_process(|process| process.signal("CONT"));
+    }
+
+    pub(super) fn format(&self, cluster_id: &str) {
+        let mut command = self.java("kafka.tools.StorageTool");
+        command.args(["format", "-t", cluster_id, "-c"]).arg(self.write_properties());
+        let status = Process::spawn(&mut command).wait().expect("the child can be waited for");
+        assert!(status.success(), "cannot format Kafka's storage:\n{}", self.directory.tail(LOG));
+    }
+
+    fn write_properties(&self) -> std::path::PathBuf {
+        let state = self.state();
+        let (client, internal) = (state.client.address(), self.internal.address());
+        let advertised = format!("CLIENT://{client},INTERNAL://{internal}");
+        let mut text = format!(
+            "node.id={}\nlog.dirs={}/data\ninter.broker.listener.name=INTERNAL\n\
+             listeners={advertised},CONTROLLER://{}\nadvertised.listeners={advertised}\n\
+             listener.security.protocol.map=CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT,CLIENT:PLAINTEXT\n",
+            self.id,
+            self.directory.path().display(),
+            self.controller.address(),
+        );
+        text.extend(state.properties.iter().map(|(name, value)| format!("{name}={value}\n")));
+        self.directory.write("server.properties", text)
+    }
+
+    fn java(&self, class: &str) -> Command {
+        let log = self.directory.create(LOG);
+        let mut command = Command::new("java");
+        command.args(self.launch.flags);
+        // Native codecs are unpacked there, and a killed JVM does not remove them.
+        command.arg(format!("-Djava.io.tmpdir={}", self.directory.path().display()));
+        command.args(["-cp", &self.launch.class_path, class]).stdin(Stdio::null());
+        command.stdout(log.try_clone().expect("a file can be shared")).stderr(log);
+        command
+    }
+
+    fn with_process<T>(&self, action: impl FnOnce(&mut Process) -> T) -> T {
+        action(self.state().process.as_mut().unwrap_or_else(|| panic!("node {} is down", self.id)))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
