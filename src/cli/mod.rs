@@ -1,5 +1,6 @@
 //! The command line: one file per command, which parses arguments, calls the library and prints.
 
+mod connect;
 mod failure;
 
 use std::process::ExitCode;

@@ -1,1 +1,19 @@
 //! The Kafka client.
+
+pub(crate) mod backoff;
+pub(crate) mod cluster;
+pub(crate) mod config;
+pub(crate) mod connection;
+mod error;
+mod headers;
+pub(crate) mod partition;
+mod pool;
+mod security;
+mod statistics;
+pub(crate) mod sync;
+
+pub use config::{Acks, Compression, Config, Login, OffsetReset};
+pub use error::{Error, ErrorKind};
+pub use headers::{Header, Headers};
+pub use partition::{Commit, GroupMetadata, TopicPartition};
+pub use statistics::Statistics;

@@ -1,0 +1,50 @@
+//! The flags that say how to reach Kafka.
+
+use std::path::PathBuf;
+
+use kajaq::client::Config;
+
+use super::Failure;
+
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = "Connection")]
+pub(crate) struct Connect {
+    /// Brokers to start from [default: $KAJAQ_BROKERS]
+    #[arg(short, long, value_name = "HOST:PORT[,…]")]
+    brokers: Option<String>,
+
+    /// A client property, by its librdkafka or Java name; may be repeated
+    #[arg(short = 'X', value_name = "PROPERTY=VALUE")]
+    properties: Vec<String>,
+
+    /// A file of client properties, one PROPERTY=VALUE a line
+    #[arg(short = 'F', value_name = "FILE")]
+    file: Option<PathBuf>,
+}
+
+impl Connect {
+    /// Lays the user's settings over `defaults`: `KAJAQ_BROKERS`, then `-F`, `-X` and `-b`.
+    pub(crate) fn apply(&self, defaults: Config) -> Result<Config, Failure> {
+        let mut config = defaults;
+        if let Some(brokers) = std::env::var("KAJAQ_BROKERS").ok().filter(|text| !text.is_empty()) {
+            config = set(config, "KAJAQ_BROKERS", "bootstrap.servers", &brokers)?;
+        }
+        if let Some(file) = &self.file {
+            config = config.load(file).map_err(Failure::usage)?;
+        }
+        for property in &self.properties {
+            let (name, value) = property
+                .split_once('=')
+                .ok_or_else(|| Failure::usage("-X takes PROPERTY=VALUE"))?;
+            config = set(config, "-X", name.trim(), value)?;
+        }
+        match &self.brokers {
+            Some(brokers) => set(config, "-b", "bootstrap.servers", brokers),
+            None => Ok(config),
+        }
+    }
+}
+
+fn set(config: Config, origin: &str, name: &str, value: &str) -> Result<Config, Failure> {
+    config.set(name, value).map_err(|error| Failure::usage(format_args!("{origin}: {error}")))
+}

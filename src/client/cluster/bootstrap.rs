@@ -1,0 +1,49 @@
+//! Finding some broker that answers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use crate::client::config::Address;
+use crate::client::connection::{Connection, Environment};
+use crate::client::{Error, ErrorKind};
+
+/// The head start that each address gets over the next, so that a silent one costs little.
+const HEAD_START: Duration = Duration::from_millis(400);
+
+/// The first of `addresses` to accept a connection. Each is tried once.
+///
+/// Of several failures it gives one that retrying cannot mend, if there is any.
+pub(super) async fn first_to_answer(
+    addresses: Vec<Address>,
+    environment: &Arc<Environment>,
+) -> Result<Connection, Error> {
+    let mut waiting = addresses.into_iter();
+    let mut attempts = JoinSet::new();
+    let mut failures = Vec::new();
+    loop {
+        if let Some(address) = waiting.next() {
+            let environment = Arc::clone(environment);
+            attempts.spawn(async move {
+                let opened = Connection::open(&address, &environment).await;
+                opened.map_err(|error| error.context(format_args!("cannot connect to {address}")))
+            });
+        }
+        let patience = if waiting.len() > 0 { HEAD_START } else { Duration::MAX };
+        match timeout(patience, attempts.join_next()).await {
+            Ok(Some(Ok(Ok(connection)))) => return Ok(connection),
+            Ok(Some(Ok(Err(error)))) => failures.push(error),
+            // Only the application's token callback can panic here.
+            Ok(Some(Err(cause))) => failures.push(Error::new(ErrorKind::Usage, cause)),
+            Ok(None) => break,
+            Err(_) => {}
+        }
+    }
+    let others = failures.len().saturating_sub(1);
+    let telling = failures.into_iter().min_by_key(Error::is_retriable);
+    Err(telling
+        .unwrap_or_else(|| Error::new(ErrorKind::Connection, "no broker is known"))
+        .detail((others > 0).then(|| format!("{others} more addresses failed too"))))
+}

@@ -1,0 +1,212 @@
+//! One client's view of the cluster, and its connections to it.
+
+mod bootstrap;
+mod lanes;
+mod metadata;
+mod refresh;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use kajaq_protocol::messages::find_coordinator::FindCoordinatorRequest;
+use tokio::sync::{Notify, watch};
+
+use self::bootstrap::first_to_answer;
+pub(crate) use self::lanes::Lane;
+use self::lanes::Lanes;
+pub(crate) use self::metadata::{BrokerId, Metadata, Topic, check_topic_name};
+use self::refresh::{LastRead, Tracked};
+use super::backoff::Backoff;
+use super::config::{Address, Settings};
+use super::connection::{Connection, Environment};
+use super::pool::Pool;
+use super::statistics::Counters;
+use super::sync::{Task, lock};
+use super::{Error, ErrorKind};
+
+/// What a coordinator is in charge of.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Coordinator {
+    Group = 0,
+    Transaction = 1,
+}
+
+/// A handle to the cluster. Dropping the last one closes the connections.
+///
+/// Its async methods are cancel-safe, and make one attempt unless they say otherwise.
+#[derive(Clone)]
+pub(crate) struct Cluster {
+    shared: Arc<Shared>,
+    /// Absent only in the refreshing task's own handle, which must not keep itself alive.
+    refresher: Option<Arc<Task>>,
+}
+
+struct Shared {
+    environment: Arc<Environment>,
+    lanes: Lanes,
+    /// The connection for requests that any broker can answer.
+    any: Mutex<Option<Connection>>,
+    metadata: watch::Sender<Arc<Metadata>>,
+    tracked: Mutex<Tracked>,
+    stale: Notify,
+    last_read: tokio::sync::Mutex<LastRead>,
+    failure: Mutex<Option<Error>>,
+    closed: AtomicBool,
+}
+
+impl Cluster {
+    /// Tries each bootstrap address once, and checks that the cluster's own addresses work.
+    pub(crate) async fn connect(settings: Arc<Settings>) -> Result<Self, Error> {
+        let shared = Arc::new(Shared {
+            environment: Environment::new(settings)?,
+            lanes: Lanes::default(),
+            any: Mutex::default(),
+            metadata: watch::Sender::default(),
+            tracked: Mutex::default(),
+            stale: Notify::new(),
+            last_read: Default::default(),
+            failure: Mutex::default(),
+            closed: AtomicBool::new(false),
+        });
+        let cluster = Self { shared, refresher: None };
+        let entry = cluster.any().await?;
+        let metadata = cluster.fresh().await.map_err(|error| {
+            // A SASL listener tells its versions to anyone, and hangs up on the next request.
+            let suspect =
+                error.kind() == ErrorKind::Connection && !cluster.settings().security.sasl;
+            error.detail(suspect.then_some("if this port expects SASL, set security.protocol"))
+        })?;
+        cluster.check_advertised(entry.address(), &metadata).await?;
+        let refresher = Task::spawn(cluster.clone().keep_fresh());
+        Ok(Self { refresher: Some(Arc::new(refresher)), ..cluster })
+    }
+
+    async fn check_advertised(&self, entry: &Address, metadata: &Metadata) -> Result<(), Error> {
+        let advertised: Vec<_> = metadata.brokers.values().map(|b| b.address.clone()).collect();
+        if advertised.contains(entry) {
+            return Ok(());
+        }
+        let reached = first_to_answer(advertised, &self.shared.environment).await;
+        reached.map(drop).map_err(|error| {
+            error.context(format_args!(
+                "{entry} answers, but sends clients to addresses that do not work from here; \
+                 check the brokers' advertised.listeners"
+            ))
+        })
+    }
+
+    pub(crate) fn settings(&self) -> &Arc<Settings> {
+        &self.shared.environment.settings
+    }
+
+    pub(crate) fn counters(&self) -> &Counters {
+        &self.shared.environment.counters
+    }
+
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.shared.environment.pool
+    }
+
+    pub(crate) fn metadata(&self) -> Arc<Metadata> {
+        Arc::clone(&self.shared.metadata.borrow())
+    }
+
+    /// Signals after each read of the metadata, whether or not anything changed.
+    pub(crate) fn watch(&self) -> watch::Receiver<Arc<Metadata>> {
+        self.shared.metadata.subscribe()
+    }
+
+    /// Why the latest read of the metadata failed, if it did.
+    pub(crate) fn failure(&self) -> Option<Error> {
+        lock(&self.shared.failure).clone()
+    }
+
+    /// Tracks a topic and describes it, asking a broker unless it is known already.
+    pub(crate) async fn topic(&self, name: &str) -> Result<Arc<Topic>, Error> {
+        check_topic_name(name)?;
+        self.track([name]);
+        match self.metadata().topics.get(name) {
+            Some(topic) => Ok(Arc::clone(topic)),
+            None => self.fresh().await?.topic(name).cloned(),
+        }
+    }
+
+    /// The connection to `broker` for this kind of traffic, opened if need be.
+    pub(crate) async fn connection(
+        &self,
+        broker: BrokerId,
+        lane: Lane,
+    ) -> Result<Connection, Error> {
+        self.check_open()?;
+        let opened = self.shared.lanes.get(broker, lane, &self.shared.environment).await;
+        opened.inspect_err(|_| self.refresh())
+    }
+
+    /// A connection to some broker. When none that is known answers, the bootstrap names are
+    /// resolved again.
+    pub(crate) async fn any(&self) -> Result<Connection, Error> {
+        self.check_open()?;
+        if let Some(connection) = lock(&self.shared.any).clone().filter(Connection::is_open) {
+            return Ok(connection);
+        }
+        let mut addresses: Vec<_> =
+            self.metadata().brokers.values().map(|broker| broker.address.clone()).collect();
+        fastrand::shuffle(&mut addresses);
+        let mut bootstrap = self.settings().bootstrap.clone();
+        bootstrap.retain(|address| !addresses.contains(address));
+        fastrand::shuffle(&mut bootstrap);
+        addresses.append(&mut bootstrap);
+        let connection = first_to_answer(addresses, &self.shared.environment).await?;
+        *lock(&self.shared.any) = Some(connection.clone());
+        Ok(connection)
+    }
+
+    /// Asks which broker is in charge of a group or transactional id. Nothing is cached.
+    pub(crate) async fn coordinator(
+        &self,
+        kind: Coordinator,
+        key: &str,
+    ) -> Result<BrokerId, Error> {
+        let request = FindCoordinatorRequest {
+            key: key.to_owned(),
+            key_type: kind as i8,
+            coordinator_keys: vec![key.to_owned()],
+        };
+        let mut response = self.any().await?.call(&request).await?;
+        let (code, id, host, port) = match response.coordinators.pop() {
+            Some(found) => (found.error_code, found.node_id, found.host, found.port),
+            None => (response.error_code, response.node_id, response.host, response.port),
+        };
+        Error::check(code, format_args!("finding the coordinator of {key:?}"))?;
+        self.shared.lanes.learn(BrokerId(id), &Address::advertised(host, port));
+        Ok(BrokerId(id))
+    }
+
+    /// Repeats `attempt` while it fails in a retriable way, for `default.api.timeout.ms` at most.
+    pub(crate) async fn retry<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        attempt: impl FnMut() -> F,
+    ) -> Result<T, Error> {
+        Backoff::for_retries(self.settings()).retry(self.settings().api_timeout, attempt).await
+    }
+
+    /// Ends every connection, for every handle, and opens no more.
+    pub(crate) fn close(&self) {
+        self.shared.closed.store(true, Ordering::Relaxed);
+        if let Some(refresher) = &self.refresher {
+            refresher.abort();
+        }
+        self.disconnect();
+    }
+
+    fn disconnect(&self) {
+        self.shared.lanes.close_all();
+        if let Some(connection) = lock(&self.shared.any).take() {
+            connection.close();
+        }
+    }
+
+    fn check_open(&self) -> Result<(), Error> {
+        if self.shared.closed.load(Ordering::Relaxed) { Err(Error::closed()) } else { Ok(()) }
+    }
+}

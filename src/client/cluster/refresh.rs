@@ -1,0 +1,123 @@
+//! Keeping the metadata current.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use kajaq_protocol::ErrorCode;
+use kajaq_protocol::messages::metadata::{MetadataRequest, MetadataRequestTopic};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Cluster, Metadata, check_topic_name};
+use crate::client::Error;
+use crate::client::backoff::Backoff;
+use crate::client::sync::lock;
+
+/// The topics that metadata is asked for.
+#[derive(Default)]
+pub(super) struct Tracked {
+    names: BTreeSet<String>,
+    all: bool,
+}
+
+/// The start and outcome of the latest read.
+pub(super) type LastRead = Option<(Instant, Result<Arc<Metadata>, Error>)>;
+
+impl Cluster {
+    /// Includes `topics` in the metadata from now on. Names that cannot exist are left out.
+    pub(crate) fn track(&self, topics: impl IntoIterator<Item = impl AsRef<str>>) {
+        let mut tracked = lock(&self.shared.tracked);
+        let before = tracked.names.len();
+        let valid = topics.into_iter().filter(|name| check_topic_name(name.as_ref()).is_ok());
+        tracked.names.extend(valid.map(|name| name.as_ref().to_owned()));
+        if tracked.names.len() > before {
+            self.refresh();
+        }
+    }
+
+    pub(crate) fn untrack(&self, topic: &str) {
+        lock(&self.shared.tracked).names.remove(topic);
+    }
+
+    /// Includes every topic in the metadata from now on.
+    pub(crate) fn track_all(&self) {
+        lock(&self.shared.tracked).all = true;
+        self.refresh();
+    }
+
+    /// Has the metadata read again soon, in the background. Calls in quick succession share a read.
+    pub(crate) fn refresh(&self) {
+        self.shared.stale.notify_one();
+    }
+
+    /// Metadata that was asked for after this call began. One attempt; cancel-safe.
+    pub(crate) async fn fresh(&self) -> Result<Arc<Metadata>, Error> {
+        let asked = Instant::now();
+        let mut last = self.shared.last_read.lock().await;
+        if let Some((_, outcome)) = last.as_ref().filter(|(started, _)| *started > asked) {
+            return outcome.clone();
+        }
+        let started = Instant::now();
+        let outcome = self.read_metadata().await;
+        *lock(&self.shared.failure) = outcome.as_ref().err().cloned();
+        *last = Some((started, outcome.clone()));
+        outcome
+    }
+
+    async fn read_metadata(&self) -> Result<Arc<Metadata>, Error> {
+        let connection = self.any().await?;
+        let response = connection.call(&self.metadata_request()).await?;
+        if response.error_code == ErrorCode::REBOOTSTRAP_REQUIRED {
+            self.start_over();
+        }
+        // A broker that has just started may know no brokers yet, itself included.
+        let code = match response.error_code {
+            ErrorCode::NONE if response.brokers.is_empty() => ErrorCode::BROKER_NOT_AVAILABLE,
+            code => code,
+        };
+        Error::check(code, "reading metadata").map_err(|error| {
+            connection.close();
+            error.with_retriable(true)
+        })?;
+        let metadata = Arc::new(self.metadata().updated(response));
+        for (id, broker) in &metadata.brokers {
+            self.shared.lanes.learn(*id, &broker.address);
+        }
+        self.shared.metadata.send_replace(Arc::clone(&metadata));
+        Ok(metadata)
+    }
+
+    fn metadata_request(&self) -> MetadataRequest {
+        let tracked = lock(&self.shared.tracked);
+        let named =
+            |name: &String| MetadataRequestTopic { name: Some(name.clone()), ..Default::default() };
+        MetadataRequest {
+            topics: (!tracked.all).then(|| tracked.names.iter().map(named).collect()),
+            allow_auto_topic_creation: self.settings().auto_create_topics == Some(true),
+            ..Default::default()
+        }
+    }
+
+    /// Forgets every broker, so that the bootstrap names are resolved again (KIP-1102).
+    fn start_over(&self) {
+        tracing::info!("the cluster asks for a new bootstrap");
+        self.disconnect();
+        self.shared.metadata.send_modify(|metadata| Arc::make_mut(metadata).brokers.clear());
+    }
+
+    pub(super) async fn keep_fresh(self) {
+        let mut backoff = Backoff::for_retries(self.settings());
+        loop {
+            // Either a request or the age is a reason to read.
+            let _ = timeout(self.settings().metadata_max_age, self.shared.stale.notified()).await;
+            let mut reported = false;
+            while let Err(error) = self.fresh().await {
+                if !std::mem::replace(&mut reported, true) {
+                    tracing::warn!("cannot read metadata, and will keep trying: {error}");
+                }
+                backoff.wait().await;
+            }
+            backoff.reset();
+            sleep(self.settings().retry_backoff).await;
+        }
+    }
+}

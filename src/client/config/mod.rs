@@ -1,0 +1,112 @@
+//! Client configuration.
+
+pub(crate) mod file;
+mod login;
+mod parsers;
+mod property;
+#[cfg(test)]
+mod reference;
+mod rules;
+mod table;
+#[cfg(test)]
+mod tests;
+mod typed;
+mod values;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use table::Settings;
+pub use values::{Acks, Compression, Login, OffsetReset};
+pub(crate) use values::{Address, Assignor, GroupProtocol, Mechanism, Partitioner, Secret};
+
+use super::security::TokenSource;
+use super::{Error, ErrorKind};
+
+/// How a producer, consumer or admin client connects and behaves.
+///
+/// The common settings have typed methods, whose values are checked on connecting. [`set`] reaches
+/// every setting by its librdkafka or Java name. `Debug` hides secrets.
+///
+/// ```
+/// # use kajaq::client::{Compression, Config};
+/// let config = Config::new("localhost:9092")
+///     .compression(Compression::Lz4)
+///     .set("batch.num.messages", "5000")?;
+/// # Ok::<(), kajaq::client::Error>(())
+/// ```
+///
+/// [`set`]: Config::set
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub(crate) settings: Settings,
+    /// The first value that a typed method could not take.
+    mistake: Option<Error>,
+}
+
+/// Settings that no property names.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Extras {
+    pub(crate) token_source: Option<TokenSource>,
+    /// Lets a transaction commit although a record of it was refused for its size or content,
+    /// for a caller that deals with each such record itself.
+    pub(crate) tolerate_refusals: bool,
+}
+
+impl Config {
+    /// The defaults, with `bootstrap.servers` set to `brokers`: `HOST:PORT[,…]`.
+    pub fn new(brokers: &str) -> Self {
+        Self::default().checked_later("bootstrap.servers", brokers)
+    }
+
+    /// Sets a property. An unknown name is an error that suggests the nearest one.
+    pub fn set(mut self, name: &str, value: &str) -> Result<Self, Error> {
+        self.apply(name, value)?;
+        Ok(self)
+    }
+
+    /// Sets the properties in a file of `name=value` lines. This reads it with blocking I/O.
+    pub fn load(mut self, path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        for line in file::read(path)? {
+            self.apply(&line.name, &line.value).map_err(|error| {
+                error.context(format_args!("{}: line {}", path.display(), line.number))
+            })?;
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn apply(&mut self, name: &str, value: &str) -> Result<(), Error> {
+        let property = property::find(name).map_err(|why| Error::new(ErrorKind::Config, why))?;
+        (property.apply)(&mut self.settings, value).map_err(|allowed| {
+            // An address may have been pasted with a password in it.
+            let secret = name.contains("sasl.") || value.contains('@') || value.len() > 200;
+            let shown = if secret { "this value".to_owned() } else { format!("{value:?}") };
+            Error::new(ErrorKind::Config, format!("{name} cannot be {shown}: expected {allowed}"))
+        })
+    }
+
+    /// librdkafka's name for the property that `name` stands for.
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn canonical(name: &str) -> Option<&'static str> {
+        property::find(name).ok().map(|property| property.names[0])
+    }
+
+    /// The settings, once they are known not to contradict each other.
+    pub(crate) fn resolve(&self) -> Result<Arc<Settings>, Error> {
+        if let Some(mistake) = &self.mistake {
+            return Err(mistake.clone());
+        }
+        match self.settings.contradiction() {
+            Some(message) => Err(Error::new(ErrorKind::Config, message)),
+            None => Ok(Arc::new(self.settings.clone())),
+        }
+    }
+
+    fn checked_later(mut self, name: &str, value: &str) -> Self {
+        if let Err(error) = self.apply(name, value) {
+            self.mistake.get_or_insert(error);
+        }
+        self
+    }
+}

@@ -1,0 +1,154 @@
+//! The client's error type.
+
+use std::fmt;
+use std::sync::Arc;
+
+use kajaq_protocol::ErrorCode;
+
+/// What kind of thing went wrong, grouped by who can mend it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A property is unknown, out of range, or contradicts another.
+    Config,
+    /// The call makes no sense with these arguments or in this state.
+    Usage,
+    /// The client was closed.
+    Closed,
+    /// A broker could not be reached, or the connection broke.
+    Connection,
+    /// Something took longer than its limit.
+    Timeout,
+    /// A certificate was refused, by either side.
+    Tls,
+    /// The broker refused the credentials.
+    Authentication,
+    /// The credentials are good, but lack the right to do this.
+    Authorization,
+    /// The topic or partition does not exist.
+    UnknownTopic,
+    /// The offset is not in the log, or no longer.
+    OffsetOutOfRange,
+    /// A record was refused for its own size or content.
+    InvalidRecord,
+    /// A newer client with the same identity took over.
+    Fenced,
+    /// The transaction cannot commit: abort it, then begin another.
+    AbortRequired,
+    /// The broker is too old for this.
+    Unsupported,
+    /// The bytes from the broker are not valid Kafka.
+    Protocol,
+    /// Any other refusal by the broker: see [`Error::code`].
+    Broker,
+}
+
+/// A failure, with its cause and place in the message. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    code: Option<ErrorCode>,
+    retriable: bool,
+    message: Arc<str>,
+}
+
+impl Error {
+    /// An error that is retriable if it is a [`ErrorKind::Connection`] or [`ErrorKind::Timeout`].
+    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        let retriable = matches!(kind, ErrorKind::Connection | ErrorKind::Timeout);
+        Self { kind, code: None, retriable, message: message.to_string().into() }
+    }
+
+    /// The broker answered `what` with `code`.
+    pub(crate) fn broker(code: ErrorCode, what: impl fmt::Display) -> Self {
+        Self {
+            kind: kind_of(code),
+            code: Some(code),
+            retriable: code.is_retriable(),
+            message: format!("{what}: {code}").into(),
+        }
+    }
+
+    /// Passes when `code` reports no error.
+    pub(crate) fn check(code: ErrorCode, what: impl fmt::Display) -> Result<(), Self> {
+        if code.is_ok() { Ok(()) } else { Err(Self::broker(code, what)) }
+    }
+
+    pub(crate) fn closed() -> Self {
+        Self::new(ErrorKind::Closed, "the client is closed")
+    }
+
+    /// Puts the place in front of the message.
+    pub(crate) fn context(self, place: impl fmt::Display) -> Self {
+        Self { message: format!("{place}: {}", self.message).into(), ..self }
+    }
+
+    /// Puts the broker's own words, or a hint, behind the message.
+    pub(crate) fn detail(self, detail: Option<impl fmt::Display>) -> Self {
+        match detail {
+            Some(detail) => Self { message: format!("{} ({detail})", self.message).into(), ..self },
+            None => self,
+        }
+    }
+
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub(crate) fn with_retriable(self, retriable: bool) -> Self {
+        Self { retriable, ..self }
+    }
+
+    /// Whether the broker answered with `code`.
+    pub(crate) fn is(&self, code: ErrorCode) -> bool {
+        self.code == Some(code)
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Whether the same call may succeed later, with nothing changed on this side.
+    pub fn is_retriable(&self) -> bool {
+        self.retriable
+    }
+
+    /// The Kafka error code, when a broker gave one.
+    pub fn code(&self) -> Option<i16> {
+        self.code.map(|code| code.0)
+    }
+}
+
+fn kind_of(code: ErrorCode) -> ErrorKind {
+    match code {
+        ErrorCode::TOPIC_AUTHORIZATION_FAILED
+        | ErrorCode::GROUP_AUTHORIZATION_FAILED
+        | ErrorCode::CLUSTER_AUTHORIZATION_FAILED
+        | ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED => ErrorKind::Authorization,
+        ErrorCode::SASL_AUTHENTICATION_FAILED
+        | ErrorCode::UNSUPPORTED_SASL_MECHANISM
+        | ErrorCode::ILLEGAL_SASL_STATE => ErrorKind::Authentication,
+        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::UNKNOWN_TOPIC_ID => {
+            ErrorKind::UnknownTopic
+        }
+        ErrorCode::OFFSET_OUT_OF_RANGE => ErrorKind::OffsetOutOfRange,
+        ErrorCode::MESSAGE_TOO_LARGE
+        | ErrorCode::RECORD_LIST_TOO_LARGE
+        | ErrorCode::INVALID_RECORD
+        | ErrorCode::INVALID_TIMESTAMP => ErrorKind::InvalidRecord,
+        ErrorCode::PRODUCER_FENCED | ErrorCode::FENCED_INSTANCE_ID => ErrorKind::Fenced,
+        ErrorCode::TRANSACTION_ABORTABLE => ErrorKind::AbortRequired,
+        ErrorCode::UNSUPPORTED_VERSION => ErrorKind::Unsupported,
+        ErrorCode::REQUEST_TIMED_OUT => ErrorKind::Timeout,
+        _ => ErrorKind::Broker,
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
