@@ -18,6 +18,9 @@ import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.RecordsToDelete;
+import org.apache.kafka.clients.admin.ScramCredentialInfo;
+import org.apache.kafka.clients.admin.ScramMechanism;
+import org.apache.kafka.clients.admin.UserScramCredentialUpsertion;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.GroupState;
@@ -25,10 +28,17 @@ import org.apache.kafka.common.IsolationLevel;
 import org.apache.kafka.common.Node;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.TopicPartitionInfo;
+import org.apache.kafka.common.acl.AccessControlEntry;
+import org.apache.kafka.common.acl.AclBinding;
+import org.apache.kafka.common.acl.AclOperation;
+import org.apache.kafka.common.acl.AclPermissionType;
 import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.errors.GroupIdNotFoundException;
 import org.apache.kafka.common.quota.ClientQuotaAlteration;
 import org.apache.kafka.common.quota.ClientQuotaEntity;
+import org.apache.kafka.common.resource.PatternType;
+import org.apache.kafka.common.resource.ResourcePattern;
+import org.apache.kafka.common.resource.ResourceType;
 
 /** The driver's calls to the admin client, of which there is one per cluster. */
 final class AdminCalls {
@@ -113,6 +123,18 @@ final class AdminCalls {
                 var range = admin.describeFeatures().featureMetadata().get().finalizedFeatures().get(name);
                 yield range == null ? 0 : range.maxVersionLevel();
             }
+            case "brokers" -> admin.describeCluster().nodes().get().stream()
+                    .map(node -> Map.of("id", node.id(), "host", node.host(), "port", node.port()))
+                    .toList();
+            case "deny" -> deny(admin, request);
+            case "addScramUser" -> {
+                for (var mechanism : List.of(ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512)) {
+                    var info = new ScramCredentialInfo(mechanism, 4096);
+                    var user = new UserScramCredentialUpsertion(name, info, request.get("password").asText());
+                    admin.alterUserScramCredentials(List.of(user)).all().get();
+                }
+                yield null;
+            }
             default -> throw new IllegalArgumentException("there is no call " + call);
         };
     }
@@ -123,6 +145,21 @@ final class AdminCalls {
                 .orTimeout(10, TimeUnit.SECONDS)
                 .exceptionally(alreadyDeleted -> null)
                 .join());
+    }
+
+    private static Object deny(Admin admin, JsonNode request) throws Exception {
+        var kind = ResourceType.valueOf(request.get("kind").asText());
+        var resource = new ResourcePattern(kind, request.get("name").asText(), PatternType.LITERAL);
+        var operation = AclOperation.valueOf(request.get("operation").asText());
+        var denial = new AccessControlEntry("User:" + request.get("user").asText(), "*", operation, AclPermissionType.DENY);
+        // A resource with any rule is closed to all who are not allowed by one.
+        var rest = new AccessControlEntry("User:*", "*", AclOperation.ALL, AclPermissionType.ALLOW);
+        var rules = List.of(new AclBinding(resource, rest), new AclBinding(resource, denial));
+        admin.createAcls(rules).all().get();
+        while (admin.describeAcls(rules.get(1).toFilter()).values().get().isEmpty()) {
+            Thread.sleep(10);
+        }
+        return null;
     }
 
     private static List<TopicPartitionInfo> describe(Admin admin, String topic) throws Exception {

@@ -15,7 +15,9 @@
 mod cache;
 mod clients;
 mod cluster;
+mod ports;
 mod process;
+mod proxy;
 mod scratch;
 #[path = "../../src/cli/demo/social.rs"]
 pub mod social;
@@ -25,8 +27,9 @@ mod wait;
 pub use clients::{
     Admin, Change, Client, Event, Group, GroupMember, Kcat, Member, Partition, Record, Transactor,
 };
-pub use cluster::{Builder, Kafka, Node};
+pub use cluster::{Builder, Certificates, Kafka, Listener, Node, PASSWORD, USER};
 pub use process::Process;
+pub use proxy::{Action, Fault, Injection, Proxy, Request, api};
 pub use scratch::{Scratch, unique};
 pub use tools::jq;
 pub use wait::{DEADLINE, wait_for, wait_until};

@@ -85,7 +85,7 @@ pub(crate) fn start(command: &mut Command) -> Child {
             "java" | "javac" => ("a JDK, 17 or newer", "default-jdk-headless", "openjdk"),
             "mvn" => ("Maven", "maven", "maven"),
             "python3" => ("Python 3", "python3-venv", "python"),
-            "kcat" => ("kcat", "kcat", "kcat"),
+            "kcat" | "openssl" => (&*program, &*program, &*program),
             _ => panic!("cannot start `{program}`: it was not found"),
         };
         panic!(

@@ -1,6 +1,13 @@
 //! The test rig's own promises.
 
-use kajaq_testcontainers::{Kafka, Record, jq, social, unique, wait_until};
+use std::io::{BufRead, BufReader};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+
+use kajaq_testcontainers::{
+    Action, Client, Fault, Kafka, Listener, PASSWORD, Process, Record, Scratch, USER, api, jq,
+    social, unique, wait_until,
+};
 
 #[test]
 fn the_independent_clients_agree_on_awkward_records() {
@@ -86,6 +93,70 @@ fn the_social_workload_has_its_stated_shape() {
 fn jq_runs_the_social_filter() {
     let post = social::Posts::new(1).next().unwrap();
     let filter = format!("{post} | {} | keys_unsorted", social::FILTER);
-    let output = std::process::Command::new(jq()).args(["-nc", &filter]).output().unwrap();
+    let output = Command::new(jq()).args(["-nc", &filter]).output().unwrap();
     assert_eq!(output.stdout, b"[\"content\",\"entities\",\"language\"]\n");
+}
+
+#[test]
+fn a_lost_response_makes_a_plain_producer_write_twice() {
+    let kafka = Kafka::shared();
+    let (proxy, topic) = (kafka.proxy(), kafka.topic("proxy", 1));
+    let plain = Client::java(&proxy.bootstrap()).set("enable.idempotence", false);
+    let _request = proxy.inject(Fault::request(api::PRODUCE), Action::Cut);
+    let _response = proxy.inject(Fault::response(api::PRODUCE), Action::Cut);
+    plain.produce(&topic, &[Record::new("again")]);
+    assert_eq!(proxy.count(api::PRODUCE), 3);
+    assert_eq!(kafka.admin().end_offsets(&topic), [2]);
+}
+
+#[test]
+fn a_held_request_arrives_after_its_client_has_gone() {
+    let kafka = Kafka::shared();
+    let (proxy, topic) = (kafka.proxy(), kafka.topic("proxy", 1));
+    let plain = Client::java(&proxy.bootstrap()).set("enable.idempotence", false);
+    let held = proxy.inject(Fault::request(api::PRODUCE), Action::Hold);
+    std::thread::scope(|scope| {
+        scope.spawn(|| plain.produce(&topic, &[Record::new("late")]));
+        held.await_hit();
+        proxy.move_brokers();
+    });
+    assert_eq!(kafka.admin().end_offsets(&topic), [1]);
+    drop(held);
+    wait_until("the held request", || kafka.admin().end_offsets(&topic) == [2]);
+}
+
+#[test]
+fn a_killed_owner_leaves_no_broker_and_no_data() {
+    let temporary = Scratch::new("owner");
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kajaq-testcontainers"));
+    let mut owner = Process::spawn(command.env("TMPDIR", temporary.path()).stdout(Stdio::piped()));
+    let address = BufReader::new(owner.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let files = || std::fs::read_dir(temporary.path()).unwrap().count();
+    assert!(TcpStream::connect(&address).is_ok() && files() == 1);
+    owner.signal("KILL");
+    wait_until("the broker to go", || TcpStream::connect(&address).is_err() && files() == 0);
+}
+
+#[test]
+#[ignore = "long: run by .ci/full"]
+fn long_a_secure_cluster_of_three_survives_the_loss_of_any_node() {
+    let kafka = Kafka::builder().brokers(3).racks().secure().authorizer().start();
+    let topic = kafka.topic("three", 1);
+    let client = Client::librdkafka(&kafka.bootstrap_for(Listener::SaslTls))
+        .set("security.protocol", "SASL_SSL")
+        .set("ssl.ca.location", kafka.certificates().path("ca.pem"))
+        .set("sasl.mechanism", "SCRAM-SHA-512")
+        .set("sasl.username", USER)
+        .set("sasl.password", PASSWORD);
+    kafka.admin().deny("nobody", "READ", "TOPIC", &topic);
+    kafka.admin().reassign(&topic, 0, &[2, 1, 0]);
+    kafka.node(2).kill();
+    client.produce(&topic, &[Record::new("after a kill")]);
+    kafka.node(2).change_address();
+    kafka.node(2).start();
+    kafka.admin().await_in_sync(&topic);
+    kafka.node(1).restart();
+    assert_eq!(kafka.java().consume(&topic).len(), 1);
+    // A frozen node must die with the rest.
+    kafka.node(0).freeze();
 }

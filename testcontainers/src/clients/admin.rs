@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::driver::Driver;
-use crate::wait_until;
+use crate::proxy::Broker;
+use crate::{wait_for, wait_until};
 
 /// Sets a cluster up and inspects it. Lists of offsets are indexed by partition.
 #[derive(Clone, Debug)]
@@ -189,6 +190,27 @@ impl Admin {
     /// The finalized level of a feature such as `transaction.version`; 0 if it is off.
     pub fn feature(&self, name: &str) -> i16 {
         self.call("feature", json!({"name": name}))
+    }
+
+    /// Forbids a user an operation, such as `READ` or `WRITE`, on a `TOPIC` or `GROUP` of this name.
+    /// Clients of a plaintext listener are the user `ANONYMOUS`.
+    pub fn deny(&self, user: &str, operation: &str, kind: &str, name: &str) {
+        let rule = json!({"user": user, "operation": operation, "kind": kind, "name": name});
+        self.call("deny", rule)
+    }
+
+    /// Adds a user for both SCRAM mechanisms. A broker may take a moment to learn of it.
+    pub fn add_scram_user(&self, user: &str, password: &str) {
+        self.call("addScramUser", json!({"name": user, "password": password}))
+    }
+
+    /// The brokers in order of id, once there are `at_least` so many.
+    pub(crate) fn brokers(&self, at_least: usize) -> Vec<Broker> {
+        wait_for("every broker to be listed", || {
+            let mut brokers: Vec<Broker> = self.call("brokers", json!({}));
+            brokers.sort_by_key(|broker| broker.id);
+            (brokers.len() >= at_least).then_some(brokers)
+        })
     }
 
     /// Closes the connections to a cluster that is going away.

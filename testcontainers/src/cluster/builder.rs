@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::node::Launch;
-use super::ports::Port;
-use super::{Kafka, Node};
+use super::{Certificates, Kafka, Node};
+use crate::ports::Port;
 use crate::tools::{KAFKA_VERSION, LIGHT_JVM, kafka_class_path};
 
 /// The description of a cluster. By default it is one plaintext broker.
@@ -15,6 +15,7 @@ pub struct Builder {
     version: String,
     properties: BTreeMap<String, String>,
     racks: bool,
+    secure: bool,
     full_speed: bool,
 }
 
@@ -26,6 +27,7 @@ impl Default for Builder {
             version: version.unwrap_or_else(|| KAFKA_VERSION.to_owned()),
             properties: BTreeMap::new(),
             racks: false,
+            secure: false,
             full_speed: false,
         }
     }
@@ -63,6 +65,21 @@ impl Builder {
         self.property("replica.selector.class", selector)
     }
 
+    /// Adds every [`Listener`](crate::Listener) beside the plaintext one.
+    pub fn secure(mut self) -> Self {
+        self.secure = true;
+        self
+    }
+
+    /// Checks access, so that [`Admin::deny`](crate::Admin::deny) has effect.
+    pub fn authorizer(self) -> Self {
+        self.property(
+            "authorizer.class.name",
+            "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        )
+        .property("allow.everyone.if.no.acl.found", true)
+    }
+
     /// Gives each JVM its optimising compiler and 1 GB, as a benchmark needs.
     pub fn full_speed(mut self) -> Self {
         self.full_speed = true;
@@ -78,14 +95,16 @@ impl Builder {
         let controllers: Vec<_> = (0..self.brokers).map(|_| Port::reserve()).collect();
         let voters: Vec<_> =
             (0..).zip(&controllers).map(|(id, port)| format!("{id}@{}", port.address())).collect();
+        let certificates = self.secure.then(Certificates::generate);
         let node = |(id, controller)| {
             let mut properties = self.server_properties();
             properties.insert("controller.quorum.voters".into(), voters.join(","));
+            properties.extend(certificates.iter().flat_map(Certificates::server_properties));
             if self.racks {
                 properties.insert("broker.rack".into(), format!("rack-{id}"));
             }
             let launch = Launch { class_path: class_path.clone(), flags };
-            Node::new(id, controller, properties, launch)
+            Node::new(id, controller, properties, launch, self.secure)
         };
         let nodes: Vec<_> = (0..).zip(controllers).map(node).collect();
         // No node serves before a majority is up, so they start side by side.
@@ -99,7 +118,7 @@ impl Builder {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             }
         });
-        Kafka { nodes, external: None }
+        Kafka { nodes, external: None, certificates }
     }
 
     fn server_properties(&self) -> BTreeMap<String, String> {

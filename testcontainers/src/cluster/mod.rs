@@ -2,15 +2,16 @@
 
 mod builder;
 mod node;
-mod ports;
+mod security;
 
 use std::env;
 use std::sync::LazyLock;
 
 pub use builder::Builder;
 pub use node::Node;
+pub use security::{Certificates, Listener, PASSWORD, USER};
 
-use crate::{Admin, Client, Kcat, unique};
+use crate::{Admin, Client, Kcat, Proxy, unique};
 
 /// A running cluster. Dropping it kills its nodes and removes their data.
 #[derive(Debug)]
@@ -18,6 +19,7 @@ pub struct Kafka {
     nodes: Vec<Node>,
     /// The addresses of a cluster that someone else runs.
     external: Option<String>,
+    certificates: Option<Certificates>,
 }
 
 impl Kafka {
@@ -28,7 +30,9 @@ impl Kafka {
         // The failure is kept, so that every test reports its cause.
         static SHARED: LazyLock<Result<Kafka, String>> = LazyLock::new(|| {
             match env::var("KAJAQ_TEST_BROKERS").ok().filter(|brokers| !brokers.is_empty()) {
-                Some(brokers) => Ok(Kafka { nodes: Vec::new(), external: Some(brokers) }),
+                Some(brokers) => {
+                    Ok(Kafka { nodes: Vec::new(), external: Some(brokers), certificates: None })
+                }
                 None => crate::wait::catch(|| Kafka::builder().start()),
             }
         });
@@ -43,6 +47,21 @@ impl Kafka {
     /// The plaintext addresses, separated by commas.
     pub fn bootstrap(&self) -> String {
         self.external.clone().unwrap_or_else(|| self.addresses(Node::address))
+    }
+
+    /// The addresses of a secure listener, separated by commas.
+    pub fn bootstrap_for(&self, listener: Listener) -> String {
+        self.addresses(|node| node.secure_address(listener))
+    }
+
+    /// The files for the TLS listeners.
+    pub fn certificates(&self) -> &Certificates {
+        self.certificates.as_ref().expect("the cluster was built with secure()")
+    }
+
+    /// Starts a proxy before the brokers, all of which must be up.
+    pub fn proxy(&self) -> Proxy {
+        Proxy::new(self.admin().brokers(self.nodes.len()))
     }
 
     fn addresses(&self, address: impl Fn(&Node) -> String) -> String {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::ports::Port;
+use super::security::{Listener, scram_arguments};
+use crate::ports::Port;
 use crate::{Process, Scratch, wait_for, wait_until};
 
 const LOG: &str = "server.log";
@@ -23,6 +24,7 @@ pub struct Node {
     launch: Launch,
     controller: Port,
     internal: Port,
+    secure: Vec<(Listener, Port)>,
     // Declared before the directory, so that the process is dead when its files are removed.
     state: Mutex<State>,
     directory: Scratch,
@@ -41,10 +43,13 @@ impl Node {
         controller: Port,
         properties: BTreeMap<String, String>,
         launch: Launch,
+        secure: bool,
     ) -> Self {
+        let listeners = Listener::ALL.into_iter().filter(|_| secure);
+        let secure = listeners.map(|listener| (listener, Port::reserve())).collect();
         let state = Mutex::new(State { process: None, properties, client: Port::reserve() });
         let directory = Scratch::new("kafka");
-        Self { id, launch, controller, internal: Port::reserve(), state, directory }
+        Self { id, launch, controller, internal: Port::reserve(), secure, state, directory }
     }
 
     /// The plaintext address for the client under test.
@@ -52,9 +57,24 @@ impl Node {
         self.state().client.address().to_string()
     }
 
-    /// A plaintext address that never changes, and has no proxy.
+    /// A plaintext address that never changes.
     pub fn direct_address(&self) -> String {
         self.internal.address().to_string()
+    }
+
+    pub(super) fn secure_address(&self, listener: Listener) -> String {
+        let found = self.secure.iter().find(|(kind, _)| *kind == listener);
+        found.expect("the cluster was built with secure()").1.address().to_string()
+    }
+
+    /// Makes the node listen on, and advertise, another [`address`](Self::address) from its next start.
+    pub fn change_address(&self) {
+        self.state().client = Port::reserve();
+    }
+
+    /// Sets a server property, which has effect from the next start.
+    pub fn set_property(&self, name: &str, value: impl ToString) {
+        self.state().properties.insert(name.to_owned(), value.to_string());
     }
 
     /// What the node has logged since it last started.
@@ -69,7 +89,7 @@ impl Node {
         self.state().process = Some(process);
         wait_until("a broker to start", || {
             if let Some(status) = self.with_process(|process| process.try_wait().ok().flatten()) {
-                panic!("node {} ended, {status}:\n{}", self.id, self.directory.tail(LOG));
+                panic!("node {} ended, {status}:\n{}", self.id, self.complaints());
             }
             self.log().contains("Kafka Server started")
         });
@@ -108,18 +128,33 @@ impl Node {
     pub(super) fn format(&self, cluster_id: &str) {
         let mut command = self.java("kafka.tools.StorageTool");
         command.args(["format", "-t", cluster_id, "-c"]).arg(self.write_properties());
+        if !self.secure.is_empty() {
+            command.args(scram_arguments());
+        }
         let status = Process::spawn(&mut command).wait().expect("the child can be waited for");
         assert!(status.success(), "cannot format Kafka's storage:\n{}", self.directory.tail(LOG));
     }
 
+    /// The log without its routine lines and stack frames, which would bury the cause of a failure.
+    fn complaints(&self) -> String {
+        let log = self.log();
+        let lines = log.lines().filter(|line| !line.contains("] INFO ") && !line.starts_with('\t'));
+        lines.filter(|line| !line.is_empty()).take(40).collect::<Vec<_>>().join("\n")
+    }
+
     fn write_properties(&self) -> std::path::PathBuf {
         let state = self.state();
-        let (client, internal) = (state.client.address(), self.internal.address());
-        let advertised = format!("CLIENT://{client},INTERNAL://{internal}");
+        let mut advertised =
+            format!("CLIENT://{},INTERNAL://{}", state.client.address(), self.internal.address());
+        let mut protocols = "CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT,CLIENT:PLAINTEXT".to_owned();
+        for (listener, port) in &self.secure {
+            advertised += &format!(",{}://{}", listener.name(), port.address());
+            protocols += &format!(",{}:{}", listener.name(), listener.protocol());
+        }
         let mut text = format!(
             "node.id={}\nlog.dirs={}/data\ninter.broker.listener.name=INTERNAL\n\
              listeners={advertised},CONTROLLER://{}\nadvertised.listeners={advertised}\n\
-             listener.security.protocol.map=CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT,CLIENT:PLAINTEXT\n",
+             listener.security.protocol.map={protocols}\n",
             self.id,
             self.directory.path().display(),
             self.controller.address(),

@@ -17,6 +17,10 @@ pub(crate) struct Port {
 
 impl Port {
     pub(crate) fn reserve() -> Self {
+        Self::listen().0
+    }
+
+    pub(crate) fn listen() -> (Self, TcpListener) {
         let directory = cache::root().join("ports");
         fs::create_dir_all(&directory).expect("the cache is writable");
         // A random start makes it unlikely that a lingering client meets another test's broker.
@@ -25,8 +29,8 @@ impl Port {
             .find_map(|number| {
                 let lock = File::create(directory.join(number.to_string())).ok()?;
                 lock.try_lock().ok()?;
-                TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
-                Some(Self { number, _lock: lock })
+                let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
+                Some((Self { number, _lock: lock }, listener))
             })
             .unwrap_or_else(|| panic!("no loopback port from {start} to 24000 is free"))
     }
