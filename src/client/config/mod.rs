@@ -42,6 +42,8 @@ pub struct Config {
     pub(crate) settings: Settings,
     /// The first value that a typed method could not take.
     mistake: Option<Error>,
+    /// The properties that were set rather than left at their defaults, by librdkafka's names.
+    given: Vec<&'static str>,
 }
 
 /// Settings that no property names.
@@ -83,13 +85,15 @@ impl Config {
             let secret = name.contains("sasl.") || value.contains('@') || value.len() > 200;
             let shown = if secret { "this value".to_owned() } else { format!("{value:?}") };
             Error::new(ErrorKind::Config, format!("{name} cannot be {shown}: expected {allowed}"))
-        })
+        })?;
+        self.given.push(property.names[0]);
+        Ok(())
     }
 
-    /// librdkafka's name for the property that `name` stands for.
+    /// Whether the property was set, under `name` or an alias.
     #[cfg(feature = "pipeline")]
-    pub(crate) fn canonical(name: &str) -> Option<&'static str> {
-        property::find(name).ok().map(|property| property.names[0])
+    pub(crate) fn is_set(&self, name: &str) -> bool {
+        property::find(name).is_ok_and(|property| self.given.contains(&property.names[0]))
     }
 
     /// The settings, once they are known not to contradict each other.

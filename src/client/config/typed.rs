@@ -25,6 +25,7 @@ impl Config {
     /// Sets `auto.offset.reset`.
     pub fn offset_reset(mut self, reset: OffsetReset) -> Self {
         self.settings.offset_reset = reset;
+        self.given.push("auto.offset.reset");
         self
     }
 
