@@ -31,5 +31,5 @@ pub use cluster::{Builder, Certificates, Kafka, Listener, Node, PASSWORD, USER};
 pub use process::Process;
 pub use proxy::{Action, Fault, Injection, Proxy, Request, api};
 pub use scratch::{Scratch, unique};
-pub use tools::jq;
+pub use tools::{java, jq};
 pub use wait::{DEADLINE, wait_for, wait_until};

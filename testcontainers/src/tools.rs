@@ -57,9 +57,20 @@ pub(crate) fn java_driver() -> Command {
             .current_dir(directory));
         Ok(())
     });
+    let mut command = java_with(&format!("{}:{libraries}", classes.display()));
+    command.arg("Driver");
+    command
+}
+
+/// `java` with Kafka's jars. Add a class such as `org.apache.kafka.tools.TopicCommand`.
+pub fn java() -> Command {
+    java_with(&kafka_class_path(KAFKA_VERSION))
+}
+
+fn java_with(class_path: &str) -> Command {
     let mut command = Command::new("java");
     command.args(LIGHT_JVM).arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
-    command.args(["-cp", &format!("{}:{libraries}", classes.display()), "Driver"]);
+    command.args(["-cp", class_path]);
     command
 }
 

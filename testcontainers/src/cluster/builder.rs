@@ -71,7 +71,8 @@ impl Builder {
         self
     }
 
-    /// Checks access, so that [`Admin::deny`](crate::Admin::deny) has effect.
+    /// Checks access, so that [`Admin::deny`](crate::Admin::deny) has effect. With several nodes
+    /// it has none on plaintext clients, whose user is also that of the nodes themselves.
     pub fn authorizer(self) -> Self {
         self.property(
             "authorizer.class.name",
@@ -118,7 +119,7 @@ impl Builder {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             }
         });
-        Kafka { nodes, external: None, certificates }
+        Kafka { nodes, external: None, lasting: false, certificates }
     }
 
     fn server_properties(&self) -> BTreeMap<String, String> {
@@ -134,6 +135,8 @@ impl Builder {
             ("transaction.state.log.min.isr", in_sync),
             // A lone broker that is fenced for a late heartbeat only makes tests flaky.
             ("broker.session.timeout.ms", if self.brokers > 1 { "4000" } else { "30000" }),
+            // Until a quorum exists, an authorizer lets only these users in.
+            ("super.users", if self.brokers > 1 { "User:ANONYMOUS" } else { "" }),
         ];
         let common = include_str!("../../server.properties").lines();
         let common = common.filter(|line| !line.starts_with('#')).filter_map(|l| l.split_once('='));

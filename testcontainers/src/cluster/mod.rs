@@ -19,6 +19,8 @@ pub struct Kafka {
     nodes: Vec<Node>,
     /// The addresses of a cluster that someone else runs.
     external: Option<String>,
+    /// Whether the cluster outlives this process.
+    lasting: bool,
     certificates: Option<Certificates>,
 }
 
@@ -31,12 +33,24 @@ impl Kafka {
         static SHARED: LazyLock<Result<Kafka, String>> = LazyLock::new(|| {
             match env::var("KAJAQ_TEST_BROKERS").ok().filter(|brokers| !brokers.is_empty()) {
                 Some(brokers) => {
-                    Ok(Kafka { nodes: Vec::new(), external: Some(brokers), certificates: None })
+                    let mut kafka = Kafka::external(&brokers);
+                    kafka.lasting = true;
+                    Ok(kafka)
                 }
                 None => crate::wait::catch(|| Kafka::builder().start()),
             }
         });
         SHARED.as_ref().unwrap_or_else(|cause| panic!("the shared broker did not start: {cause}"))
+    }
+
+    /// The helpers for a cluster that the caller runs in some other way.
+    pub fn external(bootstrap: &str) -> Self {
+        Self {
+            nodes: Vec::new(),
+            external: Some(bootstrap.to_owned()),
+            lasting: false,
+            certificates: None,
+        }
     }
 
     /// Describes a cluster of the caller's own.
@@ -98,7 +112,7 @@ impl Kafka {
 
     /// Java's admin client.
     pub fn admin(&self) -> Admin {
-        Admin::new(self.direct(), self.external.is_some())
+        Admin::new(self.direct(), self.lasting)
     }
 
     /// Java's producer and consumer.
