@@ -95,6 +95,10 @@ impl Cluster {
         })
     }
 
+    pub(crate) fn environment(&self) -> &Arc<Environment> {
+        &self.shared.environment
+    }
+
     pub(crate) fn settings(&self) -> &Arc<Settings> {
         &self.shared.environment.settings
     }

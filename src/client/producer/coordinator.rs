@@ -1,0 +1,226 @@
+//! The requests that a producer makes of its coordinators.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use kajaq_protocol::messages::add_offsets_to_txn::AddOffsetsToTxnRequest;
+use kajaq_protocol::messages::add_partitions_to_txn::{
+    AddPartitionsToTxnRequest, AddPartitionsToTxnTopic,
+};
+use kajaq_protocol::messages::end_txn::EndTxnRequest;
+use kajaq_protocol::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
+use kajaq_protocol::messages::txn_offset_commit::{
+    TxnOffsetCommitRequest, TxnOffsetCommitRequestPartition, TxnOffsetCommitRequestTopic,
+};
+use kajaq_protocol::{ErrorCode, Request};
+
+use super::Shared;
+use super::sequence::Identity;
+use super::transaction::Protocol;
+use crate::client::backoff::Backoff;
+use crate::client::cluster::{BrokerId, Coordinator, Lane};
+use crate::client::connection::Connection;
+use crate::client::partition::by_topic;
+use crate::client::sync::lock;
+use crate::client::{Commit, Error, GroupMetadata, TopicPartition};
+
+/// The coordinator is often still writing the last transaction's markers, which takes milliseconds.
+const FIRST_PAUSE: Duration = Duration::from_millis(4);
+
+/// The coordinators found so far: of a group, or with no name, of the transactions.
+#[derive(Default)]
+pub(super) struct Coordinators(Mutex<HashMap<Option<String>, BrokerId>>);
+
+impl Shared {
+    /// An id for a producer with no transactions, which any broker can give. One attempt.
+    pub(super) async fn new_producer_id(&self) -> Result<Identity, Error> {
+        let request =
+            InitProducerIdRequest { transaction_timeout_ms: i32::MAX, ..Default::default() };
+        identity_of(&self.cluster.any().await?.call(&request).await?)
+    }
+
+    /// Fences every other holder of the transactional id, or with `current`, moves to a new epoch.
+    pub(super) async fn new_epoch(
+        &self,
+        current: Option<Identity>,
+    ) -> Result<(Identity, Protocol), Error> {
+        let request = InitProducerIdRequest {
+            transactional_id: Some(self.transactional_id()),
+            transaction_timeout_ms: self.cluster.settings().transaction_timeout.as_millis() as i32,
+            producer_id: current.map_or(-1, |identity| identity.id),
+            producer_epoch: current.map_or(-1, |identity| identity.epoch),
+        };
+        self.ask(None, &request, i16::MAX, |response, connection| {
+            let v2 = connection.feature_level("transaction.version") >= 2
+                && connection.version::<EndTxnRequest>()? >= 5;
+            Ok((identity_of(&response)?, if v2 { Protocol::V2 } else { Protocol::V1 }))
+        })
+        .await
+    }
+
+    pub(super) async fn add_partitions(
+        &self,
+        identity: Identity,
+        partitions: &[TopicPartition],
+    ) -> Result<(), Error> {
+        let topics = by_topic(partitions.iter().map(|each| (each, each.partition))).map(
+            |(name, partitions)| AddPartitionsToTxnTopic { name: name.to_owned(), partitions },
+        );
+        let request = AddPartitionsToTxnRequest {
+            v3_and_below_transactional_id: self.transactional_id(),
+            v3_and_below_producer_id: identity.id,
+            v3_and_below_producer_epoch: identity.epoch,
+            v3_and_below_topics: topics.collect(),
+        };
+        self.ask(None, &request, i16::MAX, |response, _| {
+            let codes = response.results_by_topic_v3_and_below.iter().flat_map(|topic| {
+                let results = topic.results_by_partition.iter();
+                results.map(|each| (&*topic.name, each.partition_index, each.partition_error_code))
+            });
+            check_partitions("adding to the transaction", codes)
+        })
+        .await
+    }
+
+    pub(super) async fn add_offsets(
+        &self,
+        identity: Identity,
+        protocol: Protocol,
+        offsets: &[Commit],
+        group: &GroupMetadata,
+    ) -> Result<(), Error> {
+        if protocol == Protocol::V1 {
+            let request = AddOffsetsToTxnRequest {
+                transactional_id: self.transactional_id(),
+                producer_id: identity.id,
+                producer_epoch: identity.epoch,
+                group_id: group.group_id.clone(),
+            };
+            let what = "adding the group to the transaction";
+            self.ask(None, &request, i16::MAX, |reply, _| Error::check(reply.error_code, what))
+                .await?;
+        }
+        let position = |commit: &Commit| TxnOffsetCommitRequestPartition {
+            partition_index: commit.partition.partition,
+            committed_offset: commit.offset,
+            committed_leader_epoch: commit.leader_epoch,
+            committed_metadata: Some(commit.metadata.clone()),
+        };
+        let topics = by_topic(offsets.iter().map(|commit| (&commit.partition, position(commit))));
+        let request = TxnOffsetCommitRequest {
+            transactional_id: self.transactional_id(),
+            group_id: group.group_id.clone(),
+            producer_id: identity.id,
+            producer_epoch: identity.epoch,
+            generation_id_or_member_epoch: group.generation,
+            member_id: group.member_id.clone(),
+            group_instance_id: group.instance_id.clone(),
+            topics: topics
+                .map(|(name, partitions)| TxnOffsetCommitRequestTopic {
+                    name: name.to_owned(),
+                    partitions,
+                    ..Default::default()
+                })
+                .collect(),
+        };
+        // From version 6 on it takes topic ids, which a `Commit` does not have.
+        self.ask(Some(&group.group_id), &request, protocol.cap(4).min(5), |response, _| {
+            let codes = response.topics.iter().flat_map(|topic| {
+                topic
+                    .partitions
+                    .iter()
+                    .map(|each| (&*topic.name, each.partition_index, each.error_code))
+            });
+            check_partitions("committing the offset of", codes)
+        })
+        .await
+    }
+
+    /// Commits or aborts, and gives the next transaction's identity if the protocol has one.
+    pub(super) async fn end(
+        &self,
+        identity: Identity,
+        protocol: Protocol,
+        committed: bool,
+    ) -> Result<Option<Identity>, Error> {
+        let request = EndTxnRequest {
+            transactional_id: self.transactional_id(),
+            producer_id: identity.id,
+            producer_epoch: identity.epoch,
+            committed,
+        };
+        self.ask(None, &request, protocol.cap(4), |response, _| {
+            Error::check(response.error_code, "ending the transaction")?;
+            let next = Identity { id: response.producer_id, epoch: response.producer_epoch };
+            Ok((next.id >= 0).then_some(next))
+        })
+        .await
+    }
+
+    /// Asks the coordinator of `group`, or of the transactions, until `read` accepts an answer.
+    async fn ask<R: Request, T>(
+        &self,
+        group: Option<&str>,
+        request: &R,
+        max_version: i16,
+        read: impl Fn(R::Response, &Connection) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let key = group.map(str::to_owned);
+        let once = || async {
+            let connection = self.connect_to(&key).await?;
+            let answer = connection.request(request).max_version(max_version).send()?.response();
+            let response = answer.await.inspect_err(|_| {
+                lock(&self.state).transaction.iter_mut().for_each(|open| open.note_straggler());
+            })?;
+            read(response, &connection)
+        };
+        let attempt = || async {
+            once().await.map_err(|error| {
+                if error.is(ErrorCode::CONCURRENT_TRANSACTIONS) {
+                    return error.with_retriable(true);
+                }
+                lock(&self.coordinators.0).remove(&key);
+                error
+            })
+        };
+        let settings = self.cluster.settings();
+        let backoff = Backoff::new(FIRST_PAUSE, settings.retry_backoff_max);
+        backoff.retry(settings.api_timeout, attempt).await
+    }
+
+    async fn connect_to(&self, group: &Option<String>) -> Result<Connection, Error> {
+        let known = lock(&self.coordinators.0).get(group).copied();
+        let broker = match (known, group) {
+            (Some(broker), _) => broker,
+            (None, Some(group)) => self.cluster.coordinator(Coordinator::Group, group).await?,
+            (None, None) => {
+                self.cluster.coordinator(Coordinator::Transaction, &self.transactional_id()).await?
+            }
+        };
+        lock(&self.coordinators.0).insert(group.clone(), broker);
+        self.cluster.connection(broker, Lane::Control).await
+    }
+
+    fn transactional_id(&self) -> String {
+        self.cluster.settings().transactional_id.clone().unwrap_or_default()
+    }
+}
+
+fn identity_of(response: &InitProducerIdResponse) -> Result<Identity, Error> {
+    Error::check(response.error_code, "getting a producer id")?;
+    Ok(Identity { id: response.producer_id, epoch: response.producer_epoch })
+}
+
+/// The most telling error among some partitions' codes.
+fn check_partitions<'a>(
+    what: &str,
+    codes: impl Iterator<Item = (&'a str, i32, ErrorCode)>,
+) -> Result<(), Error> {
+    let failures = codes.filter(|(.., code)| !code.is_ok());
+    let rank = |code: ErrorCode| (code == ErrorCode::OPERATION_NOT_ATTEMPTED, code.is_retriable());
+    match failures.min_by_key(|(.., code)| rank(*code)) {
+        Some((topic, number, code)) => Error::check(code, format_args!("{what} {topic}[{number}]")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,166 @@
+//! How a sender learns what became of its records.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+
+use tokio::sync::oneshot;
+
+use crate::client::sync::lock;
+use crate::client::{Error, ErrorKind};
+
+/// Where a record landed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The partition.
+    pub partition: i32,
+    /// The offset, which is unknown with `request.required.acks=0`.
+    pub offset: Option<i64>,
+}
+
+/// Why a record was not acknowledged. The producer has already retried what it could.
+#[derive(Clone, Debug)]
+pub struct DeliveryError {
+    cause: Error,
+    may_be_written: bool,
+}
+
+impl DeliveryError {
+    pub(super) fn new(cause: Error, may_be_written: bool) -> Self {
+        Self { cause, may_be_written }
+    }
+
+    /// What went wrong, and whether sending again can help.
+    pub fn cause(&self) -> &Error {
+        &self.cause
+    }
+
+    /// Whether the record may be in the log all the same, so that sending it again may repeat it.
+    pub fn may_be_written(&self) -> bool {
+        self.may_be_written
+    }
+
+    /// Whether the record was refused for its own size or content.
+    pub(crate) fn is_refusal(&self) -> bool {
+        self.cause.kind() == ErrorKind::InvalidRecord
+    }
+}
+
+impl fmt::Display for DeliveryError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fate = if self.may_be_written { "may have been" } else { "was not" };
+        write!(formatter, "{}; the record {fate} written", self.cause)
+    }
+}
+
+impl std::error::Error for DeliveryError {}
+
+impl From<DeliveryError> for Error {
+    fn from(error: DeliveryError) -> Self {
+        error.cause.detail(error.may_be_written.then_some("the record may have been written"))
+    }
+}
+
+/// The outcome of one record, as a future. Dropping it does not stop the delivery.
+#[derive(Debug)]
+pub struct Delivery(pub(super) oneshot::Receiver<Result<Receipt, DeliveryError>>);
+
+impl Future for Delivery {
+    type Output = Result<Receipt, DeliveryError>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let orphaned = |_| Err(DeliveryError::new(Error::closed(), true));
+        Pin::new(&mut self.0).poll(context).map(|outcome| outcome.unwrap_or_else(orphaned))
+    }
+}
+
+/// The records of one [`send_many`](super::Producer::send_many) that were not acknowledged.
+#[derive(Clone, Debug)]
+pub struct Failures(Vec<(usize, DeliveryError)>);
+
+impl Failures {
+    /// Each failed record's place in the call, and its error, in order. There is at least one.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (usize, &DeliveryError)> {
+        self.0.iter().map(|(index, error)| (*index, error))
+    }
+}
+
+impl fmt::Display for Failures {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (index, first) = &self.0[0];
+        write!(formatter, "record {index}: {first} ({} failed in all)", self.0.len())
+    }
+}
+
+impl std::error::Error for Failures {}
+
+/// The outcome of many records, as one future that ends when each is acknowledged or has failed.
+/// Dropping it does not stop the deliveries.
+#[derive(Debug)]
+pub struct Deliveries {
+    pub(super) tally: Arc<Tally>,
+    pub(super) count: usize,
+}
+
+impl Deliveries {
+    /// How many of the records, from the first on, are acknowledged so far.
+    pub fn acknowledged(&self) -> usize {
+        let state = lock(&self.tally.0);
+        let failed = state.failures.iter().map(|(index, _)| *index);
+        failed.chain(state.unsettled.first().copied()).min().unwrap_or(self.count)
+    }
+}
+
+impl Future for Deliveries {
+    type Output = Result<(), Failures>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut state = lock(&self.tally.0);
+        if !state.unsettled.is_empty() {
+            state.waker = Some(context.waker().clone());
+            return Poll::Pending;
+        }
+        state.failures.sort_by_key(|(index, _)| *index);
+        let failures = state.failures.clone();
+        Poll::Ready(if failures.is_empty() { Ok(()) } else { Err(Failures(failures)) })
+    }
+}
+
+/// What the batches of one `send_many` report to.
+#[derive(Debug, Default)]
+pub(super) struct Tally(Mutex<TallyState>);
+
+#[derive(Debug, Default)]
+struct TallyState {
+    /// For each stretch of a batch that is still under way, its first record's place in the call.
+    unsettled: BTreeSet<usize>,
+    failures: Vec<(usize, DeliveryError)>,
+    waker: Option<Waker>,
+}
+
+impl Tally {
+    /// Notes a stretch that starts with the call's record number `first`.
+    pub(super) fn expect(&self, first: usize) {
+        lock(&self.0).unsettled.insert(first);
+    }
+
+    /// Notes what became of the stretch with these records.
+    pub(super) fn settle(&self, indices: &[usize], failure: Option<&DeliveryError>) {
+        let mut state = lock(&self.0);
+        if let Some(error) = failure {
+            state.failures.extend(indices.iter().map(|index| (*index, error.clone())));
+        }
+        if let Some(first) = indices.first() {
+            state.unsettled.remove(first);
+        }
+        if state.unsettled.is_empty()
+            && let Some(waker) = state.waker.take()
+        {
+            drop(state);
+            waker.wake();
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Finding the topic or partition of a record, when the producer does not know it yet.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Record, Shared};
+use crate::client::backoff::Backoff;
+use crate::client::cluster::{Topic, check_topic_name};
+use crate::client::sync::lock;
+use crate::client::{Error, ErrorKind};
+
+/// For this long, more records for a place that was just found missing fail without asking again.
+const ABSENCE_LIFETIME: Duration = Duration::from_secs(1);
+
+const MAX_ABSENCES: usize = 1000;
+
+/// Topics and partitions that were waited for in vain. A second wait would stall the sender.
+#[derive(Default)]
+pub(super) struct Absences(Mutex<HashMap<(String, Option<i32>), (Instant, Error)>>);
+
+impl Shared {
+    /// Makes the record's topic and partition known to the accumulator.
+    ///
+    /// Outages are waited out up to `message.timeout.ms`, and a missing topic or partition up to
+    /// `topic.metadata.propagation.max.ms`, since it may have just been created.
+    pub(super) async fn discover(&self, record: &Record<'_>) -> Result<(), Error> {
+        check_topic_name(record.topic)
+            .map_err(|error| error.with_kind(ErrorKind::InvalidRecord))?;
+        let settings = self.cluster.settings();
+        let key = (record.topic.to_owned(), record.partition);
+        let patience = match lock(&self.absences.0).get(&key) {
+            Some((at, error)) if at.elapsed() < ABSENCE_LIFETIME => return Err(error.clone()),
+            Some(_) => Duration::ZERO,
+            None => settings.topic_wait,
+        };
+        let started = Instant::now();
+        let mut absent_since = None;
+        let mut backoff = Backoff::for_retries(settings);
+        loop {
+            let error = match self.look_up(record).await {
+                Ok(topic) => {
+                    lock(&self.absences.0).remove(&key);
+                    lock(&self.state).learn(topic);
+                    return Ok(());
+                }
+                Err(error) => error,
+            };
+            let absent = matches!(error.kind(), ErrorKind::UnknownTopic | ErrorKind::InvalidRecord);
+            let limit = settings.delivery_timeout;
+            let over = if absent {
+                absent_since.get_or_insert_with(Instant::now).elapsed() >= patience
+            } else {
+                !error.is_retriable() || !limit.is_zero() && started.elapsed() >= limit
+            };
+            if over {
+                return Err(self.remember(key, error));
+            }
+            if !absent {
+                self.log_outage(format_args!("cannot find topic {:?}", record.topic), &error);
+            }
+            backoff.wait().await;
+        }
+    }
+
+    async fn look_up(&self, record: &Record<'_>) -> Result<Arc<Topic>, Error> {
+        self.cluster.track([record.topic]);
+        let topic = Arc::clone(self.cluster.fresh().await?.topic(record.topic)?);
+        let count = topic.partitions.len();
+        match record.partition {
+            Some(number) if !usize::try_from(number).is_ok_and(|number| number < count) => {
+                let message = format!("{}[{number}]: the topic has {count} partitions", topic.name);
+                Err(Error::new(ErrorKind::InvalidRecord, message))
+            }
+            _ => Ok(topic),
+        }
+    }
+
+    fn remember(&self, key: (String, Option<i32>), error: Error) -> Error {
+        if !lock(&self.state).knows(&key.0) {
+            self.cluster.untrack(&key.0);
+        }
+        let mut absences = lock(&self.absences.0);
+        if absences.len() >= MAX_ABSENCES {
+            absences.clear();
+        }
+        absences.insert(key, (Instant::now(), error.clone()));
+        error
+    }
+}

@@ -1,0 +1,196 @@
+//! The producer.
+//!
+//! A record is copied into its partition's open batch (`accumulator`, `topic`). `dispatch` picks
+//! the batches for each request, `queue` numbers them and judges their outcomes, and `driver` and
+//! `sender` do the I/O.
+
+mod accumulator;
+mod claims;
+mod coordinator;
+mod delivery;
+mod discovery;
+mod dispatch;
+mod driver;
+mod outcome;
+mod partitioner;
+mod payload;
+mod queue;
+mod record;
+mod sender;
+mod sequence;
+mod shared;
+mod topic;
+mod transaction;
+mod transactional;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use tokio::sync::oneshot;
+use tokio::task::coop::consume_budget;
+use tokio::time::{Instant, timeout};
+
+use self::accumulator::{Now, Obstacle};
+use self::claims::Origin;
+use self::delivery::Tally;
+pub use self::delivery::{Deliveries, Delivery, DeliveryError, Failures, Receipt};
+pub use self::record::Record;
+use self::shared::Shared;
+use super::cluster::Cluster;
+use super::sync::Task;
+use super::{Config, Error, Statistics};
+
+/// How many records of a `send_many` are appended under one hold of the lock.
+const CHUNK: usize = 128;
+
+/// Writes records to Kafka: batched, retried, in order per partition and without duplicates.
+///
+/// Clones share one buffer and one set of connections. Dropping the last clone does not wait: it
+/// fails what is not yet acknowledged, so call [`flush`](Self::flush) or [`close`](Self::close).
+///
+/// ```no_run
+/// use kajaq::client::{Config, Producer, Record};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let producer = Producer::connect(&Config::new("localhost:9092")).await?;
+/// let delivery = producer.send(Record::new("orders").key("7").value("paid")).await?;
+/// println!("written at {:?}", delivery.await?.offset);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Producer(Arc<Handle>);
+
+struct Handle {
+    shared: Arc<Shared>,
+    driver: Task,
+}
+
+impl Producer {
+    /// Connects to the cluster, trying each bootstrap address once. Cancel-safe.
+    pub async fn connect(config: &Config) -> Result<Self, Error> {
+        let mut settings = config.resolve()?;
+        Arc::make_mut(&mut settings).auto_create_topics.get_or_insert(true);
+        let shared = Arc::new(Shared::new(Cluster::connect(settings).await?));
+        let driver = Task::spawn(driver::run(Arc::clone(&shared)));
+        Ok(Self(Arc::new(Handle { shared, driver })))
+    }
+
+    /// Queues a record, waiting only for buffer space and for a new topic's metadata. The result
+    /// is a future for its acknowledgement, which need not be awaited before the next send.
+    ///
+    /// Cancel-safe: nothing is queued unless this returns `Ok`.
+    pub async fn send(&self, record: Record<'_>) -> Result<Delivery, Error> {
+        consume_budget().await;
+        let (reply, delivery) = oneshot::channel();
+        let mut reply = Some(reply);
+        loop {
+            let appended = self.0.shared.change(|state| {
+                state.check_open()?;
+                Ok::<_, Error>(state.append(&record, Origin::Single(&mut reply), now()))
+            })?;
+            match appended {
+                Ok(()) => return Ok(Delivery(delivery)),
+                Err(obstacle) => self.overcome(obstacle, &record).await?,
+            }
+        }
+    }
+
+    /// Queues records in order, with no allocation per record, and gives one future for them all.
+    /// A record that cannot be sent fails alone, in that future.
+    ///
+    /// An error here means that the producer takes no records at all. After that, or if this is
+    /// cancelled, the records from the first up to some point have been queued.
+    pub async fn send_many<'a>(
+        &self,
+        records: impl IntoIterator<Item = Record<'a>>,
+    ) -> Result<Deliveries, Error> {
+        let tally = Arc::new(Tally::default());
+        let mut records = records.into_iter().fuse();
+        let mut chunk = Vec::new();
+        let mut count = 0;
+        loop {
+            consume_budget().await;
+            // The caller's iterator runs outside the lock.
+            chunk.extend(records.by_ref().take(CHUNK - chunk.len()));
+            if chunk.is_empty() {
+                return Ok(Deliveries { tally, count });
+            }
+            let (before, now) = (count, now());
+            let appended = self.0.shared.change(|state| {
+                state.check_open()?;
+                Ok::<_, Error>(chunk.iter().try_for_each(|record| {
+                    state.append(record, Origin::Many(&tally, count), now).map(|()| count += 1)
+                }))
+            })?;
+            if let Err(obstacle) = appended
+                && let Err(cause) = self.overcome(obstacle, &chunk[count - before]).await
+            {
+                let own_fault = cause.kind() == super::ErrorKind::UnknownTopic;
+                let error = DeliveryError::new(cause, false);
+                self.0
+                    .shared
+                    .change(|state| state.note_failure(&error, 1, own_fault || error.is_refusal()));
+                tally.settle(&[count], Some(&error));
+                count += 1;
+            }
+            chunk.drain(..count - before);
+        }
+    }
+
+    async fn overcome(&self, obstacle: Obstacle, record: &Record<'_>) -> Result<(), Error> {
+        match obstacle {
+            Obstacle::Full => self.0.shared.wait_until(|state| !state.is_full()).await,
+            Obstacle::Unknown => self.0.shared.discover(record).await?,
+            Obstacle::Refused(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Sends every record queued so far at once, and waits until each is acknowledged or has
+    /// failed. The error is the first failure since the last flush, outside transactions.
+    ///
+    /// Cancel-safe: the records stay on their way.
+    pub async fn flush(&self) -> Result<(), DeliveryError> {
+        self.0.shared.drain().await;
+        self.0.shared.change(|state| state.unreported.take()).map_or(Ok(()), Err)
+    }
+
+    /// Flushes for `default.api.timeout.ms` at most, fails what is left, and disconnects, for
+    /// every clone. An open transaction is left to the broker, which aborts it in time.
+    ///
+    /// Cancel-safe: until it returns, the producer is still open.
+    pub async fn close(&self) -> Result<(), DeliveryError> {
+        let shared = &self.0.shared;
+        // What has not settled by then is reported below.
+        let _ = timeout(shared.cluster.settings().api_timeout, shared.drain()).await;
+        shared.shut_down();
+        self.0.driver.abort();
+        self.flush().await
+    }
+
+    /// What this producer has done so far.
+    pub fn statistics(&self) -> Statistics {
+        self.0.shared.cluster.counters().snapshot()
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        let abandoned = self.shared.shut_down();
+        if abandoned > 0 {
+            tracing::warn!("a producer was dropped with {abandoned} records unacknowledged");
+        }
+    }
+}
+
+impl fmt::Debug for Producer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Producer").finish_non_exhaustive()
+    }
+}
+
+fn now() -> Now {
+    let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    Now { instant: Instant::now(), unix_millis: since_1970.as_millis() as i64 }
+}

@@ -1,0 +1,95 @@
+//! What a producer's handles and tasks have in common.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::accumulator::Accumulator;
+use super::coordinator::Coordinators;
+use super::discovery::Absences;
+use crate::client::Error;
+use crate::client::cluster::Cluster;
+use crate::client::sync::lock;
+
+const LOG_INTERVAL: Duration = Duration::from_secs(5);
+
+pub(super) struct Shared {
+    pub(super) cluster: Cluster,
+    pub(super) state: Mutex<Accumulator>,
+    /// Wakes the driver.
+    pub(super) wake: Notify,
+    /// Wakes callers that wait for buffer space or for records to settle.
+    pub(super) progress: Notify,
+    /// Lets one transaction call run at a time.
+    pub(super) turn: tokio::sync::Mutex<()>,
+    pub(super) coordinators: Coordinators,
+    pub(super) absences: Absences,
+    last_log: Mutex<Option<Instant>>,
+}
+
+impl Shared {
+    pub(super) fn new(cluster: Cluster) -> Self {
+        Self {
+            state: Mutex::new(Accumulator::new(cluster.environment().clone())),
+            cluster,
+            wake: Notify::new(),
+            progress: Notify::new(),
+            turn: tokio::sync::Mutex::default(),
+            coordinators: Coordinators::default(),
+            absences: Absences::default(),
+            last_log: Mutex::default(),
+        }
+    }
+
+    /// Changes the accumulator, and wakes the driver if that has made something urgent.
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut Accumulator) -> T) -> T {
+        let mut state = lock(&self.state);
+        let outcome = change(&mut state);
+        let urgent = std::mem::take(&mut state.urgent);
+        drop(state);
+        if urgent {
+            self.wake.notify_one();
+        }
+        outcome
+    }
+
+    /// Waits until `condition` holds, or the producer is closed.
+    pub(super) async fn wait_until(&self, condition: impl Fn(&Accumulator) -> bool) {
+        loop {
+            let progress = self.progress.notified();
+            if self.change(|state| state.closed || condition(state)) {
+                return;
+            }
+            progress.await;
+        }
+    }
+
+    /// Sends what has been queued so far at once, and waits until it is settled.
+    pub(super) async fn drain(&self) {
+        let newest = self.change(Accumulator::close_batches);
+        self.wait_until(|state| state.is_settled_through(newest)).await;
+    }
+
+    /// Fails what is left, and gives the number of those records.
+    pub(super) fn shut_down(&self) -> usize {
+        let abandoned = self.change(|state| {
+            let abandoned = state.buffered_records;
+            state.closed = true;
+            state.give_up_all(&Error::closed());
+            abandoned
+        });
+        self.progress.notify_waiters();
+        self.cluster.close();
+        abandoned
+    }
+
+    pub(super) fn log_outage(&self, what: std::fmt::Arguments<'_>, error: &Error) {
+        let mut last = lock(&self.last_log);
+        if last.is_none_or(|at| at.elapsed() >= LOG_INTERVAL) {
+            *last = Some(Instant::now());
+            tracing::warn!("{what}, and will try again: {error}");
+        }
+    }
+}
