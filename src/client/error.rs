@@ -29,6 +29,8 @@ pub enum ErrorKind {
     UnknownTopic,
     /// The offset is not in the log, or no longer.
     OffsetOutOfRange,
+    /// The partition is not assigned to this consumer, or no longer.
+    NotAssigned,
     /// A record was refused for its own size or content.
     InvalidRecord,
     /// A newer client with the same identity took over.

@@ -4,7 +4,9 @@ pub(crate) mod backoff;
 pub(crate) mod cluster;
 pub(crate) mod config;
 pub(crate) mod connection;
+pub(crate) mod consumer;
 mod error;
+mod group;
 mod headers;
 pub(crate) mod partition;
 mod pool;
@@ -14,6 +16,10 @@ mod statistics;
 pub(crate) mod sync;
 
 pub use config::{Acks, Compression, Config, Login, OffsetReset};
+pub use consumer::{
+    Batch, BatchIntoIter, BatchIter, Consumer, Message, MessageRef, MessageStream, Position,
+    RebalanceHooks, Watermarks,
+};
 pub use error::{Error, ErrorKind};
 pub use headers::{Header, Headers};
 pub use partition::{Commit, GroupMetadata, TopicPartition};

@@ -1,0 +1,268 @@
+//! Storing and reading the group's offsets.
+
+use std::collections::HashMap;
+
+use kajaq_protocol::messages::offset_commit::{
+    OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+};
+use kajaq_protocol::messages::offset_fetch::{
+    OffsetFetchRequest, OffsetFetchRequestGroup, OffsetFetchRequestTopic, OffsetFetchRequestTopics,
+};
+use kajaq_protocol::{ErrorCode, Uuid};
+
+use super::offsets::in_order;
+use super::run::Epoch;
+use super::shared::Shared;
+use super::table::{Source, Table};
+use crate::client::cluster::Lane;
+use crate::client::partition::by_topic;
+use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
+
+/// The last version of OffsetCommit and OffsetFetch that names topics.
+const LAST_WITH_NAMES: i16 = 9;
+
+/// An offset to store, and the epoch in which it was read, if it was read by this consumer.
+pub(super) type Claim = (Option<Epoch>, Commit);
+
+impl Shared {
+    /// Commits what the application has marked as done.
+    pub async fn commit_marks(&self) -> Result<(), Error> {
+        let marks = |table: &Table| {
+            let marks = table.partitions.iter().filter_map(|(name, partition)| {
+                let offset = partition.cursor.as_ref()?.uncommitted()?;
+                Some((Some(partition.epoch), Commit::new(name.clone(), offset)))
+            });
+            Ok(marks.collect())
+        };
+        self.commit(marks).await.map(drop)
+    }
+
+    /// Commits offsets that the application names. In a group, their partitions must stay assigned.
+    pub async fn commit_exactly(&self, offsets: &[Commit]) -> Result<(), Error> {
+        let claims: Vec<Claim> = {
+            let table = self.table();
+            let epoch = |commit: &Commit| {
+                table.partitions.get(&commit.partition).map(|partition| partition.epoch)
+            };
+            offsets.iter().map(|commit| (epoch(commit), commit.clone())).collect()
+        };
+        let check = |table: &Table| {
+            let is_stale = |(epoch, commit): &&Claim| match epoch {
+                Some(epoch) => !table.is_current(&commit.partition, *epoch),
+                None => table.source == Source::Group,
+            };
+            match claims.iter().find(is_stale) {
+                Some((_, commit)) => Err(not_assigned(&commit.partition).context("cannot commit")),
+                None => Ok(claims.clone()),
+            }
+        };
+        let stored = self.commit(check).await?;
+        match offsets
+            .iter()
+            .find(|commit| !stored.iter().any(|stored| stored.partition == commit.partition))
+        {
+            None => Ok(()),
+            Some(Commit { partition, .. }) => Err(Error::new(
+                ErrorKind::UnknownTopic,
+                format_args!("cannot commit {partition}, which does not exist"),
+            )),
+        }
+    }
+
+    /// Commits what `select` picks, and gives what was stored: all of it but deleted partitions.
+    ///
+    /// Commits take turns, and each attempt picks afresh, so none can undo a later one, or store
+    /// an offset for a partition that has gone to another member.
+    pub async fn commit(
+        &self,
+        select: impl Fn(&Table) -> Result<Vec<Claim>, Error> + Sync,
+    ) -> Result<Vec<Commit>, Error> {
+        let group_id = self.group_id()?;
+        let _turn = self.committing.lock().await;
+        self.persist("committing offsets", || self.commit_once(group_id, &select)).await
+    }
+
+    async fn commit_once(
+        &self,
+        group_id: &str,
+        select: &impl Fn(&Table) -> Result<Vec<Claim>, Error>,
+    ) -> Result<Vec<Commit>, Error> {
+        let (claims, request) = {
+            let table = self.table();
+            let claims = select(&table)?;
+            let request = commit_request(&table, group_id, &claims);
+            (claims, request)
+        };
+        if claims.is_empty() {
+            return Ok(Vec::new());
+        }
+        // With ids, the broker refuses offsets of a topic that has been recreated since.
+        let names: HashMap<Uuid, &str> =
+            request.topics.iter().map(|topic| (topic.topic_id, &*topic.name)).collect();
+        let max_version = if names.contains_key(&Uuid::ZERO) { LAST_WITH_NAMES } else { i16::MAX };
+        let response = self
+            .ask_coordinator(Lane::Control, &request, |call| call.max_version(max_version))
+            .await?;
+        let entries = response.topics.iter().flat_map(|topic| {
+            let name = if topic.name.is_empty() {
+                names.get(&topic.topic_id).unwrap_or(&"")
+            } else {
+                &*topic.name
+            };
+            topic
+                .partitions
+                .iter()
+                .map(move |each| (name, each.partition_index, each.error_code, ()))
+        });
+        let outcomes =
+            in_order("cannot commit", claims.iter().map(|(_, commit)| &commit.partition), entries);
+
+        let (mut stored, mut failure) = (Vec::new(), None);
+        let mut table = self.table();
+        for ((epoch, commit), outcome) in claims.iter().zip(outcomes) {
+            match outcome {
+                Ok(()) => {
+                    if let Some(cursor) =
+                        epoch.and_then(|epoch| table.cursor(&commit.partition, epoch))
+                    {
+                        cursor.note_commit(commit.offset);
+                    }
+                    stored.push(commit.clone());
+                }
+                // Waiting for a deleted topic would hold up the commits of all the others.
+                Err(error) if error.kind() == ErrorKind::UnknownTopic => {
+                    tracing::warn!("{error}");
+                    self.cluster.refresh();
+                }
+                Err(error) => failure = Some(error),
+            }
+        }
+        drop(table);
+        match failure {
+            None => Ok(stored),
+            Some(error) => Err(self.explain(error, !request.member_id.is_empty())),
+        }
+    }
+
+    /// A refusal of the generation is not the end of the assignment: a cooperative rebalance
+    /// changes the one and keeps the other. Only the member's own requests can tell.
+    fn explain(&self, error: Error, is_member: bool) -> Error {
+        self.check_coordinator(&error);
+        let about_membership = [
+            ErrorCode::REBALANCE_IN_PROGRESS,
+            ErrorCode::ILLEGAL_GENERATION,
+            ErrorCode::UNKNOWN_MEMBER_ID,
+            ErrorCode::STALE_MEMBER_EPOCH,
+            ErrorCode::FENCED_MEMBER_EPOCH,
+            ErrorCode::GROUP_ID_NOT_FOUND,
+        ];
+        match about_membership.into_iter().any(|code| error.is(code)) {
+            true if is_member => error.with_retriable(true),
+            true => error.detail(Some("the group has members, and only they can commit")),
+            false => error,
+        }
+    }
+
+    /// The committed offsets, in the order asked. One attempt. An offset that an open transaction
+    /// may yet replace is a retriable error.
+    pub async fn read_committed_offsets(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<Result<Option<Commit>, Error>>, Error> {
+        let group_id = self.group_id()?;
+        let topics: Vec<_> =
+            by_topic(partitions.iter().map(|name| (name, name.partition()))).collect();
+        let listed = topics.iter().map(|(name, indexes)| (name.to_string(), indexes.clone()));
+        let old = listed
+            .clone()
+            .map(|(name, partition_indexes)| OffsetFetchRequestTopic { name, partition_indexes });
+        let new = listed.map(|(name, partition_indexes)| OffsetFetchRequestTopics {
+            name,
+            partition_indexes,
+            ..Default::default()
+        });
+        let group = OffsetFetchRequestGroup {
+            group_id: group_id.into(),
+            topics: Some(new.collect()),
+            ..Default::default()
+        };
+        let request = OffsetFetchRequest {
+            group_id: group_id.into(),
+            topics: Some(old.collect()),
+            groups: vec![group],
+            require_stable: true,
+        };
+        let response = self
+            .ask_coordinator(Lane::Control, &request, |call| call.max_version(LAST_WITH_NAMES))
+            .await?;
+        let code = response.groups.first().map_or(response.error_code, |group| group.error_code);
+        Error::check(code, format_args!("cannot read the offsets of group {group_id}"))
+            .inspect_err(|error| self.check_coordinator(error))?;
+
+        let old = response.topics.iter().map(|topic| (&*topic.name, &topic.partitions));
+        let new = response
+            .groups
+            .iter()
+            .flat_map(|group| &group.topics)
+            .map(|topic| (&*topic.name, &topic.partitions));
+        let entries = old.chain(new).flat_map(|(topic, partitions)| {
+            partitions.iter().map(move |each| (topic, each.partition_index, each.error_code, each))
+        });
+        let found = in_order("cannot read the committed offset of", partitions, entries);
+        let commits = partitions.iter().zip(found).map(|(partition, found)| {
+            Ok(Some(found?).filter(|found| found.committed_offset >= 0).map(|found| Commit {
+                partition: partition.clone(),
+                offset: found.committed_offset,
+                leader_epoch: found.committed_leader_epoch,
+                metadata: found.metadata.clone().unwrap_or_default(),
+            }))
+        });
+        Ok(commits.collect())
+    }
+}
+
+fn commit_request(table: &Table, group_id: &str, claims: &[Claim]) -> OffsetCommitRequest {
+    let entries = claims.iter().map(|(_, commit)| {
+        let partition = table.partitions.get(&commit.partition);
+        let cursor = partition.and_then(|partition| partition.cursor.as_ref());
+        // Only what was read in this epoch has a known leader epoch.
+        let cursor =
+            cursor.filter(|cursor| (cursor.start..=cursor.fetched).contains(&commit.offset));
+        let entry = OffsetCommitRequestPartition {
+            partition_index: commit.partition.partition(),
+            committed_offset: commit.offset,
+            committed_leader_epoch: cursor
+                .map_or(commit.leader_epoch, |it| it.leader_epoch_before(commit.offset)),
+            committed_metadata: Some(commit.metadata.clone()),
+        };
+        (&commit.partition, (partition.map_or(Uuid::ZERO, |partition| partition.topic_id), entry))
+    });
+    let topics = by_topic(entries).map(|(name, entries)| OffsetCommitRequestTopic {
+        name: name.into(),
+        topic_id: entries[0].0,
+        partitions: entries.into_iter().map(|(_, entry)| entry).collect(),
+    });
+    let member = table.member.clone().unwrap_or_else(|| outsider(group_id));
+    OffsetCommitRequest {
+        group_id: member.group_id,
+        generation_id_or_member_epoch: member.generation,
+        member_id: member.member_id,
+        group_instance_id: member.instance_id,
+        topics: topics.collect(),
+        ..Default::default()
+    }
+}
+
+/// How a consumer that is no member commits to a group.
+pub(super) fn outsider(group_id: &str) -> GroupMetadata {
+    GroupMetadata {
+        group_id: group_id.into(),
+        generation: -1,
+        member_id: String::new(),
+        instance_id: None,
+    }
+}
+
+pub(super) fn not_assigned(partition: &TopicPartition) -> Error {
+    Error::new(ErrorKind::NotAssigned, format_args!("{partition} is not assigned to this consumer"))
+}

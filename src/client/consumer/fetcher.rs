@@ -1,0 +1,147 @@
+//! The task that fetches from one broker.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kajaq_protocol::ErrorCode;
+use kajaq_protocol::messages::fetch::{FetchRequest, FetchResponse};
+use tokio::time::sleep;
+
+use super::budget::Permit;
+use super::outage::Outage;
+use super::run::Fetched;
+use super::session::{Answer, Session};
+use super::shared::Shared;
+use crate::client::Error;
+use crate::client::cluster::{BrokerId, Lane};
+use crate::client::group::millis;
+
+/// The most that a long poll asks for. It reserves no budget, or idle partitions would take it all.
+const LONG_POLL_BYTES: usize = 512 * 1024;
+/// One fetch takes at most this fraction of the budget, so that others overlap with its processing.
+const BUDGET_SHARES: usize = 4;
+
+pub(super) struct Fetcher {
+    shared: Arc<Shared>,
+    broker: BrokerId,
+    session: Session,
+    /// Whether the last response left records behind.
+    has_backlog: bool,
+}
+
+impl Fetcher {
+    pub fn new(shared: Arc<Shared>, broker: BrokerId) -> Self {
+        Self { shared, broker, session: Session::new(broker), has_backlog: false }
+    }
+
+    pub async fn run(mut self) {
+        let mut revisions = self.shared.revisions();
+        let mut outage = Outage::default();
+        loop {
+            revisions.mark_unchanged();
+            self.session.follow(&self.shared.table());
+            if self.session.len() == 0 {
+                let _ = revisions.changed().await;
+                continue;
+            }
+            let Err(error) = self.fetch().await else {
+                outage.end(format_args!("fetching from {}", self.broker));
+                continue;
+            };
+            outage.note(format_args!("fetching from {}", self.broker), &error);
+            self.session.reset();
+            self.has_backlog = false;
+            self.shared.cluster.refresh();
+            self.shared.update(|table| {
+                table.change_all(|partition, context| partition.avoid(self.broker, context));
+                if !error.is_retriable() {
+                    table.queue.report(
+                        None,
+                        error.context(format_args!("cannot fetch from {}", self.broker)),
+                    );
+                }
+            });
+            sleep(self.shared.settings.fetch_error_backoff).await;
+        }
+    }
+
+    async fn fetch(&mut self) -> Result<(), Error> {
+        let Self { shared, session, .. } = self;
+        let settings = &shared.settings;
+        let connection = shared.cluster.connection(self.broker, Lane::Fetch).await?;
+        shared.room_in_queue().await;
+
+        let share = (shared.budget.limit() / BUDGET_SHARES)
+            .min(settings.fetch_max_bytes)
+            .min(settings.fetch_partition_bytes.saturating_mul(session.len()));
+        let (reserved, max_bytes, wait) = if self.has_backlog {
+            (share, share, Duration::ZERO)
+        } else {
+            (0, share.min(LONG_POLL_BYTES).max(settings.fetch_min_bytes), settings.fetch_wait)
+        };
+        let permit = shared.budget.admit(reserved).await;
+
+        session.follow(&shared.table());
+        if session.len() == 0 {
+            return Ok(());
+        }
+        let request = FetchRequest {
+            max_wait_ms: millis(wait),
+            min_bytes: size(settings.fetch_min_bytes),
+            max_bytes: size(max_bytes.max(1)),
+            isolation_level: settings.read_committed.into(),
+            rack_id: settings.rack.clone().unwrap_or_default(),
+            ..session.request(size(settings.fetch_partition_bytes))
+        };
+        shared.cluster.counters().fetch_requests.add(1);
+        let call = connection.request(&request).max_version(session.max_version()).extra_time(wait);
+        let response = call.send()?.response().await?;
+        match response.error_code {
+            ErrorCode::NONE => self.accept(response, permit, max_bytes),
+            // The broker evicts sessions when it has too many.
+            ErrorCode::FETCH_SESSION_ID_NOT_FOUND if request.session_epoch > 0 => session.forget(),
+            code => return Err(Error::broker(code, "the fetch was refused")),
+        }
+        Ok(())
+    }
+
+    fn accept(&mut self, response: FetchResponse, mut permit: Permit, max_bytes: usize) {
+        let Self { shared, session, broker, .. } = self;
+        let answered = session.handle_response(response);
+        let bytes = answered
+            .iter()
+            .filter_map(|(_, _, data)| data.records.as_ref())
+            .map(|bytes| bytes.len())
+            .sum();
+        permit.resize(bytes);
+        shared.cluster.counters().bytes_fetched.add(bytes);
+        let fetched = Arc::new(Fetched {
+            _permit: permit,
+            read_committed: shared.settings.read_committed,
+            check_crcs: shared.settings.check_crcs,
+            expansion_limit: shared.settings.max_response_bytes,
+        });
+        let scan = |(name, want, data)| {
+            let answer = Answer::new(&name, want, &data, &fetched);
+            (name, answer)
+        };
+        let answers: Vec<_> = answered.into_iter().map(scan).collect();
+        // A partition that did not fit in a full response goes unmentioned.
+        self.has_backlog =
+            bytes > max_bytes / 2 || answers.iter().any(|(_, answer)| answer.has_backlog());
+        if answers.iter().any(|(_, answer)| answer.run.is_err()) {
+            shared.cluster.refresh();
+        }
+        shared.update(|table| {
+            for (name, answer) in answers {
+                table.change(&name, |partition, context| {
+                    partition.handle_answer(*broker, answer, context)
+                });
+            }
+        });
+    }
+}
+
+fn size(bytes: usize) -> i32 {
+    bytes.try_into().unwrap_or(i32::MAX)
+}

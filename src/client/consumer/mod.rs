@@ -1,0 +1,393 @@
+//! The consumer.
+//!
+//! One [`table::Table`] holds the state of every partition and the queue of fetched runs. It does
+//! no I/O, and is locked per fetch or batch, never per record. Tasks drive it: the `locator` finds
+//! leaders and offsets, a `fetcher` per broker fills the queue, and the `member` takes part in
+//! the group.
+
+mod budget;
+mod commit;
+mod cursor;
+mod decode;
+mod exchange;
+mod fetcher;
+mod hooks;
+mod lifecycle;
+mod locator;
+mod member;
+mod message;
+mod offsets;
+mod outage;
+mod partition;
+mod progress;
+mod queue;
+mod raw;
+mod receive;
+mod run;
+mod session;
+mod shared;
+mod stream;
+mod table;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use regex_lite::Regex;
+
+pub(crate) use self::budget::Budget;
+pub use self::hooks::RebalanceHooks;
+use self::member::{Command, Subscription};
+pub use self::message::{Batch, BatchIntoIter, BatchIter, Message, MessageRef};
+use self::partition::Hold;
+pub(crate) use self::raw::{Event, Rebalance};
+pub(crate) use self::run::{Epoch, Reader, Run};
+use self::shared::Shared;
+pub use self::stream::MessageStream;
+use self::table::{Source, Table};
+use super::cluster::check_topic_name;
+use super::{Commit, Config, Error, ErrorKind, GroupMetadata, Statistics, TopicPartition};
+
+/// A place in a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Position {
+    /// The group's committed offset, or else where `auto.offset.reset` says.
+    Committed,
+    /// The oldest record.
+    Beginning,
+    /// The next record to be written.
+    End,
+    /// This offset.
+    Offset(i64),
+    /// This many offsets before the end, or else the beginning.
+    BeforeEnd(u64),
+    /// The first record at or after this many milliseconds since 1970, or else the end.
+    Time(i64),
+}
+
+impl Position {
+    fn check(self) -> Result<Self, Error> {
+        match self {
+            Self::Offset(offset @ ..0) => {
+                Err(Error::new(ErrorKind::Usage, format_args!("offset {offset} is negative")))
+            }
+            position => Ok(position),
+        }
+    }
+}
+
+/// The ends of a partition's log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Watermarks {
+    /// The offset of the oldest record.
+    pub low: i64,
+    /// The offset after the last record that is fully replicated.
+    pub high: i64,
+    /// Where `read_committed` ends: the start of the oldest open transaction, or else `high`.
+    pub stable: i64,
+}
+
+/// Reads records, as a member of a group or from partitions of its own choice.
+///
+/// It is cheap to clone, and every clone is the same consumer. Dropping the last one closes it
+/// in the background; [`close`](Self::close) waits for that.
+///
+/// ```no_run
+/// # use kajaq::client::{Config, Consumer};
+/// # async fn example() -> Result<(), kajaq::client::Error> {
+/// let consumer = Consumer::connect(&Config::new("localhost:9092").group_id("billing")).await?;
+/// consumer.subscribe(["orders"])?;
+/// loop {
+///     let batch = consumer.recv().await?;
+///     for order in &batch {
+///         println!("{}: {:?}", order.offset(), order.value());
+///     }
+///     batch.mark_done();
+/// }
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Consumer {
+    shared: Arc<Shared>,
+    /// Absent in the handle that hooks get, which must not keep the consumer open.
+    _owner: Option<Arc<lifecycle::Owner>>,
+}
+
+impl Consumer {
+    /// Connects to the cluster, with one attempt at each bootstrap address. Cancel-safe.
+    pub async fn connect(config: &Config) -> Result<Self, Error> {
+        Self::connect_with(config, hooks::NoHooks).await
+    }
+
+    /// As [`connect`](Self::connect), with `hooks` to be called in rebalances.
+    pub async fn connect_with(config: &Config, hooks: impl RebalanceHooks) -> Result<Self, Error> {
+        lifecycle::start(config, None, hooks).await
+    }
+
+    /// Joins the group `group.id` to read `topics`, in place of any earlier subscription. A topic
+    /// that does not exist is waited for.
+    pub fn subscribe(
+        &self,
+        topics: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<(), Error> {
+        let topics: BTreeSet<String> = topics.into_iter().map(Into::into).collect();
+        if topics.is_empty() {
+            return Err(Error::new(ErrorKind::Usage, "a subscription needs at least one topic"));
+        }
+        topics.iter().try_for_each(|name| check_topic_name(name))?;
+        self.shared.cluster.track(&topics);
+        self.join(Subscription::Topics(topics))
+    }
+
+    /// As [`subscribe`](Self::subscribe), to every topic whose whole name matches `regex`, but for
+    /// Kafka's internal ones. New topics are noticed within `topic.metadata.refresh.interval.ms`.
+    pub fn subscribe_pattern(&self, regex: &str) -> Result<(), Error> {
+        // On its own first, so that a stray parenthesis cannot escape the anchors.
+        let pattern = Regex::new(regex).and_then(|_| Regex::new(&format!("^(?:{regex})$")));
+        let invalid = |error| {
+            Error::new(ErrorKind::Usage, format_args!("{regex:?} is not a valid pattern: {error}"))
+        };
+        self.join(Subscription::Pattern(pattern.map_err(invalid)?))?;
+        self.shared.cluster.track_all();
+        Ok(())
+    }
+
+    fn join(&self, subscription: Subscription) -> Result<(), Error> {
+        self.shared.group_id().map_err(|error| error.context("cannot subscribe"))?;
+        self.shared.update(|table| {
+            choose_source(table, Source::Group)?;
+            table.failure = None;
+            self.shared.command(Command::Subscribe(subscription));
+            Ok(())
+        })
+    }
+
+    /// Reads these partitions from these positions, in place of any that were assigned before,
+    /// without joining a group. With `group.id` set, it can still commit.
+    pub fn assign(
+        &self,
+        partitions: impl IntoIterator<Item = (TopicPartition, Position)>,
+    ) -> Result<(), Error> {
+        let partitions: Vec<_> = partitions.into_iter().collect();
+        for (name, position) in &partitions {
+            check_topic_name(name.topic())?;
+            position.check().map_err(|error| error.context(name))?;
+        }
+        self.shared.cluster.track(partitions.iter().map(|(name, _)| name.topic()));
+        self.shared.update(|table| {
+            choose_source(table, Source::Assigned)?;
+            table.remove_all();
+            partitions.iter().for_each(|(name, position)| table.add(name, Hold::Owned, *position));
+            Ok(())
+        })
+    }
+
+    /// Gives up every partition, and leaves the group if it is in one. It waits for the hooks, so
+    /// they must not call it. If cancelled, the consumer still leaves, but must call this again
+    /// before [`assign`](Self::assign).
+    pub async fn unsubscribe(&self) {
+        // The caller may hold a batch, which the revocation must not wait for.
+        let _waiting = self.shared.activity.enter();
+        let limit = self.shared.settings.api_timeout;
+        if tokio::time::timeout(limit, self.shared.leave(Command::Leave)).await.is_err() {
+            let _ = tokio::time::timeout(limit, self.shared.leave(Command::Abandon)).await;
+        }
+        self.shared.update(|table| {
+            table.remove_all();
+            (table.source, table.failure) = (Source::Nowhere, None);
+        });
+    }
+
+    /// The partitions that it holds now, in order.
+    pub fn assignment(&self) -> Vec<TopicPartition> {
+        self.shared.table().partitions.keys().cloned().collect()
+    }
+
+    /// Waits for the next records. They are checked and decompressed in this call. Cancel-safe.
+    ///
+    /// Outages are retried inside. An error means that something needs attention, such as a lack
+    /// of access or a corrupt batch: it comes again until that is mended, other partitions go on
+    /// meanwhile, and no record is skipped.
+    pub async fn recv(&self) -> Result<Batch, Error> {
+        let _waiting = self.shared.activity.enter();
+        self.next_with(|| self.take_batch()).await
+    }
+
+    /// The same records as [`recv`](Self::recv) gives, one at a time.
+    pub fn stream(&self) -> MessageStream {
+        MessageStream::new(self.clone())
+    }
+
+    /// Moves an assigned partition. No record that was fetched before is handed out afterwards.
+    pub fn seek(&self, partition: &TopicPartition, to: Position) -> Result<(), Error> {
+        let to = to.check()?;
+        let is_assigned = self
+            .shared
+            .update(|table| table.change(partition, |each, context| each.restart(to, context)));
+        if is_assigned { Ok(()) } else { Err(commit::not_assigned(partition)) }
+    }
+
+    /// Hands out no more records of `partitions` until they are resumed or reassigned. Those
+    /// that are not assigned are ignored.
+    pub fn pause(&self, partitions: &[TopicPartition]) {
+        self.set_paused(partitions, true);
+    }
+
+    /// Undoes [`pause`](Self::pause).
+    pub fn resume(&self, partitions: &[TopicPartition]) {
+        self.set_paused(partitions, false);
+    }
+
+    fn set_paused(&self, partitions: &[TopicPartition], paused: bool) {
+        self.shared.update(|table| {
+            for name in partitions {
+                table.change(name, |partition, context| partition.set_paused(paused, context));
+            }
+        });
+    }
+
+    /// The next offset that [`recv`](Self::recv) hands out, once that is known.
+    pub fn position(&self, partition: &TopicPartition) -> Option<i64> {
+        Some(self.shared.table().partitions.get(partition)?.cursor.as_ref()?.delivered)
+    }
+
+    /// How many offsets lie between each partition's position and its end, as of its latest fetch.
+    /// Partitions that have not been fetched yet are left out.
+    pub fn lag(&self) -> Vec<(TopicPartition, i64)> {
+        let table = self.shared.table();
+        table
+            .cursors()
+            .filter_map(|(name, at)| {
+                Some((name.clone(), at.end?.saturating_sub(at.delivered).max(0)))
+            })
+            .collect()
+    }
+
+    /// Commits what has been marked as done. If cancelled, it may still take effect.
+    pub async fn commit(&self) -> Result<(), Error> {
+        self.shared.commit_marks().await
+    }
+
+    /// Commits these offsets, whatever has been marked. A subscriber must hold their partitions.
+    /// If cancelled, it may still take effect.
+    pub async fn commit_offsets(&self, offsets: &[Commit]) -> Result<(), Error> {
+        for commit in offsets {
+            Position::Offset(commit.offset)
+                .check()
+                .map_err(|error| error.context(&commit.partition))?;
+        }
+        self.shared.commit_exactly(offsets).await
+    }
+
+    /// The group's offsets for any `partitions`, in their order. It waits for transactions that
+    /// may change them. Cancel-safe.
+    pub async fn committed(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<Option<Commit>>, Error> {
+        let attempt = || async {
+            self.shared.read_committed_offsets(partitions).await?.into_iter().collect()
+        };
+        self.shared.persist("reading committed offsets", attempt).await
+    }
+
+    /// The ends of any `partitions`, in their order. Cancel-safe.
+    pub async fn watermarks(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<Watermarks>, Error> {
+        // The ends only ever rise, so this order keeps `low <= high` and `stable <= high`.
+        let low = self.list_offsets(partitions, offsets::EARLIEST, false).await?;
+        let stable = self.list_offsets(partitions, offsets::LATEST, true).await?;
+        let high = self.list_offsets(partitions, offsets::LATEST, false).await?;
+        Ok(low
+            .into_iter()
+            .zip(stable)
+            .zip(high)
+            .map(|((low, stable), high)| Watermarks { low, high, stable })
+            .collect())
+    }
+
+    /// The offset of the first record at or after `millis` since 1970, if there is one, in each
+    /// of any `partitions`. Cancel-safe.
+    pub async fn offsets_for_time(
+        &self,
+        partitions: &[TopicPartition],
+        millis: i64,
+    ) -> Result<Vec<Option<i64>>, Error> {
+        let offsets = self
+            .list_offsets(partitions, millis.max(0), self.shared.settings.read_committed)
+            .await?;
+        Ok(offsets.into_iter().map(|offset| (offset >= 0).then_some(offset)).collect())
+    }
+
+    async fn list_offsets(
+        &self,
+        partitions: &[TopicPartition],
+        time: i64,
+        stable: bool,
+    ) -> Result<Vec<i64>, Error> {
+        let attempt = || offsets::list_anywhere(&self.shared.cluster, partitions, time, stable);
+        self.shared.persist("listing offsets", attempt).await
+    }
+
+    /// The partitions that `topic` has now. Cancel-safe.
+    pub async fn partitions(&self, topic: &str) -> Result<Vec<TopicPartition>, Error> {
+        check_topic_name(topic)?;
+        self.shared.cluster.track([topic]);
+        let metadata =
+            self.shared.persist("reading metadata", || self.shared.cluster.fresh()).await?;
+        let topic = metadata.topic(topic)?;
+        Ok((0..topic.partitions.len() as i32)
+            .map(|index| TopicPartition::new(topic.name.clone(), index))
+            .collect())
+    }
+
+    /// What a transaction needs to commit this consumer's offsets. There is none without a
+    /// `group.id`, or while a subscriber is out of its group.
+    pub fn group_metadata(&self) -> Option<GroupMetadata> {
+        self.shared.group_metadata(&self.shared.table())
+    }
+
+    /// What it has done since it connected.
+    pub fn statistics(&self) -> Statistics {
+        self.shared.cluster.counters().snapshot()
+    }
+
+    /// Commits what is marked as done, if `enable.auto.commit` is on, and leaves the group. This
+    /// ends every clone, within `request.timeout.ms` and two seconds. An error is about that
+    /// commit. If cancelled, closing goes on in the background.
+    pub async fn close(&self) -> Result<(), Error> {
+        self.shared.update(|table| table.closed = true);
+        self.shared.closing.notify_one();
+        let mut closed = self.shared.closed.subscribe();
+        let outcome =
+            closed.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
+        outcome.unwrap_or(Ok(()))
+    }
+}
+
+fn choose_source(table: &mut Table, source: Source) -> Result<(), Error> {
+    if table.closed {
+        return Err(Error::closed());
+    }
+    if ![Source::Nowhere, source].contains(&table.source) {
+        return Err(Error::new(
+            ErrorKind::Usage,
+            "a consumer cannot both subscribe and assign; unsubscribe first",
+        ));
+    }
+    table.source = source;
+    Ok(())
+}
+
+impl fmt::Debug for Consumer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Consumer")
+            .field("group", &self.shared.settings.group_id)
+            .finish_non_exhaustive()
+    }
+}

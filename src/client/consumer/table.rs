@@ -1,0 +1,162 @@
+//! Everything that the consumer's tasks and the application share under one lock.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Position;
+use super::cursor::Cursor;
+use super::partition::{Context, Hold, Partition};
+use super::queue::Queue;
+use super::run::Epoch;
+use crate::client::config::Settings;
+use crate::client::group::Change;
+use crate::client::{Error, GroupMetadata, TopicPartition};
+
+/// Where the partitions come from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Source {
+    Nowhere,
+    Assigned,
+    Group,
+}
+
+pub(super) struct Table {
+    pub partitions: BTreeMap<TopicPartition, Partition>,
+    pub queue: Queue,
+    pub source: Source,
+    /// Changes together with the partitions, so that a commit never pairs one generation with
+    /// another's assignment.
+    pub member: Option<GroupMetadata>,
+    /// Why the group refuses this consumer.
+    pub failure: Option<Error>,
+    pub closed: bool,
+    /// Counts the changes to what must be fetched or looked up, other than advances.
+    pub revision: u64,
+    settings: Arc<Settings>,
+    raw: bool,
+    /// The time of the change under way.
+    pub now: Instant,
+}
+
+impl Table {
+    pub fn new(settings: Arc<Settings>, raw: bool, now: Instant) -> Self {
+        Self {
+            partitions: BTreeMap::new(),
+            queue: Queue::default(),
+            source: Source::Nowhere,
+            member: None,
+            failure: None,
+            closed: false,
+            revision: 0,
+            settings,
+            raw,
+            now,
+        }
+    }
+
+    fn with_context<T>(
+        &mut self,
+        change: impl FnOnce(&mut BTreeMap<TopicPartition, Partition>, &mut Context<'_>) -> T,
+    ) -> T {
+        let Self { partitions, queue, settings, raw, now, .. } = self;
+        let mut context = Context { settings, queue, raw: *raw, now: *now, changed: false };
+        let outcome = change(partitions, &mut context);
+        self.revision += u64::from(context.changed);
+        outcome
+    }
+
+    /// Changes a partition, and says whether it is assigned.
+    pub fn change(
+        &mut self,
+        name: &TopicPartition,
+        change: impl FnOnce(&mut Partition, &mut Context<'_>),
+    ) -> bool {
+        self.with_context(|partitions, context| {
+            partitions.get_mut(name).map(|each| change(each, context)).is_some()
+        })
+    }
+
+    pub fn change_all(&mut self, mut change: impl FnMut(&mut Partition, &mut Context<'_>)) {
+        self.with_context(|partitions, context| {
+            partitions.values_mut().for_each(|each| change(each, context))
+        });
+    }
+
+    pub fn is_current(&self, name: &TopicPartition, epoch: Epoch) -> bool {
+        self.partitions.get(name).is_some_and(|partition| partition.epoch == epoch)
+    }
+
+    /// The cursor of a partition, if that is still in `epoch`.
+    pub fn cursor(&mut self, name: &TopicPartition, epoch: Epoch) -> Option<&mut Cursor> {
+        self.partitions.get_mut(name).filter(|partition| partition.epoch == epoch)?.cursor.as_mut()
+    }
+
+    pub fn cursors(&self) -> impl Iterator<Item = (&TopicPartition, &Cursor)> {
+        self.partitions
+            .iter()
+            .filter_map(|(name, partition)| Some((name, partition.cursor.as_ref()?)))
+    }
+
+    pub fn add(&mut self, name: &TopicPartition, hold: Hold, from: Position) {
+        self.partitions.insert(name.clone(), Partition::new(name.clone(), hold));
+        self.change(name, |partition, context| partition.restart(from, context));
+    }
+
+    /// Forgets a partition and its offsets, so that it resumes from the group's if it returns.
+    fn remove(&mut self, name: &TopicPartition) {
+        self.partitions.remove(name);
+        self.queue.forget(name);
+        self.revision += 1;
+    }
+
+    pub fn remove_all(&mut self) {
+        while let Some((name, _)) = self.partitions.pop_first() {
+            self.remove(&name);
+        }
+    }
+
+    /// Does the part of a rebalance that comes before the application hears of it.
+    pub fn begin(&mut self, change: &Change) {
+        match change {
+            Change::Assign(names) => {
+                names.iter().for_each(|name| self.add(name, Hold::Arriving, Position::Committed))
+            }
+            Change::Lose(names) => names.iter().for_each(|name| self.remove(name)),
+            Change::Revoke(names) => {
+                for name in names {
+                    self.queue.forget(name);
+                    self.change(name, |partition, context| {
+                        partition.hold = Hold::Leaving;
+                        partition.step_back(i64::MAX, context);
+                    });
+                }
+            }
+        }
+    }
+
+    /// Does the part that comes after the application has finished with it.
+    pub fn finish(&mut self, change: &Change) {
+        match change {
+            Change::Assign(names) => {
+                for name in names {
+                    self.change(name, |partition, context| {
+                        if partition.hold == Hold::Arriving {
+                            partition.hold = Hold::Owned;
+                            partition.step_back(i64::MAX, context);
+                        }
+                    });
+                }
+            }
+            Change::Revoke(names) => names.iter().for_each(|name| self.remove(name)),
+            Change::Lose(_) => {}
+        }
+    }
+
+    /// Takes back the records from `offset` on, which the application did not get to see.
+    pub fn give_back(&mut self, name: &TopicPartition, epoch: Epoch, offset: i64) {
+        if self.is_current(name, epoch) {
+            self.change(name, |partition, context| partition.step_back(offset, context));
+        }
+    }
+}
