@@ -11,6 +11,8 @@ pub mod compression;
 mod error_code;
 pub mod frame;
 pub mod messages;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use error_code::ErrorCode;

@@ -135,6 +135,12 @@ pub struct Decompressor {
 }
 
 impl Decompressor {
+    /// The most memory that one call takes, whatever its input: twice `limit`, since a growing
+    /// buffer may be moved, plus 4 MiB for the codec's own state.
+    pub const fn allocation_cap(limit: usize) -> usize {
+        limit.saturating_mul(2).saturating_add(4 << 20)
+    }
+
     /// Replaces the contents of `out` with the decompressed form of `input`, or empties it on
     /// failure. `out` never grows beyond `limit` bytes.
     ///

@@ -37,3 +37,44 @@ pub mod sasl_authenticate;
 pub mod sasl_handshake;
 pub mod sync_group;
 pub mod txn_offset_commit;
+
+/// Calls a macro with every `module::Request`, so that tests and fuzz targets miss none.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! every_api {
+    ($callback:ident) => {
+        $callback! {
+            add_offsets_to_txn::AddOffsetsToTxnRequest
+            add_partitions_to_txn::AddPartitionsToTxnRequest
+            api_versions::ApiVersionsRequest
+            consumer_group_describe::ConsumerGroupDescribeRequest
+            consumer_group_heartbeat::ConsumerGroupHeartbeatRequest
+            create_partitions::CreatePartitionsRequest
+            create_topics::CreateTopicsRequest
+            delete_groups::DeleteGroupsRequest
+            delete_records::DeleteRecordsRequest
+            delete_topics::DeleteTopicsRequest
+            describe_configs::DescribeConfigsRequest
+            describe_groups::DescribeGroupsRequest
+            end_txn::EndTxnRequest
+            fetch::FetchRequest
+            find_coordinator::FindCoordinatorRequest
+            heartbeat::HeartbeatRequest
+            incremental_alter_configs::IncrementalAlterConfigsRequest
+            init_producer_id::InitProducerIdRequest
+            join_group::JoinGroupRequest
+            leave_group::LeaveGroupRequest
+            list_groups::ListGroupsRequest
+            list_offsets::ListOffsetsRequest
+            metadata::MetadataRequest
+            offset_commit::OffsetCommitRequest
+            offset_fetch::OffsetFetchRequest
+            offset_for_leader_epoch::OffsetForLeaderEpochRequest
+            produce::ProduceRequest
+            sasl_authenticate::SaslAuthenticateRequest
+            sasl_handshake::SaslHandshakeRequest
+            sync_group::SyncGroupRequest
+            txn_offset_commit::TxnOffsetCommitRequest
+        }
+    };
+}

@@ -96,6 +96,11 @@ macro_rules! structs {
                 Ok(message)
             }
         }
+
+        #[cfg(test)]
+        $crate::tests::sample::structure! {
+            $name: $($field [$($versions)?])* $($tagged [$tagged_versions])*
+        }
     )*};
     (@default) => { Default::default() };
     (@default $default:expr) => { $default };
