@@ -27,6 +27,12 @@ pub enum ErrorKind {
     Authorization,
     /// The topic or partition does not exist.
     UnknownTopic,
+    /// A topic of this name exists already.
+    TopicExists,
+    /// The group does not exist.
+    UnknownGroup,
+    /// The group has members, and this needs it to have none.
+    GroupInUse,
     /// The offset is not in the log, or no longer.
     OffsetOutOfRange,
     /// The partition is not assigned to this consumer, or no longer.
@@ -134,6 +140,9 @@ fn kind_of(code: ErrorCode) -> ErrorKind {
         ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::UNKNOWN_TOPIC_ID => {
             ErrorKind::UnknownTopic
         }
+        ErrorCode::TOPIC_ALREADY_EXISTS => ErrorKind::TopicExists,
+        ErrorCode::GROUP_ID_NOT_FOUND => ErrorKind::UnknownGroup,
+        ErrorCode::NON_EMPTY_GROUP => ErrorKind::GroupInUse,
         ErrorCode::OFFSET_OUT_OF_RANGE => ErrorKind::OffsetOutOfRange,
         ErrorCode::MESSAGE_TOO_LARGE
         | ErrorCode::RECORD_LIST_TOO_LARGE

@@ -1,5 +1,6 @@
 //! The Kafka client.
 
+mod admin;
 pub(crate) mod backoff;
 pub(crate) mod cluster;
 pub(crate) mod config;
@@ -15,6 +16,11 @@ mod security;
 mod statistics;
 pub(crate) mod sync;
 
+pub use admin::{
+    Admin, BrokerDescription, ClusterDescription, ConfigChange, ConfigEntry, GroupDescription,
+    GroupListing, MemberDescription, NewTopic, OffsetAt, PartitionDescription, Resource,
+    TopicDescription,
+};
 pub use config::{Acks, Compression, Config, Login, OffsetReset};
 pub use consumer::{
     Batch, BatchIntoIter, BatchIter, Consumer, Message, MessageRef, MessageStream, Position,

@@ -1,6 +1,8 @@
 //! The integration tests: one binary, a module per topic.
 
 // The client.
+mod admin;
+mod security;
 
 // jq.
 

@@ -122,8 +122,10 @@ impl Session {
         version: i16,
     ) -> Result<R::Response, Error> {
         self.writer.push(encode(request, version, 0, &self.environment)?);
-        self.writer.flush().await?;
-        decode::<R>(self.reader.next().await?, version)
+        let written = self.writer.flush().await;
+        // A broker that has hung up may have sent its reason first, as a TLS alert.
+        let frame = self.reader.next().await?;
+        written.and_then(|()| decode::<R>(frame, version))
     }
 }
 

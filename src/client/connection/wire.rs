@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::io::{ReadHalf, WriteHalf};
 
 use crate::client::pool::Pool;
-use crate::client::{Error, ErrorKind};
+use crate::client::{Error, ErrorKind, security};
 
 /// A TCP stream, or TLS over one.
 pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
@@ -110,7 +110,9 @@ fn progress(result: io::Result<usize>) -> Result<usize, Error> {
 pub(crate) fn stream_error(cause: io::Error) -> Error {
     match cause.kind() {
         // This is how the TLS layer reports a refused certificate or an alert.
-        io::ErrorKind::InvalidData => Error::new(ErrorKind::Tls, format_args!("TLS: {cause}")),
+        io::ErrorKind::InvalidData => {
+            Error::new(ErrorKind::Tls, format_args!("TLS: {cause}")).detail(security::hint(&cause))
+        }
         io::ErrorKind::UnexpectedEof => {
             Error::new(ErrorKind::Connection, "the broker closed the connection")
         }

@@ -8,6 +8,8 @@ mod tls;
 use tokio::net::TcpStream;
 
 pub(crate) use self::sasl::{Conversation, TokenSource};
+#[cfg(feature = "tls")]
+pub(crate) use self::tls::hint;
 use super::Error;
 use super::config::Settings;
 use super::connection::Stream;
@@ -41,4 +43,9 @@ impl Transport {
             Self::Tls(connector) => connector.connect(tcp, host).await,
         }
     }
+}
+
+#[cfg(not(feature = "tls"))]
+pub(crate) fn hint(_: &std::io::Error) -> Option<&'static str> {
+    None
 }

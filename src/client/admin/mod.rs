@@ -1,0 +1,130 @@
+//! Managing topics, configurations, groups and offsets.
+
+mod configs;
+mod groups;
+mod offsets;
+mod topics;
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+pub use configs::{ConfigChange, ConfigEntry, Resource};
+pub use groups::{GroupDescription, GroupListing, MemberDescription};
+use kajaq_protocol::{ErrorCode, Request};
+pub use offsets::OffsetAt;
+pub use topics::{
+    BrokerDescription, ClusterDescription, NewTopic, PartitionDescription, TopicDescription,
+};
+
+use super::cluster::{BrokerId, Cluster, Coordinator, Lane};
+use super::connection::Connection;
+use super::{Config, Error, ErrorKind};
+
+/// Lets a broker's own report of a timeout arrive before the connection is given up.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Manages topics, configurations, groups and offsets. Cheap to clone.
+///
+/// A call is repeated through outages for `default.api.timeout.ms`. No call but
+/// [`create_topic`](Self::create_topic) creates a topic.
+///
+/// # Cancel safety
+///
+/// Every method may be cancelled, and leaves the handle usable. A change that was cancelled, or
+/// that failed with a [retriable](Error::is_retriable) error, may still take effect.
+///
+/// ```no_run
+/// use kajaq::client::{Admin, Config, NewTopic};
+///
+/// # async fn example() -> Result<(), kajaq::client::Error> {
+/// let admin = Admin::connect(&Config::new("localhost:9092")).await?;
+/// admin.create_topic(&NewTopic::new("orders").partitions(8)).await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Admin {
+    cluster: Cluster,
+}
+
+impl Admin {
+    /// Connects, trying each bootstrap address once.
+    pub async fn connect(config: &Config) -> Result<Self, Error> {
+        Ok(Self { cluster: Cluster::connect(config.resolve()?).await? })
+    }
+
+    /// Closes the connections of every clone, as dropping the last one does. Calls under way fail.
+    pub fn close(&self) {
+        self.cluster.close();
+    }
+
+    async fn broker(&self, id: BrokerId) -> Result<Connection, Error> {
+        self.cluster.connection(id, Lane::Control).await
+    }
+
+    async fn coordinator(&self, group: &str) -> Result<Connection, Error> {
+        self.broker(self.cluster.coordinator(Coordinator::Group, group).await?).await
+    }
+
+    /// Under KRaft, the broker that metadata names is one that forwards to the controller.
+    async fn ask_controller<R: Request>(&self, request: &R) -> Result<R::Response, Error> {
+        let connection = match self.cluster.fresh().await?.controller {
+            Some(controller) => self.broker(controller).await?,
+            None => self.cluster.any().await?,
+        };
+        connection.request(request).extra_time(GRACE).send()?.response().await
+    }
+
+    /// How long a broker may work on a change.
+    fn timeout_ms(&self) -> i32 {
+        i32::try_from(self.cluster.settings().request_timeout.as_millis()).unwrap_or(i32::MAX)
+    }
+
+    /// Repeats a change that a broker refuses with `done` once it is made. If an earlier attempt
+    /// may have made it, `repeated` says what that refusal means.
+    async fn change<F: Future<Output = Result<(), Error>>>(
+        &self,
+        done: ErrorCode,
+        attempt: impl Fn() -> F,
+        repeated: fn(Error) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let in_doubt = AtomicBool::new(false);
+        let judge = || async {
+            match attempt().await {
+                Err(error) if error.is(done) && in_doubt.load(Ordering::Relaxed) => repeated(error),
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Connection | ErrorKind::Timeout) =>
+                {
+                    in_doubt.store(true, Ordering::Relaxed);
+                    Err(error)
+                }
+                outcome => outcome,
+            }
+        };
+        self.cluster.retry(judge).await
+    }
+}
+
+impl fmt::Debug for Admin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Admin").finish_non_exhaustive()
+    }
+}
+
+/// Checks a broker's verdict. A missing topic is final here, where no one is about to create it.
+fn check(code: ErrorCode, message: Option<&str>, what: impl fmt::Display) -> Result<(), Error> {
+    Error::check(code, what).map_err(|error| {
+        let retriable = error.is_retriable() && error.kind() != ErrorKind::UnknownTopic;
+        error.with_retriable(retriable).detail(message.filter(|message| !message.is_empty()))
+    })
+}
+
+/// The result in a response to a request for one thing.
+fn only<T>(results: Vec<T>, what: impl fmt::Display) -> Result<T, Error> {
+    results.into_iter().next().ok_or_else(|| unanswered(what))
+}
+
+fn unanswered(what: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Protocol, format_args!("{what}: the response leaves it out"))
+}
