@@ -14,6 +14,8 @@ use tokio::sync::{Notify, watch};
 use self::bootstrap::first_to_answer;
 pub(crate) use self::lanes::Lane;
 use self::lanes::Lanes;
+#[cfg(test)]
+pub(crate) use self::metadata::Partition;
 pub(crate) use self::metadata::{BrokerId, Metadata, Topic, check_topic_name};
 use self::refresh::{LastRead, Tracked};
 use super::backoff::Backoff;

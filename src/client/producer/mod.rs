@@ -19,6 +19,8 @@ mod record;
 mod sender;
 mod sequence;
 mod shared;
+#[cfg(test)]
+mod simulation;
 mod topic;
 mod transaction;
 mod transactional;

@@ -1,0 +1,206 @@
+//! An accumulator, a model broker, and a bad network between them.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use fastrand::Rng;
+use kajaq_protocol::messages::produce::PartitionProduceResponse;
+use kajaq_protocol::{ErrorCode, Uuid};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::super::accumulator::{Accumulator, Now};
+use super::super::claims::Origin;
+use super::super::dispatch::Shipment;
+use super::super::outcome::Outcome;
+use super::super::sequence::Identity;
+use super::super::{DeliveryError, Receipt, Record};
+use super::broker::Broker;
+use crate::client::cluster::{BrokerId, Partition, Topic};
+use crate::client::connection::Environment;
+use crate::client::{Config, Error, ErrorKind};
+
+pub(super) const PARTITIONS: usize = 2;
+
+pub(super) struct World {
+    pub(super) random: Rng,
+    pub(super) state: Accumulator,
+    pub(super) broker: Broker,
+    /// Out of 100.
+    pub(super) fault_rate: u8,
+    /// By record number, less one.
+    pub(super) replies: Vec<oneshot::Receiver<Result<Receipt, DeliveryError>>>,
+    /// Requests of broken connections, which may yet arrive.
+    pub(super) stragglers: VecDeque<Straggler>,
+    now: Instant,
+    wire: VecDeque<Exchange>,
+    next_producer_id: i64,
+}
+
+pub(super) enum Straggler {
+    Produce(Vec<(usize, Bytes)>),
+    End { epoch: i16, commit: bool },
+}
+
+struct Exchange {
+    shipment: Shipment,
+    batches: Vec<(usize, Bytes)>,
+    answer: Option<Vec<Outcome>>,
+}
+
+impl World {
+    pub(super) fn new(seed: u64, config: Config) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let config = config.set("batch.num.messages", &random.u8(1..6).to_string()).unwrap();
+        let mut state = Accumulator::new(Environment::new(config.resolve().unwrap()).unwrap());
+        let partitions = vec![Partition { leader: Some(BrokerId(0)), leader_epoch: 0 }; PARTITIONS];
+        state.learn(Arc::new(Topic { name: "t".into(), id: Uuid::ZERO, internal: false, partitions }));
+        // The jitter of retries comes from the thread's generator.
+        fastrand::seed(seed);
+        Self {
+            fault_rate: random.u8(..30),
+            random,
+            state,
+            broker: Broker::default(),
+            replies: Vec::new(),
+            stragglers: VecDeque::new(),
+            now: Instant::now(),
+            wire: VecDeque::new(),
+            next_producer_id: 0,
+        }
+    }
+
+    pub(super) fn send(&mut self) {
+        let value = (self.replies.len() as u32 + 1).to_be_bytes();
+        let record = Record::new("t").value(&value).partition(self.random.i32(0..PARTITIONS as i32));
+        let (reply, receiver) = oneshot::channel();
+        let now = Now { instant: self.now, unix_millis: 0 };
+        self.state.append(&record, Origin::Single(&mut Some(reply)), now).unwrap();
+        self.replies.push(receiver);
+    }
+
+    pub(super) fn is_faulty(&mut self) -> bool {
+        self.random.u8(..100) < self.fault_rate
+    }
+
+    /// Lets one random thing happen.
+    pub(super) fn step(&mut self) {
+        match self.random.u8(..10) {
+            0..3 => self.dispatch(),
+            3..5 => self.serve(),
+            5..7 => self.answer(),
+            7 => self.now += Duration::from_millis(self.random.u64(..150)),
+            8 if self.is_faulty() => self.cut(),
+            9 if self.random.u8(..4) == 0 => self.straggle(),
+            _ => {}
+        }
+    }
+
+    /// Runs until every sender has been told, and no request is under way.
+    pub(super) fn settle(&mut self) {
+        for _ in 0..200_000 {
+            if self.state.buffered_records == 0 && self.state.is_quiet() {
+                return;
+            }
+            self.step();
+        }
+        panic!("the producer is stuck");
+    }
+
+    /// Idles for so long that the broker forgets the producer.
+    pub(super) fn idle(&mut self) {
+        self.settle();
+        while !self.stragglers.is_empty() {
+            self.straggle();
+        }
+        self.now += Duration::from_secs(86_400);
+        self.broker.forget_producers();
+    }
+
+    fn dispatch(&mut self) {
+        let plan = self.state.dispatch(self.now);
+        if plan.needs_identity {
+            self.next_producer_id += 1;
+            // Close to the last epoch, so that ids run out too.
+            self.state.identity = Some(Identity { id: self.next_producer_id, epoch: i16::MAX - 2 });
+        }
+        if let Some(transaction) = self.state.transaction.as_mut().filter(|_| !plan.enrol.is_empty()) {
+            self.broker.coordinator.enrolled.extend(plan.enrol.iter().map(|place| place.partition));
+            transaction.finish_enrolling(plan.enrol, Ok(()));
+        }
+        let environment = Arc::clone(&self.state.environment);
+        for mut shipment in plan.shipments {
+            let sealed = shipment.parcels.iter_mut().map(|parcel| {
+                let (trip, codec) = (&mut parcel.trip, environment.settings.compression);
+                (parcel.place.partition, trip.payload.seal(trip.stamp, codec, &environment.pool).unwrap())
+            });
+            let batches = sealed.collect();
+            if self.is_faulty() && self.random.u8(..4) == 0 {
+                self.fail(shipment, Outcome::NotWritten);
+            } else {
+                self.wire.push_back(Exchange { shipment, batches, answer: None });
+            }
+        }
+    }
+
+    fn serve(&mut self) {
+        let Some(index) = self.wire.iter().position(|each| each.answer.is_none()) else { return };
+        let answers = self.wire[index].batches.clone().into_iter().map(|(partition, bytes)| {
+            let result = match (self.is_faulty(), self.random.bool()) {
+                (true, true) => Err(ErrorCode::NOT_ENOUGH_REPLICAS),
+                (true, false) => {
+                    self.broker.append(partition, &bytes).and(Err(ErrorCode::NOT_LEADER_OR_FOLLOWER))
+                }
+                (false, _) => self.broker.append(partition, &bytes),
+            };
+            Outcome::of(&PartitionProduceResponse {
+                error_code: result.err().unwrap_or(ErrorCode::NONE),
+                base_offset: result.unwrap_or(-1),
+                ..Default::default()
+            })
+        });
+        let answers = answers.collect();
+        self.wire[index].answer = Some(answers);
+    }
+
+    /// Answers are read by separate tasks, so they may be reported out of order.
+    fn answer(&mut self) {
+        let ready = self.wire.iter().take_while(|each| each.answer.is_some()).count();
+        let index = if self.is_faulty() { self.random.usize(..ready.max(1)) } else { 0 };
+        if ready > 0 {
+            let Exchange { shipment, answer, .. } = self.wire.remove(index).unwrap();
+            let parcels = shipment.parcels.into_iter().zip(answer.unwrap());
+            self.state.arrive(shipment.broker, parcels, self.now);
+        }
+    }
+
+    fn cut(&mut self) {
+        while let Some(exchange) = self.wire.pop_front() {
+            if exchange.answer.is_none() && self.random.u8(..4) > 0 {
+                self.stragglers.push_back(Straggler::Produce(exchange.batches));
+            }
+            self.fail(exchange.shipment, Outcome::Unknown);
+        }
+    }
+
+    fn fail(&mut self, shipment: Shipment, outcome: fn(Error) -> Outcome) {
+        let outcome = outcome(Error::new(ErrorKind::Connection, "cut"));
+        let parcels = shipment.parcels.into_iter().map(|parcel| (parcel, outcome.clone()));
+        self.state.arrive(shipment.broker, parcels, self.now);
+    }
+
+    pub(super) fn straggle(&mut self) {
+        match self.stragglers.pop_front() {
+            Some(Straggler::Produce(batches)) => {
+                for (partition, bytes) in batches {
+                    // Nobody waits for the answer.
+                    let _ = self.broker.append(partition, &bytes);
+                }
+            }
+            Some(Straggler::End { epoch, commit }) => self.broker.coordinator.end(epoch, commit),
+            None => {}
+        }
+    }
+}

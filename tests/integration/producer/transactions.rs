@@ -1,0 +1,164 @@
+//! Transactions, in whichever protocol the broker has, and in the first one on any broker.
+
+use kajaq::client::ErrorKind;
+use kajaq_protocol::messages::api_versions::ApiVersionsRequest;
+use kajaq_testcontainers::{Action, Fault, Injection, Proxy, api, unique, wait_until};
+
+use super::connections::edit;
+use super::*;
+
+pub(super) struct Setup {
+    pub(super) proxy: Proxy,
+    pub(super) producer: Producer,
+    pub(super) topic: String,
+    id: String,
+    v2: bool,
+    _hidden_features: Option<Injection>,
+}
+
+/// A producer that is shown the broker's features, and one that is not and so keeps to version 1.
+pub(super) async fn setups(properties: &[(&str, &str)]) -> Vec<Setup> {
+    let kafka = Kafka::shared();
+    let mut setups = Vec::new();
+    for hide in [false, true] {
+        let (proxy, topic, id) = (kafka.proxy(), kafka.topic("transactions", 1), unique("writer"));
+        let hidden = hide.then(|| {
+            let hide = edit::<ApiVersionsRequest>(|response| response.finalized_features.clear());
+            proxy.inject(Fault::response(api::API_VERSIONS).always(), hide)
+        });
+        let properties = [&[("transactional.id", id.as_str())], properties].concat();
+        let producer = connect(&proxy.bootstrap(), &properties).await;
+        producer.init_transactions().await.unwrap();
+        let v2 = !hide && kafka.admin().feature("transaction.version") >= 2;
+        setups.push(Setup { proxy, producer, topic, id, v2, _hidden_features: hidden });
+    }
+    setups
+}
+
+impl Setup {
+    /// Begins a transaction and writes the numbers in it.
+    pub(super) async fn open(&self, numbers: Range<u32>) {
+        self.producer.begin_transaction().await.unwrap();
+        write(&self.producer, &self.topic, numbers).await;
+    }
+
+    /// What Java reads once no transaction is open.
+    pub(super) fn visible(&self) -> Vec<u32> {
+        let (kafka, topic) = (Kafka::shared(), &self.topic);
+        let admin = kafka.admin();
+        wait_until("the markers", || admin.stable_offsets(topic) == admin.end_offsets(topic));
+        kafka.java().consume(topic).iter().map(|record| record.text().parse().unwrap()).collect()
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_committed_records_are_visible() {
+    for setup in setups(&[]).await {
+        let Setup { producer, topic, proxy, .. } = &setup;
+        setup.open(0..3).await;
+        producer.commit_transaction().await.unwrap();
+        setup.open(3..6).await;
+        queue(producer, topic, 6..9).await;
+        producer.abort_transaction().await.unwrap();
+        setup.open(0..0).await;
+        producer.commit_transaction().await.unwrap();
+        producer.begin_transaction().await.unwrap();
+        queue(producer, topic, 9..11).await;
+        producer.commit_transaction().await.unwrap();
+        assert_eq!(setup.visible(), [0, 1, 2, 9, 10]);
+
+        let produced = proxy.requests().into_iter().filter(|each| each.api == api::PRODUCE);
+        assert_eq!(produced.map(|each| each.version).max() > Some(11), setup.v2);
+        assert_eq!(proxy.count(api::ADD_PARTITIONS_TO_TXN) == 0, setup.v2);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_newer_producer_fences_this_one() {
+    for setup in setups(&[]).await {
+        setup.open(0..2).await;
+        let newer = Kafka::shared().java().transactor(&setup.id);
+        newer.send(&setup.topic, &[kajaq_testcontainers::Record::new("7")]);
+        newer.commit();
+        let error = setup.producer.commit_transaction().await.unwrap_err();
+        assert_eq!((error.kind(), error.is_retriable()), (ErrorKind::Fenced, false), "{error}");
+        assert_eq!(setup.producer.begin_transaction().await.unwrap_err().kind(), ErrorKind::Fenced);
+
+        // Initialising again turns the tables.
+        newer.send(&setup.topic, &[kajaq_testcontainers::Record::new("8")]);
+        setup.producer.init_transactions().await.unwrap();
+        assert!(newer.try_commit().is_err());
+        setup.open(9..10).await;
+        setup.producer.commit_transaction().await.unwrap();
+        assert_eq!(setup.visible(), [7, 9]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_failed_record_rules_out_the_commit() {
+    for setup in setups(&[]).await {
+        setup.open(0..2).await;
+        setup.producer.send(Record::new(&setup.topic).value(&vec![0; 2 << 20])).await.unwrap();
+        let error = setup.producer.commit_transaction().await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::AbortRequired, "{error}");
+        setup.producer.abort_transaction().await.unwrap();
+        setup.open(2..4).await;
+        setup.producer.commit_transaction().await.unwrap();
+        assert_eq!(setup.visible(), [2, 3]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_delayed_commit_does_not_end_the_next_transaction() {
+    for setup in setups(&[]).await {
+        setup.open(0..2).await;
+        let delayed = setup.proxy.inject(Fault::request(api::END_TXN), Action::Hold);
+        let producer = setup.producer.clone();
+        let commit = tokio::spawn(async move { producer.commit_transaction().await });
+        delayed.await_hit();
+        setup.proxy.cut_all();
+        soon(commit).await.unwrap().unwrap();
+
+        setup.open(2..4).await;
+        let open_before = setup.proxy.open_connections();
+        drop(delayed);
+        wait_until("the delayed request", || setup.proxy.open_connections() < open_before);
+        write(&setup.producer, &setup.topic, 4..5).await;
+        setup.producer.abort_transaction().await.unwrap();
+        assert_eq!(setup.visible(), [0, 1]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_commit_whose_answer_is_lost_or_not_awaited_can_be_finished() {
+    for setup in setups(&[]).await {
+        setup.open(0..2).await;
+        let _lost = setup.proxy.inject(Fault::response(api::END_TXN), Action::Cut);
+        setup.producer.commit_transaction().await.unwrap();
+
+        setup.open(2..4).await;
+        let held = setup.proxy.inject(Fault::response(api::END_TXN), Action::Hold);
+        let producer = setup.producer.clone();
+        let commit = tokio::spawn(async move { producer.commit_transaction().await });
+        held.await_hit();
+        commit.abort();
+        drop(held);
+        assert_eq!(setup.producer.abort_transaction().await.unwrap_err().kind(), ErrorKind::Usage);
+        setup.producer.commit_transaction().await.unwrap();
+        setup.open(4..5).await;
+        setup.producer.commit_transaction().await.unwrap();
+        assert_eq!(setup.visible(), [0, 1, 2, 3, 4]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn calls_out_of_turn_say_what_to_call() {
+    let kafka = Kafka::shared();
+    let plain = connect(&kafka.bootstrap(), &[]).await;
+    assert!(plain.begin_transaction().await.unwrap_err().to_string().contains("transactional.id"));
+    let producer = connect(&kafka.bootstrap(), &[("transactional.id", &unique("early"))]).await;
+    let advice = async || producer.send(Record::new("any")).await.unwrap_err().to_string();
+    assert!(advice().await.contains("init_transactions"));
+    producer.init_transactions().await.unwrap();
+    assert!(advice().await.contains("begin_transaction"));
+}
