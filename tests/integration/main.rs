@@ -2,6 +2,7 @@
 
 // The client.
 mod admin;
+mod producer;
 mod security;
 
 // jq.

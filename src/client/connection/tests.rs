@@ -17,7 +17,7 @@ impl Peer {
         let mut body = vec![0; self.0.read_u32().await.unwrap() as usize];
         self.0.read_exact(&mut body).await.unwrap();
         let (header, _) = frame::decode_request_header(body.into()).unwrap();
-        (header.api_version, header.correlation_id)
+        (header.version, header.correlation_id)
     }
 
     async fn respond<R: Request>(&mut self, response: &R::Response, (version, id): (i16, i32)) {

@@ -155,6 +155,9 @@ impl Accumulator {
             return Err(too_large(record, size, settings.max_record_bytes));
         }
         let topic = &mut self.topics[self.recent];
+        if topic.missing.is_some() {
+            return Err(Obstacle::Unknown);
+        }
         let count = topic.described.partitions.len();
         let number = match record.partition.map(usize::try_from) {
             Some(chosen) => {

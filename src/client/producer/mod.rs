@@ -103,12 +103,23 @@ impl Producer {
     ///
     /// An error here means that the producer takes no records at all. After that, or if this is
     /// cancelled, the records from the first up to some point have been queued.
-    pub async fn send_many<'a>(
+    // An `async fn` would leave `Send` to inference, which fails for closures that borrow, so
+    // that callers could not be spawned.
+    pub fn send_many<'a, I>(
         &self,
-        records: impl IntoIterator<Item = Record<'a>>,
+        records: I,
+    ) -> impl Future<Output = Result<Deliveries, Error>> + Send
+    where
+        I: IntoIterator<Item = Record<'a>, IntoIter: Send>,
+    {
+        self.queue_all(records.into_iter().fuse())
+    }
+
+    async fn queue_all<'a>(
+        &self,
+        mut records: impl Iterator<Item = Record<'a>>,
     ) -> Result<Deliveries, Error> {
         let tally = Arc::new(Tally::default());
-        let mut records = records.into_iter().fuse();
         let mut chunk = Vec::new();
         let mut count = 0;
         loop {

@@ -13,7 +13,8 @@ const ENDLESS_LINGER: [(&str, &str); 2] = [("linger.ms", "900000"), ("message.ti
 
 async fn patient(property: (&str, &str)) -> (Producer, String) {
     let kafka = Kafka::shared();
-    let producer = connect(&kafka.bootstrap(), &[ENDLESS_LINGER[0], ENDLESS_LINGER[1], property]).await;
+    let producer =
+        connect(&kafka.bootstrap(), &[ENDLESS_LINGER[0], ENDLESS_LINGER[1], property]).await;
     (producer, kafka.topic("batching", 1))
 }
 
@@ -84,7 +85,9 @@ async fn a_full_buffer_makes_senders_wait() {
     let kafka = Kafka::shared();
     for (limit, fits) in [("queue.buffering.max.messages", 4), ("queue.buffering.max.kbytes", 2)] {
         let (proxy, topic) = (kafka.proxy(), kafka.topic("bounded", 1));
-        let producer = connect(&proxy.bootstrap(), &[ENDLESS_LINGER[0], ENDLESS_LINGER[1], (limit, "4")]).await;
+        let producer =
+            connect(&proxy.bootstrap(), &[ENDLESS_LINGER[0], ENDLESS_LINGER[1], (limit, "4")])
+                .await;
         let record = Record::new(&topic).value(&[b'x'; 2048]);
         let held = proxy.inject(Fault::response(api::PRODUCE), Action::Hold);
         producer.send_many(vec![record; fits]).await.unwrap();
@@ -124,12 +127,18 @@ async fn keys_land_where_other_clients_put_them() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut keys = vec![b"TT0124".to_vec()];
     keys.extend((1..60).map(|length| (0..length).map(|_| random.u8(..)).collect()));
-    let theirs: Vec<_> = keys.iter().map(|key| kajaq_testcontainers::Record::new("").key(&key[..])).collect();
+    let theirs: Vec<_> =
+        keys.iter().map(|key| kajaq_testcontainers::Record::new("").key(&key[..])).collect();
     let librdkafka = |name| (name, kafka.librdkafka().set("partitioner", name));
-    let peers = [("murmur2_random", kafka.java()), librdkafka("consistent_random"), librdkafka("fnv1a_random")];
+    let peers = [
+        ("murmur2_random", kafka.java()),
+        librdkafka("consistent_random"),
+        librdkafka("fnv1a_random"),
+    ];
     let mut firsts = Vec::new();
     for (name, peer) in peers {
-        let producer = connect(&kafka.bootstrap(), &[("partitioner", name), ("linger.ms", "0")]).await;
+        let producer =
+            connect(&kafka.bootstrap(), &[("partitioner", name), ("linger.ms", "0")]).await;
         let mut ours = Vec::new();
         for key in &keys {
             let delivery = producer.send(Record::new(&topic).key(key)).await.unwrap();
@@ -146,7 +155,11 @@ async fn keys_land_where_other_clients_put_them() {
 async fn records_with_no_key_fill_a_batch_and_then_move_on() {
     let kafka = Kafka::shared();
     let topic = kafka.topic("sticky", 4);
-    let producer = connect(&kafka.bootstrap(), &[ENDLESS_LINGER[0], ENDLESS_LINGER[1], ("batch.num.messages", "10")]).await;
+    let producer = connect(
+        &kafka.bootstrap(),
+        &[ENDLESS_LINGER[0], ENDLESS_LINGER[1], ("batch.num.messages", "10")],
+    )
+    .await;
     soon(producer.send_many([Record::new(&topic); 80]).await.unwrap()).await.unwrap();
     assert_eq!(BTreeSet::from_iter(kafka.admin().end_offsets(&topic)), [20].into());
 }

@@ -9,12 +9,18 @@ use kajaq_testcontainers::{Action, Fault, api, wait_until};
 use super::*;
 
 /// Changes a response on its way to the client.
-pub(super) fn edit<R: Request>(change: impl Fn(&mut R::Response) + Send + Sync + 'static) -> Action {
+pub(super) fn edit<R: Request>(
+    change: impl Fn(&mut R::Response) + Send + Sync + 'static,
+) -> Action {
     Action::edit(move |request, bytes| {
         let id = frame::correlation_id(bytes).unwrap();
-        let mut response = frame::decode_response::<R>(bytes.clone().into(), request.version).unwrap();
+        let mut response =
+            frame::decode_response::<R>(bytes.clone().into(), request.version).unwrap();
         change(&mut response);
-        *bytes = frame::encode_response::<R>(&response, request.version, id).unwrap().concat().split_off(4);
+        *bytes = frame::encode_response::<R>(&response, request.version, id)
+            .unwrap()
+            .concat()
+            .split_off(4);
     })
 }
 
@@ -37,7 +43,10 @@ async fn an_unreachable_advertised_listener_is_named_with_its_setting() {
     let advertised = proxy.advertised();
     proxy.close_advertised();
     let error = Producer::connect(&Config::new(&proxy.bootstrap())).await.unwrap_err().to_string();
-    assert!(error.contains(&proxy.bootstrap()) && error.contains("advertised.listeners"), "{error}");
+    assert!(
+        error.contains(&proxy.bootstrap()) && error.contains("advertised.listeners"),
+        "{error}"
+    );
     assert!(advertised.iter().any(|address| error.contains(&address.to_string())), "{error}");
 }
 
@@ -71,7 +80,8 @@ async fn a_demand_to_bootstrap_again_closes_every_connection() {
     let _demand = proxy.inject(Fault::response(api::METADATA), demand);
     wait_until("metadata on a new connection", || connections(api::METADATA) == 2);
     write(&producer, &topic, 1..2).await;
-    let has_code = proxy.requests().iter().any(|each| each.api == api::METADATA && each.version >= 13);
+    let has_code =
+        proxy.requests().iter().any(|each| each.api == api::METADATA && each.version >= 13);
     assert_eq!(connections(api::PRODUCE), if has_code { 2 } else { 1 });
 }
 

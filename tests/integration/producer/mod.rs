@@ -31,7 +31,8 @@ async fn queue(producer: &Producer, topic: &str, numbers: Range<u32>) -> Vec<Del
     let mut deliveries = Vec::new();
     for number in numbers {
         let value = number.to_string();
-        deliveries.push(producer.send(Record::new(topic).partition(0).value(&value)).await.unwrap());
+        deliveries
+            .push(producer.send(Record::new(topic).partition(0).value(&value)).await.unwrap());
     }
     deliveries
 }

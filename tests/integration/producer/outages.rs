@@ -25,9 +25,14 @@ struct Progress {
 }
 
 /// Queues the next numbers, each keyed by itself.
-async fn queue_step(producer: &Producer, topic: &str, first: u32) -> Result<kajaq::client::Deliveries, kajaq::client::Error> {
+async fn queue_step(
+    producer: &Producer,
+    topic: &str,
+    first: u32,
+) -> Result<kajaq::client::Deliveries, kajaq::client::Error> {
     let values: Vec<_> = (first..first + STEP).map(|number| number.to_string()).collect();
-    let deliveries = producer.send_many(values.iter().map(|v| Record::new(topic).key(v).value(v))).await;
+    let deliveries =
+        producer.send_many(values.iter().map(|v| Record::new(topic).key(v).value(v))).await;
     tokio::time::sleep(std::time::Duration::from_millis(10)).await;
     deliveries
 }
@@ -93,7 +98,9 @@ async fn long_no_record_is_lost_repeated_or_reordered_as_brokers_fail() {
 
     survive("the start");
     let coordinator = || admin.transaction_coordinator(&id);
-    for (fault, victim) in [("a leader killed", &leader as &dyn Fn() -> i32), ("the coordinator killed", &coordinator)] {
+    for (fault, victim) in
+        [("a leader killed", &leader as &dyn Fn() -> i32), ("the coordinator killed", &coordinator)]
+    {
         let node = kafka.node(victim());
         node.kill();
         survive(fault);
@@ -132,7 +139,11 @@ async fn long_no_record_is_lost_repeated_or_reordered_as_brokers_fail() {
         let mut all = partitions.concat();
         all.sort_unstable();
         let acknowledged = progress.acknowledged.load(Relaxed);
-        assert!(all.iter().copied().eq(0..acknowledged), "{topic}: {} of {acknowledged}", all.len());
+        assert!(
+            all.iter().copied().eq(0..acknowledged),
+            "{topic}: {} of {acknowledged}",
+            all.len()
+        );
         println!("{topic}: {acknowledged} records, each once and in order");
     }
     assert!(plain.statistics().produce_retries > 0);

@@ -14,7 +14,8 @@ async fn a_batch_over_the_topics_limit_is_split_and_a_record_over_it_fails_alone
     let kafka = Kafka::shared();
     let mut random = fastrand::Rng::with_seed(7);
     let mut noise = |length| (0..length).map(|_| random.u8(..)).collect::<Vec<u8>>();
-    let values: Vec<_> = (0..300).map(|index| noise(if index == 170 { 30_000 } else { 500 })).collect();
+    let values: Vec<_> =
+        (0..300).map(|index| noise(if index == 170 { 30_000 } else { 500 })).collect();
     for codec in ["none", "lz4"] {
         let topic = kafka.topic_with("limited", 1, &[("max.message.bytes", "20000")]);
         let producer = connect(&kafka.bootstrap(), &[("compression.codec", codec)]).await;
@@ -24,7 +25,8 @@ async fn a_batch_over_the_topics_limit_is_split_and_a_record_over_it_fails_alone
         assert!(failures.to_string().contains(&format!("{topic}[0]")), "{failures}");
         assert!(failures.to_string().contains("max.message.bytes"), "{failures}");
 
-        let stored: Vec<_> = kafka.java().consume(&topic).into_iter().flat_map(|r| r.value).collect();
+        let stored: Vec<_> =
+            kafka.java().consume(&topic).into_iter().flat_map(|r| r.value).collect();
         assert!(stored == [&values[..170], &values[171..]].concat());
         // Whoever did not await the delivery still hears of it, once.
         assert!(producer.flush().await.is_err());
@@ -35,7 +37,8 @@ async fn a_batch_over_the_topics_limit_is_split_and_a_record_over_it_fails_alone
 #[tokio::test(flavor = "multi_thread")]
 async fn a_record_that_is_too_large_is_not_retried() {
     let kafka = Kafka::shared();
-    let (proxy, topic) = (kafka.proxy(), kafka.topic_with("limited", 1, &[("max.message.bytes", "2000")]));
+    let (proxy, topic) =
+        (kafka.proxy(), kafka.topic_with("limited", 1, &[("max.message.bytes", "2000")]));
     let producer = connect(&proxy.bootstrap(), &[("message.max.bytes", "10000")]).await;
     write(&producer, &topic, 0..1).await;
     let before = proxy.count(api::PRODUCE);
@@ -50,8 +53,10 @@ async fn a_record_that_is_too_large_is_not_retried() {
 #[tokio::test(flavor = "multi_thread")]
 async fn bad_records_among_good_ones_fail_by_index() {
     let kafka = Kafka::shared();
-    let (topic, missing) = (kafka.topic_with("compacted", 1, &[("cleanup.policy", "compact")]), unique("missing"));
-    let properties = [("topic.metadata.propagation.max.ms", "1000"), ("allow.auto.create.topics", "false")];
+    let (topic, missing) =
+        (kafka.topic_with("compacted", 1, &[("cleanup.policy", "compact")]), unique("missing"));
+    let properties =
+        [("topic.metadata.propagation.max.ms", "1000"), ("allow.auto.create.topics", "false")];
     let producer = connect(&kafka.bootstrap(), &properties).await;
     let good = |value: &'static str| Record::new(&topic).key(value).value(value);
     let records = [
@@ -76,14 +81,15 @@ async fn bad_records_among_good_ones_fail_by_index() {
 async fn a_deleted_topic_fails_its_records_and_a_recreated_one_takes_them() {
     let kafka = Kafka::shared();
     let topic = kafka.topic("recreated", 1);
-    let properties = [("topic.metadata.propagation.max.ms", "1000"), ("allow.auto.create.topics", "false")];
+    let properties =
+        [("topic.metadata.propagation.max.ms", "1000"), ("allow.auto.create.topics", "false")];
     let producer = connect(&kafka.bootstrap(), &properties).await;
     write(&producer, &topic, 0..3).await;
     kafka.admin().delete_topic(&topic);
     let error = soon(queue(&producer, &topic, 3..4).await.remove(0)).await.unwrap_err();
     assert_eq!(error.cause().kind(), ErrorKind::UnknownTopic, "{error}");
 
-    kafka.admin().create_topic(&topic, 1, 1, &[]);
+    kafka.admin().create_topic(&topic, 1, None, &[]);
     assert_eq!(write(&producer, &topic, 4..6).await, [0, 1]);
     assert_eq!(numbers(kafka, &topic), [4, 5]);
 }

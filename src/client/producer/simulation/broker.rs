@@ -45,7 +45,8 @@ impl Broker {
         let mut scratch = Vec::new();
         let payload = batch.payload(&mut Decompressor::default(), &mut scratch, 1 << 20).unwrap();
         let values = batch.records(payload).map(|record| record.unwrap().value.unwrap());
-        let numbers: Vec<_> = values.map(|value| u32::from_be_bytes(value.try_into().unwrap())).collect();
+        let numbers: Vec<_> =
+            values.map(|value| u32::from_be_bytes(value.try_into().unwrap())).collect();
         if numbers.iter().any(|number| number % POISON == 0) {
             return Err(ErrorCode::INVALID_RECORD);
         }
@@ -61,9 +62,13 @@ impl Broker {
             None => {}
             Some(state) if epoch < state.epoch => return Err(ErrorCode::INVALID_PRODUCER_EPOCH),
             Some(state) if epoch > state.epoch && first == 0 => drop(self.producers.remove(&key)),
-            Some(state) if epoch > state.epoch => return Err(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER),
+            Some(state) if epoch > state.epoch => {
+                return Err(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER);
+            }
             Some(state) => {
-                if let Some(repeat) = state.recent.iter().find(|old| (old.0, old.1) == (first, next)) {
+                if let Some(repeat) =
+                    state.recent.iter().find(|old| (old.0, old.1) == (first, next))
+                {
                     return Ok(repeat.2);
                 }
                 if state.recent.back().unwrap().1 != first {

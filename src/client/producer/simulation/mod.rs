@@ -39,9 +39,6 @@ fn check(world: &mut World, seed: u64, told: &mut Told) -> HashSet<u32> {
         world.straggle();
     }
     let logs = &world.broker.logs;
-    for log in logs.values() {
-        assert!(log.is_sorted_by(|a, b| a < b), "seed {seed}: repeated or reordered in {log:?}");
-    }
     let mut failed = HashSet::new();
     for (number, reply) in (1..).zip(&mut world.replies) {
         let outcome = reply.try_recv().unwrap();
@@ -60,6 +57,12 @@ fn check(world: &mut World, seed: u64, told: &mut Told) -> HashSet<u32> {
             }
         }
     }
+    for log in logs.values() {
+        assert_eq!(log.iter().collect::<HashSet<_>>().len(), log.len(), "seed {seed}: {log:?}");
+        // A new epoch shuts out the late copy of a record that was given up. A new id cannot.
+        let ordered = |number: &&u32| !(world.epochs_run_out && failed.contains(number));
+        assert!(log.iter().filter(ordered).is_sorted(), "seed {seed}: reordered in {log:?}");
+    }
     failed
 }
 
@@ -68,9 +71,14 @@ fn run_idempotent(seed: u64, timeout: &str, told: &mut Told) -> HashSet<u32> {
     let config = Config::new("model").compression(codec).set("message.timeout.ms", timeout);
     let mut world = World::new(seed, config.unwrap());
     world.broker.strict = seed.is_multiple_of(3);
+    world.epochs_run_out = seed.is_multiple_of(5);
     load(&mut world, 50);
     if seed.is_multiple_of(2) {
         world.idle();
+        if world.broker.strict && timeout == "0" {
+            // Once such a broker has forgotten the producer, a batch in doubt cannot be resent.
+            world.fault_rate = 0;
+        }
     }
     load(&mut world, 30);
     check(&mut world, seed, told)

@@ -30,6 +30,8 @@ pub(super) struct World {
     pub(super) broker: Broker,
     /// Out of 100.
     pub(super) fault_rate: u8,
+    /// Whether producer ids start close to their last epoch.
+    pub(super) epochs_run_out: bool,
     /// By record number, less one.
     pub(super) replies: Vec<oneshot::Receiver<Result<Receipt, DeliveryError>>>,
     /// Requests of broken connections, which may yet arrive.
@@ -56,11 +58,17 @@ impl World {
         let config = config.set("batch.num.messages", &random.u8(1..6).to_string()).unwrap();
         let mut state = Accumulator::new(Environment::new(config.resolve().unwrap()).unwrap());
         let partitions = vec![Partition { leader: Some(BrokerId(0)), leader_epoch: 0 }; PARTITIONS];
-        state.learn(Arc::new(Topic { name: "t".into(), id: Uuid::ZERO, internal: false, partitions }));
+        state.learn(Arc::new(Topic {
+            name: "t".into(),
+            id: Uuid::ZERO,
+            internal: false,
+            partitions,
+        }));
         // The jitter of retries comes from the thread's generator.
         fastrand::seed(seed);
         Self {
             fault_rate: random.u8(..30),
+            epochs_run_out: false,
             random,
             state,
             broker: Broker::default(),
@@ -74,7 +82,8 @@ impl World {
 
     pub(super) fn send(&mut self) {
         let value = (self.replies.len() as u32 + 1).to_be_bytes();
-        let record = Record::new("t").value(&value).partition(self.random.i32(0..PARTITIONS as i32));
+        let record =
+            Record::new("t").value(&value).partition(self.random.i32(0..PARTITIONS as i32));
         let (reply, receiver) = oneshot::channel();
         let now = Now { instant: self.now, unix_millis: 0 };
         self.state.append(&record, Origin::Single(&mut Some(reply)), now).unwrap();
@@ -123,10 +132,12 @@ impl World {
         let plan = self.state.dispatch(self.now);
         if plan.needs_identity {
             self.next_producer_id += 1;
-            // Close to the last epoch, so that ids run out too.
-            self.state.identity = Some(Identity { id: self.next_producer_id, epoch: i16::MAX - 2 });
+            let epoch = if self.epochs_run_out { i16::MAX - 2 } else { 0 };
+            self.state.identity = Some(Identity { id: self.next_producer_id, epoch });
         }
-        if let Some(transaction) = self.state.transaction.as_mut().filter(|_| !plan.enrol.is_empty()) {
+        if let Some(transaction) =
+            self.state.transaction.as_mut().filter(|_| !plan.enrol.is_empty())
+        {
             self.broker.coordinator.enrolled.extend(plan.enrol.iter().map(|place| place.partition));
             transaction.finish_enrolling(plan.enrol, Ok(()));
         }
@@ -134,7 +145,10 @@ impl World {
         for mut shipment in plan.shipments {
             let sealed = shipment.parcels.iter_mut().map(|parcel| {
                 let (trip, codec) = (&mut parcel.trip, environment.settings.compression);
-                (parcel.place.partition, trip.payload.seal(trip.stamp, codec, &environment.pool).unwrap())
+                (
+                    parcel.place.partition,
+                    trip.payload.seal(trip.stamp, codec, &environment.pool).unwrap(),
+                )
             });
             let batches = sealed.collect();
             if self.is_faulty() && self.random.u8(..4) == 0 {
@@ -150,9 +164,10 @@ impl World {
         let answers = self.wire[index].batches.clone().into_iter().map(|(partition, bytes)| {
             let result = match (self.is_faulty(), self.random.bool()) {
                 (true, true) => Err(ErrorCode::NOT_ENOUGH_REPLICAS),
-                (true, false) => {
-                    self.broker.append(partition, &bytes).and(Err(ErrorCode::NOT_LEADER_OR_FOLLOWER))
-                }
+                (true, false) => self
+                    .broker
+                    .append(partition, &bytes)
+                    .and(Err(ErrorCode::NOT_LEADER_OR_FOLLOWER)),
                 (false, _) => self.broker.append(partition, &bytes),
             };
             Outcome::of(&PartitionProduceResponse {
