@@ -1,23 +1,23 @@
 //! Transactions, in whichever protocol the broker has, and in the first one on any broker.
 
-use kajaq::client::ErrorKind;
+use kajaq::client::{Commit, Consumer, ErrorKind, TopicPartition};
 use kajaq_protocol::messages::api_versions::ApiVersionsRequest;
 use kajaq_testcontainers::{Action, Fault, Injection, Proxy, api, unique, wait_until};
 
 use super::connections::edit;
 use super::*;
 
-pub(super) struct Setup {
-    pub(super) proxy: Proxy,
-    pub(super) producer: Producer,
-    pub(super) topic: String,
+struct Setup {
+    proxy: Proxy,
+    producer: Producer,
+    topic: String,
     id: String,
     v2: bool,
     _hidden_features: Option<Injection>,
 }
 
 /// A producer that is shown the broker's features, and one that is not and so keeps to version 1.
-pub(super) async fn setups(properties: &[(&str, &str)]) -> Vec<Setup> {
+async fn setups(properties: &[(&str, &str)]) -> Vec<Setup> {
     let kafka = Kafka::shared();
     let mut setups = Vec::new();
     for hide in [false, true] {
@@ -37,13 +37,13 @@ pub(super) async fn setups(properties: &[(&str, &str)]) -> Vec<Setup> {
 
 impl Setup {
     /// Begins a transaction and writes the numbers in it.
-    pub(super) async fn open(&self, numbers: Range<u32>) {
+    async fn open(&self, numbers: Range<u32>) {
         self.producer.begin_transaction().await.unwrap();
         write(&self.producer, &self.topic, numbers).await;
     }
 
     /// What Java reads once no transaction is open.
-    pub(super) fn visible(&self) -> Vec<u32> {
+    fn visible(&self) -> Vec<u32> {
         let (kafka, topic) = (Kafka::shared(), &self.topic);
         let admin = kafka.admin();
         wait_until("the markers", || admin.stable_offsets(topic) == admin.end_offsets(topic));
@@ -161,4 +161,43 @@ async fn calls_out_of_turn_say_what_to_call() {
     assert!(advice().await.contains("init_transactions"));
     producer.init_transactions().await.unwrap();
     assert!(advice().await.contains("begin_transaction"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn offsets_commit_with_the_transaction_and_only_for_a_current_member() {
+    let kafka = Kafka::shared();
+    let protocols =
+        if kafka.has_consumer_protocol() { ["classic", "consumer"] } else { ["classic"; 2] };
+    for (setup, protocol) in
+        setups(&[]).await.iter().flat_map(|setup| protocols.map(|p| (setup, p)))
+    {
+        let (producer, input, group) = (&setup.producer, kafka.topic("input", 1), unique("group"));
+        let properties = [
+            ("group.id", group.as_str()),
+            ("group.protocol", protocol),
+            ("enable.auto.commit", "false"),
+        ];
+        let consumer = Consumer::connect(&config(&kafka.bootstrap(), &properties)).await.unwrap();
+        consumer.subscribe([&input]).unwrap();
+        wait_until("the assignment", || consumer.assignment().len() == 1);
+        let member = kajaq_testcontainers::wait_for("membership", || consumer.group_metadata());
+        let send = async |offset| {
+            producer.begin_transaction().await.unwrap();
+            producer
+                .send_offsets(&[Commit::new(TopicPartition::new(&*input, 0), offset)], &member)
+                .await
+        };
+
+        send(5).await.unwrap();
+        producer.commit_transaction().await.unwrap();
+        send(6).await.unwrap();
+        producer.abort_transaction().await.unwrap();
+        consumer.close().await.unwrap();
+        let stale = send(7).await.unwrap_err();
+        assert_eq!(stale.kind(), ErrorKind::AbortRequired, "{stale}");
+        assert!(producer.commit_transaction().await.is_err());
+        producer.abort_transaction().await.unwrap();
+        wait_until("the offset", || kafka.admin().committed(&group, &input) == [Some(5)]);
+        assert_eq!(setup.proxy.count(api::ADD_OFFSETS_TO_TXN) == 0, setup.v2);
+    }
 }
