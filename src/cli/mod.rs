@@ -1,7 +1,12 @@
 //! The command line: one file per command, which parses arguments, calls the library and prints.
 
+mod bench;
 mod connect;
+mod demo;
 mod failure;
+mod reader;
+mod session;
+mod table;
 
 use std::process::ExitCode;
 
@@ -18,10 +23,15 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Measure throughput, CPU cost and latency
+    Bench(bench::Arguments),
+}
 
 pub(crate) fn main() -> ExitCode {
-    let outcome: Result<(), Failure> = match Arguments::parse().command {};
+    let outcome: Result<(), Failure> = match Arguments::parse().command {
+        Command::Bench(arguments) => bench::run(&arguments),
+    };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
