@@ -1,6 +1,7 @@
 //! The command line: one file per command, which parses arguments, calls the library and prints.
 
 mod bench;
+mod broker;
 mod connect;
 mod demo;
 mod failure;
@@ -26,11 +27,14 @@ struct Arguments {
 enum Command {
     /// Measure throughput, CPU cost and latency
     Bench(bench::Arguments),
+    /// Run a Kafka broker in memory, for trying things out and for tests
+    Broker(broker::Arguments),
 }
 
 pub(crate) fn main() -> ExitCode {
     let outcome: Result<(), Failure> = match Arguments::parse().command {
         Command::Bench(arguments) => bench::run(&arguments),
+        Command::Broker(arguments) => broker::run(arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -10,3 +10,5 @@ mod security;
 // Pipelines.
 
 // The command line and the embedded broker.
+#[cfg(feature = "mock")]
+mod mock;

@@ -170,6 +170,17 @@ pub fn place(batch: &mut [u8], base_offset: i64, leader_epoch: i32) {
     set(batch, at::LEADER_EPOCH, leader_epoch.to_be_bytes());
 }
 
+/// Makes `time` stand for every record's, as a broker does on a `LogAppendTime` topic.
+///
+/// # Panics
+///
+/// If `batch` is shorter than a header.
+pub fn set_log_append_time(batch: &mut [u8], time: i64) {
+    batch[at::FLAGS] |= flag::LOG_APPEND_TIME;
+    set(batch, at::MAX_TIMESTAMP, time.to_be_bytes());
+    set(batch, at::CRC, checksum(batch).to_be_bytes());
+}
+
 fn set_length(batch: &mut [u8]) {
     set(batch, at::LENGTH, ((batch.len() - at::LEADER_EPOCH) as u32).to_be_bytes());
 }

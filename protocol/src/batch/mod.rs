@@ -28,7 +28,9 @@ mod headers;
 mod reader;
 mod records;
 
-pub use builder::{BatchBuilder, Stamp, compress, place, record_size_bound, stamp};
+pub use builder::{
+    BatchBuilder, Stamp, compress, place, record_size_bound, set_log_append_time, stamp,
+};
 pub use error::BatchError;
 pub use headers::{WireHeaders, WireHeadersIter};
 pub use reader::{Batch, Batches, ControlType};

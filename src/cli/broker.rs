@@ -1,0 +1,75 @@
+//! `kajaq broker`: the embedded broker, until a signal ends it.
+
+use std::io::{self, Write};
+
+use kajaq::mock::Broker;
+
+use super::Failure;
+
+const EXAMPLES: &str = "\
+Examples:
+  kajaq broker --topic orders:3 --topic receipts
+  kajaq broker --port 0       take a free port; the address is printed";
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// The port on 127.0.0.1; 0 takes a free one
+    #[arg(short, long, default_value_t = 9092)]
+    port: u16,
+
+    /// A topic to create, with one partition unless told; may be repeated
+    #[arg(short, long = "topic", value_name = "NAME[:PARTITIONS]", value_parser = parse_topic)]
+    topics: Vec<(String, i32)>,
+
+    /// Do not create a topic when a client names one that is missing
+    #[arg(long)]
+    no_auto_create: bool,
+
+    /// Refuse writes once this many mebibytes are stored
+    #[arg(long, value_name = "MIB", default_value_t = 1024)]
+    memory_limit: usize,
+}
+
+fn parse_topic(text: &str) -> Result<(String, i32), String> {
+    let (name, partitions) = text.split_once(':').unwrap_or((text, "1"));
+    let count =
+        partitions.parse().map_err(|_| format!("{partitions:?} is not a partition count"))?;
+    Ok((name.to_owned(), count))
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<(), Failure> {
+    let Arguments { port, topics, no_auto_create, memory_limit } = arguments;
+    let builder = Broker::builder().port(port).auto_create_topics(!no_auto_create);
+    let broker = builder.memory_limit(memory_limit.saturating_mul(1 << 20)).start();
+    let broker = broker.map_err(|error| {
+        Failure::running(format_args!(
+            "cannot listen on 127.0.0.1:{port}: {error}\n  hint: choose another port with --port"
+        ))
+    })?;
+    for (name, partitions) in topics {
+        let created = broker.create_topic(&name, partitions);
+        created.map_err(|error| Failure::usage(format_args!("--topic: {error}")))?;
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.and_then(|runtime| runtime.block_on(serve(&broker))).map_err(Failure::running)
+}
+
+async fn serve(broker: &Broker) -> io::Result<()> {
+    // The handlers come first, so that whoever reads the address may signal at once.
+    #[cfg(unix)]
+    let (mut interrupt, mut terminate) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+    };
+    #[cfg(windows)]
+    let (mut interrupt, mut terminate) =
+        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+
+    let _ = writeln!(io::stderr(), "A Kafka broker in memory; Ctrl-C ends it and drops its data.");
+    writeln!(io::stdout(), "{}", broker.bootstrap())?;
+    tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    }
+}

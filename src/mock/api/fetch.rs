@@ -1,0 +1,143 @@
+//! Reading records and finding offsets.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use kajaq_protocol::messages::fetch::{
+    FetchPartition, FetchRequest, FetchResponse, FetchTopic, FetchableTopicResponse, PartitionData,
+};
+use kajaq_protocol::messages::list_offsets::{
+    ListOffsetsPartition, ListOffsetsPartitionResponse, ListOffsetsRequest, ListOffsetsResponse,
+    ListOffsetsTopicResponse,
+};
+use kajaq_protocol::messages::offset_for_leader_epoch::{
+    EpochEndOffset, OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse,
+    OffsetForLeaderPartition, OffsetForLeaderTopicResult,
+};
+use kajaq_protocol::{ErrorCode, Uuid};
+use tokio::time::{Instant, timeout_at};
+
+use super::Call;
+use crate::mock::state::{LEADER_EPOCH, State};
+use crate::mock::topics::Topics;
+
+/// Kafka's default `fetch.max.bytes`.
+const MAX_RESPONSE: i32 = 55 << 20;
+
+/// Waits until there are `min_bytes` to send, a partition fails, or the time is up.
+pub(super) async fn fetch(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
+    // A broker may decline to open a session (KIP-227), and this one always does.
+    if request.session_epoch > 0 {
+        let error_code = ErrorCode::FETCH_SESSION_ID_NOT_FOUND;
+        return FetchResponse { error_code, ..Default::default() };
+    }
+    let deadline = Instant::now() + Duration::from_millis(request.max_wait_ms.max(0) as u64);
+    loop {
+        let changed = call.shared.logs_changed.notified();
+        let (responses, size) = read(&mut call.shared.lock().topics, &request);
+        let failed =
+            responses.iter().flat_map(|it| &it.partitions).any(|it| !it.error_code.is_ok());
+        let enough = size >= request.min_bytes.max(0) as usize;
+        if failed || enough || timeout_at(deadline, changed).await.is_err() {
+            return FetchResponse { responses, ..Default::default() };
+        }
+    }
+}
+
+/// What there is now, and its size.
+fn read(topics: &mut Topics, request: &FetchRequest) -> (Vec<FetchableTopicResponse>, usize) {
+    let max_bytes = request.max_bytes.clamp(0, MAX_RESPONSE) as usize;
+    let mut size = 0;
+    let mut read = |topic: &FetchTopic, wanted: &FetchPartition| {
+        let mut data = PartitionData {
+            partition_index: wanted.partition,
+            high_watermark: -1,
+            records: Some(Bytes::new()),
+            ..Default::default()
+        };
+        match topics.log(&topic.topic, topic.topic_id, wanted.partition) {
+            Err(refusal) => data.error_code = refusal.code,
+            Ok(log) if !(log.start()..=log.end()).contains(&wanted.fetch_offset) => {
+                data.error_code = ErrorCode::OFFSET_OUT_OF_RANGE;
+            }
+            Ok(log) => {
+                let limit = wanted.partition_max_bytes.max(0) as usize;
+                let limit = limit.min(max_bytes.saturating_sub(size));
+                let records = log.read(wanted.fetch_offset, limit, size == 0);
+                size += records.len();
+                data.records = Some(records);
+                (data.high_watermark, data.last_stable_offset) = (log.end(), log.end());
+                data.log_start_offset = log.start();
+            }
+        }
+        data
+    };
+    let responses = request.topics.iter().map(|topic| FetchableTopicResponse {
+        topic: topic.topic.clone(),
+        topic_id: topic.topic_id,
+        partitions: topic.partitions.iter().map(|wanted| read(topic, wanted)).collect(),
+    });
+    (responses.collect(), size)
+}
+
+pub(super) fn list_offsets(call: &Call<'_>, request: ListOffsetsRequest) -> ListOffsetsResponse {
+    let state = &mut call.shared.lock();
+    let topics = request.topics.into_iter().map(|topic| ListOffsetsTopicResponse {
+        partitions: topic.partitions.iter().map(|it| list_offset(state, &topic.name, it)).collect(),
+        name: topic.name,
+    });
+    ListOffsetsResponse { topics: topics.collect(), ..Default::default() }
+}
+
+fn list_offset(
+    state: &mut State,
+    topic: &str,
+    wanted: &ListOffsetsPartition,
+) -> ListOffsetsPartitionResponse {
+    const LATEST: i64 = -1;
+    const EARLIEST: i64 = -2;
+    const MAX_TIMESTAMP: i64 = -3;
+    const EARLIEST_LOCAL: i64 = -4;
+
+    let partition_index = wanted.partition_index;
+    let nothing = ListOffsetsPartitionResponse { partition_index, ..Default::default() };
+    let log = match state.topics.log(topic, Uuid::ZERO, partition_index) {
+        Ok(log) => log,
+        Err(refusal) => {
+            return ListOffsetsPartitionResponse { error_code: refusal.code, ..nothing };
+        }
+    };
+    let found = match wanted.timestamp {
+        LATEST => Some((log.end(), -1)),
+        EARLIEST | EARLIEST_LOCAL => Some((log.start(), -1)),
+        MAX_TIMESTAMP => log.max_timestamp().and_then(|time| log.search(time, &mut state.unpacker)),
+        // The rest are about tiered storage.
+        ..0 => None,
+        time => log.search(time, &mut state.unpacker),
+    };
+    let Some((offset, timestamp)) = found else { return nothing };
+    ListOffsetsPartitionResponse { offset, timestamp, leader_epoch: LEADER_EPOCH, ..nothing }
+}
+
+pub(super) fn offset_for_leader_epoch(
+    call: &Call<'_>,
+    request: OffsetForLeaderEpochRequest,
+) -> OffsetForLeaderEpochResponse {
+    let topics = &mut call.shared.lock().topics;
+    let mut end = |topic: &str, wanted: &OffsetForLeaderPartition| {
+        let mut end = EpochEndOffset { partition: wanted.partition, ..Default::default() };
+        match topics.log(topic, Uuid::ZERO, wanted.partition) {
+            Err(refusal) => end.error_code = refusal.code,
+            Ok(log) if wanted.leader_epoch == LEADER_EPOCH => {
+                (end.leader_epoch, end.end_offset) = (LEADER_EPOCH, log.end());
+            }
+            Ok(_) => {}
+        }
+        end
+    };
+    let topics = request.topics.into_iter().map(|topic| OffsetForLeaderTopicResult {
+        partitions: topic.partitions.iter().map(|wanted| end(&topic.topic, wanted)).collect(),
+        topic: topic.topic,
+    });
+    OffsetForLeaderEpochResponse { topics: topics.collect(), ..Default::default() }
+}

@@ -1,0 +1,135 @@
+//! Writing, with the checks that Kafka makes of a batch.
+
+use std::io;
+use std::time::SystemTime;
+
+use kajaq_protocol::ErrorCode;
+use kajaq_protocol::batch::{Batch, BatchError, Batches};
+use kajaq_protocol::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
+use kajaq_protocol::messages::produce::{
+    PartitionProduceData, PartitionProduceResponse, ProduceRequest, ProduceResponse,
+    TopicProduceData, TopicProduceResponse,
+};
+
+use super::{Call, invalid};
+use crate::mock::state::{Refusal, State, Unpacker};
+use crate::mock::topic_config::TopicConfig;
+
+pub(super) fn init_producer_id(
+    call: &Call<'_>,
+    request: InitProducerIdRequest,
+) -> InitProducerIdResponse {
+    if request.transactional_id.is_some() {
+        let error_code = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+        return InitProducerIdResponse { error_code, ..Default::default() };
+    }
+    let mut state = call.shared.lock();
+    state.producers += 1;
+    InitProducerIdResponse { producer_id: state.producers, ..Default::default() }
+}
+
+/// With `acks=0` there is no response, and a refusal shows only as a closed connection.
+pub(super) fn produce(
+    call: &Call<'_>,
+    request: ProduceRequest,
+) -> io::Result<Option<ProduceResponse>> {
+    let mut state = call.shared.lock();
+    let mut room = call.shared.memory_limit.saturating_sub(state.topics.size());
+    let mut write = |topic: &TopicProduceData, data: &PartitionProduceData| {
+        let outcome = match request.acks {
+            -1..=1 => append(&mut state, topic, data, &mut room),
+            _ => Err(Refusal::new(ErrorCode::INVALID_REQUIRED_ACKS, "acks is -1, 0 or 1")),
+        };
+        outcome.unwrap_or_else(|refusal| PartitionProduceResponse {
+            index: data.index,
+            base_offset: -1,
+            error_code: refusal.code,
+            error_message: Some(refusal.message),
+            ..Default::default()
+        })
+    };
+    let responses = request.topic_data.iter().map(|topic| TopicProduceResponse {
+        name: topic.name.clone(),
+        topic_id: topic.topic_id,
+        partition_responses: topic.partition_data.iter().map(|data| write(topic, data)).collect(),
+    });
+    let responses: Vec<_> = responses.collect();
+    call.shared.logs_changed.notify_waiters();
+    if request.acks != 0 {
+        return Ok(Some(ProduceResponse { responses, ..Default::default() }));
+    }
+    let mut outcomes = responses.iter().flat_map(|topic| &topic.partition_responses);
+    outcomes.find_map(|it| it.error_message.as_ref()).map_or(Ok(None), |why| Err(invalid(why)))
+}
+
+fn append(
+    state: &mut State,
+    topic: &TopicProduceData,
+    data: &PartitionProduceData,
+    room: &mut usize,
+) -> Result<PartitionProduceResponse, Refusal> {
+    let (log, config) = state.topics.find(&topic.name, topic.topic_id)?.partition(data.index)?;
+    let batch = check(data.records.as_deref().unwrap_or_default(), config, &mut state.unpacker)?;
+    let time = config
+        .uses_log_append_time()
+        .then(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64));
+    let base_offset = match log.find_duplicate(&batch)? {
+        Some(offset) => offset,
+        None => {
+            *room = room.checked_sub(batch.as_bytes().len()).ok_or_else(|| {
+                let message =
+                    "the embedded broker is full: delete records, or raise its memory limit";
+                Refusal::new(ErrorCode::POLICY_VIOLATION, message)
+            })?;
+            log.append(&batch, time)
+        }
+    };
+    Ok(PartitionProduceResponse {
+        index: data.index,
+        base_offset,
+        log_append_time_ms: time.unwrap_or(-1),
+        log_start_offset: log.start(),
+        ..Default::default()
+    })
+}
+
+fn check<'a>(
+    bytes: &'a [u8],
+    config: &TopicConfig,
+    unpacker: &mut Unpacker,
+) -> Result<Batch<'a>, Refusal> {
+    let refuse = |message| Err(Refusal::new(ErrorCode::INVALID_RECORD, message));
+    let unreadable = |error: BatchError| Refusal::new(ErrorCode::INVALID_RECORD, error);
+    let batch = Batches::new(bytes).next().transpose().map_err(unreadable)?;
+    let Some(batch) = batch.filter(|batch| batch.as_bytes().len() == bytes.len()) else {
+        return refuse("a request holds exactly one batch for each partition");
+    };
+    let (size, max) = (bytes.len(), config.max_message_bytes());
+    if size > max {
+        let message = format!("the batch has {size} bytes, and max.message.bytes is {max}");
+        return Err(Refusal::new(ErrorCode::MESSAGE_TOO_LARGE, message));
+    }
+    batch.check_crc().map_err(|error| Refusal::new(ErrorCode::CORRUPT_MESSAGE, error))?;
+    if batch.is_transactional() || batch.is_control() {
+        return refuse("the embedded broker has no transactions");
+    }
+    if batch.producer_id() >= 0 && batch.base_sequence() < 0 {
+        return refuse("an idempotent batch needs a sequence number");
+    }
+
+    let needs_key = config.is_compacted();
+    let mut expected = batch.base_offset()..batch.next_offset();
+    for record in unpacker.records(&batch).map_err(unreadable)? {
+        let record = record.map_err(unreadable)?;
+        if expected.next() != Some(record.offset) {
+            return refuse("the records' offsets are not consecutive");
+        }
+        if needs_key && record.key.is_none() {
+            return refuse("a record in a compacted topic needs a key");
+        }
+    }
+    if !expected.is_empty() {
+        return refuse("the batch has fewer records than offsets");
+    }
+    Ok(batch)
+}

@@ -1,0 +1,358 @@
+//! The coordinator's side of one classic group. It is told the time, and does no I/O.
+//!
+//! ```text
+//! Empty ──join──▶ Joining ──all have joined──▶ Syncing ──the leader assigns──▶ Stable
+//!                    ▲                            │                              │
+//!                    └──── a member joins, leaves, changes or falls silent ──────┘
+//! ```
+
+mod member;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use kajaq_protocol::ErrorCode;
+use kajaq_protocol::messages::join_group::{
+    JoinGroupRequest, JoinGroupResponse, JoinGroupResponseMember,
+};
+use kajaq_protocol::messages::offset_commit::OffsetCommitRequestPartition;
+use kajaq_protocol::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
+use tokio::sync::oneshot::{self, Receiver};
+
+use member::Member;
+
+#[derive(Default)]
+pub(super) struct Group {
+    /// Oldest first.
+    pub(super) members: Vec<Member>,
+    pub(super) protocol_type: String,
+    /// The assignor of this generation.
+    pub(super) protocol: String,
+    /// By topic and partition.
+    pub(super) offsets: BTreeMap<String, BTreeMap<i32, OffsetCommitRequestPartition>>,
+    phase: Phase,
+    generation: i32,
+    leader: String,
+    /// Member ids that were handed out and not yet used, and when each lapses (KIP-394).
+    offered: BTreeMap<String, Instant>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Phase {
+    #[default]
+    Empty,
+    Joining {
+        deadline: Instant,
+    },
+    Syncing {
+        deadline: Instant,
+    },
+    Stable,
+}
+
+/// Who a request says it is from.
+#[derive(Clone, Copy)]
+pub(super) struct Identity<'a> {
+    pub(super) id: &'a str,
+    pub(super) instance_id: Option<&'a str>,
+}
+
+impl<'a> Identity<'a> {
+    pub(super) fn new(id: &'a str, instance_id: &'a Option<String>) -> Self {
+        Self { id, instance_id: instance_id.as_deref() }
+    }
+}
+
+impl Group {
+    /// Kafka's name for the phase.
+    pub(super) fn state(&self) -> &'static str {
+        match self.phase {
+            Phase::Empty => "Empty",
+            Phase::Joining { .. } => "PreparingRebalance",
+            Phase::Syncing { .. } => "CompletingRebalance",
+            Phase::Stable => "Stable",
+        }
+    }
+
+    pub(super) fn join(
+        &mut self,
+        mut request: JoinGroupRequest,
+        version: i16,
+        client_id: &str,
+        now: Instant,
+    ) -> Result<Receiver<JoinGroupResponse>, ErrorCode> {
+        let (reply, response) = oneshot::channel();
+        let place = self.admit(&request)?;
+        let is_new_process = request.member_id.is_empty();
+        if is_new_process {
+            let prefix = &client_id[..client_id.floor_char_boundary(255)];
+            request.member_id = format!("{prefix}-{:032x}", fastrand::u128(..));
+            if version >= 4 && request.group_instance_id.is_none() {
+                let patience = Duration::from_millis(request.session_timeout_ms as u64);
+                self.offered.insert(request.member_id.clone(), now + patience);
+                let (error_code, member_id) = (ErrorCode::MEMBER_ID_REQUIRED, request.member_id);
+                let _ =
+                    reply.send(JoinGroupResponse { error_code, member_id, ..Default::default() });
+                return Ok(response);
+            }
+        }
+        self.offered.remove(&request.member_id);
+        self.protocol_type.clone_from(&request.protocol_type);
+        let mut member = Member::new(request, client_id, now);
+        member.joining = Some(reply);
+
+        match place {
+            Some(place) => self.rejoin(place, member, version, now),
+            None => {
+                self.members.push(member);
+                self.rebalance(now);
+            }
+        }
+        Ok(response)
+    }
+
+    /// Checks a JoinGroup, and gives the member's place if it already has one.
+    fn admit(&self, request: &JoinGroupRequest) -> Result<Option<usize>, ErrorCode> {
+        if request.session_timeout_ms <= 0 {
+            return Err(ErrorCode::INVALID_SESSION_TIMEOUT);
+        }
+        let who = Identity::new(&request.member_id, &request.group_instance_id);
+        let place = match who.id {
+            "" => self.find_instance(who),
+            id if self.offered.contains_key(id) => None,
+            _ => Some(self.find(who)?),
+        };
+        let others = || (0..).zip(&self.members).filter(|(index, _)| Some(*index) != place);
+        let all_know = |name| others().all(|(_, member)| member.metadata(name).is_some());
+        if !request.protocols.iter().any(|protocol| all_know(&protocol.name))
+            || (others().next().is_some() && request.protocol_type != self.protocol_type)
+        {
+            return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL);
+        }
+        Ok(place)
+    }
+
+    fn rejoin(&mut self, place: usize, mut member: Member, version: i16, now: Instant) {
+        member.assignment = self.members[place].assignment.clone();
+        let mut old = std::mem::replace(&mut self.members[place], member);
+        let member = &self.members[place];
+        // A static member that has restarted takes over from its former self (KIP-345).
+        let restarted = member.id != old.id;
+        let leads = old.id == self.leader;
+        let undisturbed = match self.phase {
+            Phase::Stable if restarted => member.metadata(&self.protocol).is_some(),
+            // The leader rejoins to have new partitions assigned.
+            Phase::Stable => member.protocols == old.protocols && !leads,
+            Phase::Syncing { .. } => member.protocols == old.protocols && !restarted,
+            Phase::Empty | Phase::Joining { .. } => false,
+        };
+        let code = match restarted {
+            true => ErrorCode::FENCED_INSTANCE_ID,
+            false => ErrorCode::REBALANCE_IN_PROGRESS,
+        };
+        old.refuse_join(code);
+        old.refuse_sync(code, now);
+        if leads {
+            self.leader.clone_from(&member.id);
+        }
+        if !undisturbed {
+            return self.rebalance(now);
+        }
+        let mut response = self.joined(&member.id);
+        if restarted && leads {
+            // It must not assign again, and before KIP-814 the only way to say so is to deny it leads.
+            response.skip_assignment = true;
+            if version < 9 {
+                (response.leader, response.members) = (old.id, Vec::new());
+            }
+        }
+        if let Some(reply) = self.members[place].joining.take() {
+            let _ = reply.send(response);
+        }
+    }
+
+    /// Makes every member join again, and starts the next generation if all have.
+    fn rebalance(&mut self, now: Instant) {
+        if !matches!(self.phase, Phase::Joining { .. }) {
+            for member in &mut self.members {
+                member.refuse_sync(ErrorCode::REBALANCE_IN_PROGRESS, now);
+            }
+            self.phase = Phase::Joining { deadline: self.deadline(now) };
+        }
+        if self.members.iter().any(|member| member.joining.is_none()) {
+            return;
+        }
+        self.generation += 1;
+        let Some(oldest) = self.members.first() else {
+            (self.phase, self.protocol) = (Phase::Empty, String::new());
+            return;
+        };
+        self.leader.clone_from(&oldest.id);
+        self.protocol = self.elect_protocol().unwrap_or_default().to_owned();
+        self.phase = Phase::Syncing { deadline: self.deadline(now) };
+        let responses: Vec<_> = self.members.iter().map(|member| self.joined(&member.id)).collect();
+        for (member, response) in self.members.iter_mut().zip(responses) {
+            member.last_heard = now;
+            member.assignment.clear();
+            if let Some(reply) = member.joining.take() {
+                let _ = reply.send(response);
+            }
+        }
+    }
+
+    fn deadline(&self, now: Instant) -> Instant {
+        now + self.members.iter().map(|member| member.rebalance_timeout).max().unwrap_or_default()
+    }
+
+    /// Each member votes for its favourite among the assignors that all know. Age breaks a tie.
+    fn elect_protocol(&self) -> Option<&str> {
+        let all_know = |name: &&str| self.members.iter().all(|it| it.metadata(name).is_some());
+        let favourites = self.members.iter().filter_map(|member| {
+            member.protocols.iter().map(|protocol| protocol.name.as_str()).find(all_know)
+        });
+        let votes: Vec<_> = favourites.collect();
+        let count = |name: &&str| votes.iter().filter(|vote| *vote == name).count();
+        votes.iter().copied().rev().max_by_key(count)
+    }
+
+    fn joined(&self, member_id: &str) -> JoinGroupResponse {
+        let members = self.members.iter().filter(|_| member_id == self.leader);
+        let members = members.map(|member| JoinGroupResponseMember {
+            member_id: member.id.clone(),
+            group_instance_id: member.instance_id.clone(),
+            metadata: member.metadata(&self.protocol).cloned().unwrap_or_default(),
+        });
+        JoinGroupResponse {
+            generation_id: self.generation,
+            protocol_type: Some(self.protocol_type.clone()),
+            protocol_name: Some(self.protocol.clone()),
+            leader: self.leader.clone(),
+            member_id: member_id.to_owned(),
+            members: members.collect(),
+            ..Default::default()
+        }
+    }
+
+    pub(super) fn sync(
+        &mut self,
+        request: SyncGroupRequest,
+        now: Instant,
+    ) -> Result<Receiver<SyncGroupResponse>, ErrorCode> {
+        let who = Identity::new(&request.member_id, &request.group_instance_id);
+        let place = self.heartbeat(who, request.generation_id, now)?;
+        let (reply, response) = oneshot::channel();
+        self.members[place].refuse_sync(ErrorCode::REBALANCE_IN_PROGRESS, now);
+        self.members[place].syncing = Some(reply);
+        if self.phase != Phase::Stable && request.member_id == self.leader {
+            for given in request.assignments {
+                if let Some(member) = self.members.iter_mut().find(|it| it.id == given.member_id) {
+                    member.assignment = given.assignment;
+                }
+            }
+            self.phase = Phase::Stable;
+        }
+        if self.phase == Phase::Stable {
+            for member in &mut self.members {
+                let Some(reply) = member.syncing.take() else { continue };
+                member.last_heard = now;
+                let _ = reply.send(SyncGroupResponse {
+                    protocol_type: Some(self.protocol_type.clone()),
+                    protocol_name: Some(self.protocol.clone()),
+                    assignment: member.assignment.clone(),
+                    ..Default::default()
+                });
+            }
+        }
+        Ok(response)
+    }
+
+    /// Renews a member's session, and gives its place unless it must rejoin.
+    pub(super) fn heartbeat(
+        &mut self,
+        who: Identity<'_>,
+        generation: i32,
+        now: Instant,
+    ) -> Result<usize, ErrorCode> {
+        let place = self.hear(who, generation, now)?;
+        match self.phase {
+            Phase::Joining { .. } => Err(ErrorCode::REBALANCE_IN_PROGRESS),
+            _ => Ok(place),
+        }
+    }
+
+    /// Members may commit until they rejoin, and outsiders only while there are no members.
+    pub(super) fn allow_commit(
+        &mut self,
+        who: Identity<'_>,
+        generation: i32,
+        now: Instant,
+    ) -> Result<(), ErrorCode> {
+        if generation < 0 && self.members.is_empty() {
+            return Ok(());
+        }
+        self.hear(who, generation, now)?;
+        match self.phase {
+            Phase::Syncing { .. } => Err(ErrorCode::REBALANCE_IN_PROGRESS),
+            _ => Ok(()),
+        }
+    }
+
+    fn hear(
+        &mut self,
+        who: Identity<'_>,
+        generation: i32,
+        now: Instant,
+    ) -> Result<usize, ErrorCode> {
+        let place = self.find(who)?;
+        if generation != self.generation {
+            return Err(ErrorCode::ILLEGAL_GENERATION);
+        }
+        self.members[place].last_heard = now;
+        Ok(place)
+    }
+
+    pub(super) fn leave(&mut self, who: Identity<'_>, now: Instant) -> Result<(), ErrorCode> {
+        if self.offered.remove(who.id).is_some() {
+            return Ok(());
+        }
+        let place = match who.id {
+            // An administrator names a static member by its instance id alone.
+            "" => self.find_instance(who).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?,
+            _ => self.find(who)?,
+        };
+        let mut member = self.members.remove(place);
+        member.refuse_join(ErrorCode::UNKNOWN_MEMBER_ID);
+        member.refuse_sync(ErrorCode::UNKNOWN_MEMBER_ID, now);
+        self.rebalance(now);
+        Ok(())
+    }
+
+    /// Removes members that have fallen silent, or that hold up a rebalance beyond its deadline.
+    pub(super) fn tick(&mut self, now: Instant) {
+        self.offered.retain(|_, lapses| now < *lapses);
+        let overdue = match self.phase {
+            Phase::Joining { deadline } | Phase::Syncing { deadline } => deadline <= now,
+            Phase::Empty | Phase::Stable => false,
+        };
+        let before = self.members.len();
+        self.members.retain(|member| member.is_alive(now) && (!overdue || member.is_waiting()));
+        if self.members.len() < before {
+            self.rebalance(now);
+        }
+    }
+
+    fn find(&self, who: Identity<'_>) -> Result<usize, ErrorCode> {
+        let place = self.members.iter().position(|member| member.id == who.id);
+        match self.find_instance(who) {
+            Some(holder) if Some(holder) != place => Err(ErrorCode::FENCED_INSTANCE_ID),
+            _ => place.ok_or(ErrorCode::UNKNOWN_MEMBER_ID),
+        }
+    }
+
+    fn find_instance(&self, who: Identity<'_>) -> Option<usize> {
+        let wanted = who.instance_id?;
+        self.members.iter().position(|member| member.instance_id.as_deref() == Some(wanted))
+    }
+}

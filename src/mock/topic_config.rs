@@ -1,0 +1,102 @@
+//! The settings of a topic.
+
+use std::collections::BTreeMap;
+
+use kajaq_protocol::ErrorCode;
+
+use super::state::Refusal;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    /// A whole number, no less than this.
+    Integer(i64),
+    Ratio,
+    OneOf(&'static [&'static str]),
+    ListOf(&'static [&'static str]),
+}
+
+/// Names, defaults and allowed values. Those about cleaning are kept and reported, but no record is
+/// ever cleaned, which Kafka too is free to put off.
+const SETTINGS: &[(&str, &str, Kind)] = &[
+    ("cleanup.policy", "delete", Kind::ListOf(&["delete", "compact"])),
+    ("compression.type", "producer", Kind::OneOf(&["producer"])),
+    ("delete.retention.ms", "86400000", Kind::Integer(0)),
+    ("max.compaction.lag.ms", "9223372036854775807", Kind::Integer(1)),
+    ("max.message.bytes", "1048588", Kind::Integer(0)),
+    ("message.timestamp.type", "CreateTime", Kind::OneOf(&["CreateTime", "LogAppendTime"])),
+    ("min.cleanable.dirty.ratio", "0.5", Kind::Ratio),
+    ("min.compaction.lag.ms", "0", Kind::Integer(0)),
+    ("min.insync.replicas", "1", Kind::OneOf(&["1"])),
+    ("retention.bytes", "-1", Kind::Integer(-1)),
+    ("retention.ms", "604800000", Kind::Integer(-1)),
+    ("segment.bytes", "1073741824", Kind::Integer(1)),
+    ("segment.ms", "604800000", Kind::Integer(1)),
+];
+
+/// The settings that differ from their defaults.
+#[derive(Clone, Default)]
+pub(super) struct TopicConfig(BTreeMap<&'static str, String>);
+
+impl TopicConfig {
+    /// Sets a value, or with `None` restores the default.
+    pub(super) fn set(&mut self, name: &str, value: Option<&str>) -> Result<(), Refusal> {
+        let refuse = |message| Err(Refusal::new(ErrorCode::INVALID_CONFIG, message));
+        let Some(&(name, _, kind)) = SETTINGS.iter().find(|setting| setting.0 == name) else {
+            return refuse(format!("the embedded broker has no topic setting {name}"));
+        };
+        let Some(value) = value else {
+            self.0.remove(name);
+            return Ok(());
+        };
+        let allowed = match kind {
+            Kind::Integer(least) => value.parse().is_ok_and(|number: i64| number >= least),
+            Kind::Ratio => value.parse().is_ok_and(|ratio: f64| (0.0..=1.0).contains(&ratio)),
+            Kind::OneOf(words) => words.contains(&value),
+            Kind::ListOf(words) => items(value).all(|item| words.contains(&item)),
+        };
+        if !allowed {
+            return refuse(format!("the embedded broker does not allow {name}={value}"));
+        }
+        self.0.insert(name, value.to_owned());
+        Ok(())
+    }
+
+    /// Adds items to a list, or takes them out.
+    pub(super) fn edit_list(&mut self, name: &str, edit: &str, add: bool) -> Result<(), Refusal> {
+        if !SETTINGS.iter().any(|setting| setting.0 == name && matches!(setting.2, Kind::ListOf(_)))
+        {
+            return Err(Refusal::new(ErrorCode::INVALID_CONFIG, format!("{name} is not a list")));
+        }
+        let kept = items(self.get(name)).filter(|item| items(edit).all(|edited| edited != *item));
+        let list = kept.chain(items(edit).filter(|_| add)).collect::<Vec<_>>().join(",");
+        self.set(name, Some(&list))
+    }
+
+    /// Every setting's name and value, and whether that is the default.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&'static str, &str, bool)> {
+        SETTINGS.iter().map(|&(name, default, _)| match self.0.get(name) {
+            Some(value) => (name, value.as_str(), false),
+            None => (name, default, true),
+        })
+    }
+
+    fn get(&self, name: &str) -> &str {
+        self.entries().find(|entry| entry.0 == name).map_or("", |entry| entry.1)
+    }
+
+    pub(super) fn max_message_bytes(&self) -> usize {
+        self.get("max.message.bytes").parse().unwrap_or(usize::MAX)
+    }
+
+    pub(super) fn is_compacted(&self) -> bool {
+        self.get("cleanup.policy").contains("compact")
+    }
+
+    pub(super) fn uses_log_append_time(&self) -> bool {
+        self.get("message.timestamp.type") == "LogAppendTime"
+    }
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
