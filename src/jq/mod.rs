@@ -1,1 +1,39 @@
-//! The jq engine.
+//! jq 1.8 on JSON bytes: compile a filter once, and run it on any number of records and threads.
+//!
+//! ```
+//! use kajaq::jq::{Filter, Output};
+//!
+//! let filter = Filter::compile(".items[] | select(.price > 2) | {sku}")?;
+//! let mut output = Output::new();
+//! filter.run(br#"{"items": [{"sku": "a", "price": 1}, {"sku": "b", "price": 3}]}"#, &mut output)?;
+//! assert_eq!(output.get(0), Some(&br#"{"sku":"b"}"#[..]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A record that goes past one of the [`Limits`] fails with a [`RunError`]. The limits work by
+//! unwinding, so in a program built with `panic = "abort"` they end the process instead.
+
+mod advice;
+mod builder;
+mod builtins;
+mod error;
+mod filter;
+mod interpreter;
+mod json;
+mod limits;
+mod output;
+mod plan;
+mod syntax;
+mod value;
+
+pub use builder::Builder;
+pub use error::{CompileError, RunError, RunErrorKind};
+pub use filter::{Filter, Input};
+pub use json::Reader;
+pub use limits::Limits;
+pub use output::Output;
+
+/// Appends `text` as a JSON string, for building an [`Input::Json`].
+pub fn write_string(text: &str, json: &mut Vec<u8>) {
+    json::write_quoted(text, &mut json::Bounded { bytes: json, most: usize::MAX });
+}

@@ -1,0 +1,127 @@
+//! Compiling a filter.
+
+use std::sync::Arc;
+use std::thread;
+
+use super::filter::{Program, Variable};
+use super::plan::Planner;
+use super::syntax::{Mistake, parse_definitions, parse_filter};
+use super::{CompileError, Filter, Input, Limits, RunError, json, limits};
+
+/// Compiling recurses over the filter, in our code and in jaq's, so it has its own thread.
+/// The stack is only reserved, and is enough for the deepest filter in a debug build.
+const COMPILER_STACK: usize = 64 << 20;
+
+/// The settings with which filters are compiled.
+#[derive(Clone, Debug, Default)]
+pub struct Builder {
+    /// Each argument's name, and its JSON or what is wrong with it.
+    arguments: Vec<(String, Result<String, String>)>,
+    variables: Vec<String>,
+    definitions: String,
+    limits: Limits,
+    raw_output: bool,
+    interpret_only: bool,
+}
+
+impl Builder {
+    /// Binds `$name` to a constant. If `value` is not JSON, compiling fails.
+    #[must_use]
+    pub fn argument(mut self, name: &str, value: Input<'_>) -> Self {
+        let limits = Limits { size: usize::MAX, steps: u64::MAX, ..self.limits };
+        let json = limits::guarded(&limits, || {
+            let (value, mut json) = (value.load(Some(name), &limits)?, String::new());
+            json::write(&value, 0, &mut json);
+            Ok(json)
+        });
+        let json = json.unwrap_or_else(|exceeded| Err(RunError::limit(exceeded, &limits)));
+        self.arguments.push((name.into(), json.map_err(|error| error.to_string())));
+        self
+    }
+
+    /// Declares `$name`, whose value is given to [`Filter::run_with`]. Variables are numbered
+    /// from 0 in the order in which they are declared.
+    #[must_use]
+    pub fn variable(mut self, name: &str) -> Self {
+        self.variables.push(name.into());
+        self
+    }
+
+    /// Adds functions, written as `def name: body;`. They can read the arguments and variables.
+    #[must_use]
+    pub fn definitions(mut self, text: &str) -> Self {
+        self.definitions.extend([text, "\n"]);
+        self
+    }
+
+    /// Sets what one record may cost.
+    #[must_use]
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Whether a result that is a string is written as its text, without quotes or escapes.
+    #[must_use]
+    pub fn raw_output(self, raw_output: bool) -> Self {
+        Self { raw_output, ..self }
+    }
+
+    /// Whether all of a filter runs on the interpreter. That is far slower, and serves to check
+    /// one tier against the other.
+    #[must_use]
+    pub fn interpret_only(self, interpret_only: bool) -> Self {
+        Self { interpret_only, ..self }
+    }
+
+    /// Compiles a filter.
+    pub fn compile(&self, text: &str) -> Result<Filter, CompileError> {
+        let failed =
+            |why: &str| CompileError::unplaced(format!("cannot compile the filter: {why}"));
+        let program = thread::scope(|scope| {
+            let compiler =
+                thread::Builder::new().name("jq compiler".into()).stack_size(COMPILER_STACK);
+            let compiling = compiler.spawn_scoped(scope, || self.program(text));
+            let compiling = compiling.map_err(|error| failed(&error.to_string()))?;
+            compiling.join().unwrap_or_else(|_| Err(failed("this is a bug in kajaq")))
+        })?;
+        Ok(Filter(Arc::new(program)))
+    }
+
+    fn program(&self, text: &str) -> Result<Program, CompileError> {
+        let in_filter = |mistake| CompileError::new(text, mistake);
+        let library = parse_definitions(&self.definitions)
+            .map_err(|mistake| CompileError::new(&self.definitions, mistake))?;
+        let filter = parse_filter(text).map_err(in_filter)?;
+
+        let (mut planner, mut scope) = (Planner::new(text), Planner::scope());
+        let slots: Vec<_> = self.variables.iter().map(|_| planner.slot(None)).collect();
+        for (name, &slot) in self.variables.iter().zip(&slots) {
+            scope = scope.with_variable(name, slot);
+        }
+        for (name, json) in &self.arguments {
+            let json = json.clone().map_err(CompileError::unplaced)?;
+            scope = scope.with_variable(name, planner.slot(Some(json)));
+        }
+        let mut root = planner.plan(&filter, &scope.with_library(&library)).map_err(in_filter)?;
+
+        let variables = (self.variables.iter().zip(slots))
+            .map(|(name, slot)| Variable {
+                name: name.clone(),
+                slot: root.reads_slot(slot).then_some(slot),
+            })
+            .collect();
+        let (reads_input, is_identity) = (root.reads_input(), root.is_identity());
+        root.outline(self.interpret_only)
+            .map_err(|span| in_filter(Mistake::new(span, "the interpreter cannot run this")))?;
+        Ok(Program {
+            source: text.into(),
+            root,
+            constants: planner.slots,
+            variables,
+            reads_input,
+            is_identity,
+            limits: self.limits,
+            raw_output: self.raw_output,
+        })
+    }
+}

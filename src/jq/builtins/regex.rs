@@ -1,0 +1,295 @@
+//! Builtins on regular expressions. Each thread compiles a pattern once and keeps it.
+
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+
+use fancy_regex::{Captures, Regex, RegexBuilder};
+use foldhash::HashMap;
+
+use super::{Native, define, oniguruma};
+use crate::jq::limits::{self, Exceeded};
+use crate::jq::value::{Arithmetic, Array, Object, Outcome, Stop, Text, Value};
+
+/// How often one search may backtrack. Most never need more than the first, cheap allowance.
+const BACKTRACKING: [usize; 2] = [2_000, 1_000_000];
+/// The size of a usual compiled pattern, and of the largest.
+const COMPILED_BYTES: [usize; 2] = [512 << 10, 10 << 20];
+/// A thread's cache is emptied when its patterns could take more than this.
+const CACHE_BYTES: usize = 128 << 20;
+const MAX_PATTERN_LENGTH: usize = 64 << 10;
+
+pub(super) static NATIVES: &[Native] = &[
+    define("test", 2, |input, given| {
+        let search = Search::new(&input, given)?;
+        search.attempt(|regex| regex.is_match(search.subject)).map(Value::Bool)
+    }),
+    define("_matches", 2, |input, given| Search::new(&input, given)?.matches()),
+    define("_captures", 2, |input, given| Search::new(&input, given)?.captures()),
+    define("_scan", 2, |input, given| Search::new(&input, given)?.scan()),
+    define("_gaps", 2, |input, given| {
+        let mut gaps = Array::new();
+        Search::new(&input, given)?.for_each_gap(|gap, _| gaps.push(gap.into()))?;
+        Ok(Value::Array(gaps))
+    }),
+    define("_replace", 3, |input, given| {
+        let (mut text, replacement) = (Text::new(), given[2].as_str().unwrap_or_default());
+        Search::new(&input, given)?.for_each_gap(|gap, is_last| {
+            text.push_str(gap);
+            text.push_str(if is_last { "" } else { replacement });
+        })?;
+        Ok(Value::String(text))
+    }),
+    define("_interleave", 2, |input, given| interleave(input, &given[0], &given[1])),
+];
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Options {
+    ignore_case: bool,
+    extended: bool,
+    dot_matches_newline: bool,
+    not_empty: bool,
+    longest: bool,
+    final_newline: bool,
+}
+
+struct Compiled {
+    options: Options,
+    quick: Regex,
+    /// The same with the whole allowance for backtracking.
+    patient: OnceCell<Regex>,
+    /// The name of each group but the first, or null.
+    names: Vec<Value>,
+}
+
+#[derive(Default)]
+struct Cache {
+    patterns: HashMap<Box<str>, Vec<Rc<Compiled>>>,
+    bytes: usize,
+}
+
+thread_local! {
+    static CACHE: RefCell<Cache> = RefCell::default();
+}
+
+fn build(pattern: &str, options: Options, backtracking: usize, bytes: usize) -> Outcome<Regex> {
+    limits::spend(bytes / 32);
+    let mut builder =
+        RegexBuilder::new(&oniguruma::translate(pattern, options.extended, options.final_newline));
+    builder
+        .case_insensitive(options.ignore_case)
+        .ignore_whitespace(options.extended)
+        .dot_matches_new_line(options.dot_matches_newline)
+        .find_not_empty(options.not_empty)
+        .leftmost_longest(options.longest)
+        .backtrack_limit(backtracking)
+        .delegate_size_limit(bytes);
+    builder.build().map_err(|error| Stop::message(format_args!("Regex failure: {error}")))
+}
+
+impl Cache {
+    fn get(&mut self, pattern: &str, options: Options) -> Outcome<Rc<Compiled>> {
+        let mut known = self.patterns.get(pattern).into_iter().flatten();
+        if let Some(compiled) = known.find(|compiled| compiled.options == options) {
+            return Ok(Rc::clone(compiled));
+        }
+        if pattern.len() > MAX_PATTERN_LENGTH {
+            return Err(Stop::message("Regex failure: the pattern is longer than 64 KiB"));
+        }
+        let within = |bytes| Ok((build(pattern, options, BACKTRACKING[0], bytes)?, bytes));
+        let (quick, bytes) =
+            within(COMPILED_BYTES[0]).or_else(|_: Stop| within(COMPILED_BYTES[1]))?;
+        if self.bytes + bytes > CACHE_BYTES {
+            *self = Self::default();
+        }
+        self.bytes += bytes;
+        let names = quick
+            .capture_names()
+            .skip(1)
+            .map(|name| name.map_or(Value::Null, Value::from))
+            .collect();
+        let compiled = Rc::new(Compiled { options, quick, patient: OnceCell::new(), names });
+        self.patterns.entry(pattern.into()).or_default().push(Rc::clone(&compiled));
+        Ok(compiled)
+    }
+}
+
+struct Search<'a> {
+    subject: &'a str,
+    pattern: &'a str,
+    compiled: Rc<Compiled>,
+    global: bool,
+}
+
+impl<'a> Search<'a> {
+    /// `given` holds the pattern and the flags.
+    fn new(input: &'a Value, given: &'a [Value]) -> Outcome<Self> {
+        let string =
+            |value: &'a Value, problem| value.as_str().ok_or_else(|| Stop::about(value, problem));
+        let subject = string(input, "cannot be matched, as it is not a string")?;
+        let pattern = string(&given[0], "is not a string")?;
+        let flags = if given[1].is_null() { "" } else { string(&given[1], "is not a string")? };
+        let final_newline = subject.ends_with('\n') && pattern.contains(['$', 'Z']);
+        let (mut options, mut global) = (Options { final_newline, ..Options::default() }, false);
+        for flag in flags.chars() {
+            match flag {
+                'g' => global = true,
+                'i' => options.ignore_case = true,
+                'x' => options.extended = true,
+                'm' | 'p' => options.dot_matches_newline = true,
+                'n' => options.not_empty = true,
+                'l' => options.longest = true,
+                's' => {}
+                _ => {
+                    return Err(Stop::message(format_args!(
+                        "{flags} is not a valid modifier string"
+                    )));
+                }
+            }
+        }
+        limits::spend((subject.len() + pattern.len() + flags.len()) / 16);
+        let compiled = CACHE.with_borrow_mut(|cache| cache.get(pattern, options))?;
+        Ok(Self { subject, pattern, compiled, global })
+    }
+
+    /// Runs one search. Only one that backtracks much pays for it, and then in steps.
+    fn attempt<T>(&self, search: impl Fn(&Regex) -> fancy_regex::Result<T>) -> Outcome<T> {
+        limits::spend(4);
+        if let Ok(found) = search(&self.compiled.quick) {
+            return Ok(found);
+        }
+        limits::spend(BACKTRACKING[1] / 50);
+        let Compiled { options, patient, .. } = &*self.compiled;
+        let patient = match patient.get() {
+            Some(patient) => patient,
+            None => {
+                let regex = build(self.pattern, *options, BACKTRACKING[1], COMPILED_BYTES[1])?;
+                patient.get_or_init(|| regex)
+            }
+        };
+        Ok(search(patient).unwrap_or_else(|_| Exceeded::Backtracking.raise()))
+    }
+
+    /// Calls `next` with each place to search from, for as long as it gives a match.
+    fn repeat(&self, mut next: impl FnMut(usize) -> Outcome<Option<Range<usize>>>) -> Outcome<()> {
+        let mut from = 0;
+        while let Some(found) = next(from)? {
+            if !self.global || (found.is_empty() && found.end == self.subject.len()) {
+                break;
+            }
+            from = self
+                .subject
+                .ceil_char_boundary(found.end.max(from) + usize::from(found.is_empty()));
+        }
+        Ok(())
+    }
+
+    /// Gives `take` the text before each match, and then the text after the last.
+    fn for_each_gap(&self, mut take: impl FnMut(&str, bool)) -> Outcome<()> {
+        let mut taken = 0;
+        self.repeat(|from| {
+            let found = self.attempt(|regex| regex.find_from_pos(self.subject, from))?;
+            Ok(found.map(|found| found.range()).inspect(|found| {
+                take(&self.subject[taken..found.start.max(taken)], false);
+                taken = found.end;
+            }))
+        })?;
+        take(&self.subject[taken..], true);
+        Ok(())
+    }
+
+    /// An array of what `describe` makes of each match.
+    fn collect(&self, mut describe: impl FnMut(&Captures<'a, str>) -> Value) -> Outcome {
+        let mut all = Array::new();
+        self.repeat(|from| {
+            let groups = self.attempt(|regex| regex.captures_from_pos(self.subject, from))?;
+            Ok(groups.and_then(|groups| {
+                all.push(describe(&groups));
+                groups.get(0).map(|whole| whole.range())
+            }))
+        })?;
+        Ok(Value::Array(all))
+    }
+
+    fn captures(&self) -> Outcome {
+        self.collect(|groups| {
+            let mut object = Object::new();
+            for (group, name) in (1..).zip(&self.compiled.names).filter(|(_, name)| !name.is_null())
+            {
+                object.insert(name.clone(), text_of(groups, group));
+            }
+            Value::Object(object)
+        })
+    }
+
+    fn scan(&self) -> Outcome {
+        self.collect(|groups| match groups.len() {
+            1 => text_of(groups, 0),
+            count => (1..count).map(|group| text_of(groups, group)).collect(),
+        })
+    }
+
+    fn matches(&self) -> Outcome {
+        // Offsets count characters, and each is found from the one before.
+        let (mut byte, mut characters) = (0, 0);
+        let mut place = |groups: &Captures<'_, str>, group| {
+            let Some(found) = groups.get(group) else {
+                return [
+                    ("offset", Value::Integer(-1)),
+                    ("length", Value::Integer(0)),
+                    ("string", Value::Null),
+                ];
+            };
+            let between =
+                self.subject[byte.min(found.start())..byte.max(found.start())].chars().count();
+            characters =
+                if found.start() < byte { characters - between } else { characters + between };
+            byte = found.start();
+            let text = found.as_str();
+            [
+                ("offset", characters.into()),
+                ("length", text.chars().count().into()),
+                ("string", text.into()),
+            ]
+        };
+        self.collect(|groups| {
+            let [offset, length, string] = place(groups, 0);
+            let is_empty = |group| groups.get(group).is_none_or(|found| found.range().is_empty());
+            let captures = (1..).zip(&self.compiled.names).map(|(group, name)| {
+                let ([offset, length, string], name) =
+                    (place(groups, group), ("name", name.clone()));
+                match is_empty(group) {
+                    true => Value::object([offset, string, length, name]),
+                    false => Value::object([offset, length, string, name]),
+                }
+            });
+            Value::object([offset, length, string, ("captures", captures.collect())])
+        })
+    }
+}
+
+fn text_of(groups: &Captures<'_, str>, group: usize) -> Value {
+    groups.get(group).map_or(Value::Null, |found| found.as_str().into())
+}
+
+/// The results of `sub`: the n-th has each match's n-th replacement between the `gaps`.
+fn interleave(input: Value, gaps: &Value, replacements: &Value) -> Outcome {
+    let add = |left, right: &Value| Arithmetic::Add.apply(left, right);
+    let mut results = Array::new();
+    let mut gaps = gaps.iterate()?;
+    for (choices, gap) in replacements.children().zip(&mut gaps) {
+        for (position, choice) in choices.iterate()?.enumerate() {
+            let piece = add(gap.clone(), &choice)?;
+            results.edit(|results| {
+                results.resize(results.len().max(position + 1), Value::Null);
+                add(std::mem::take(&mut results[position]), &piece)
+                    .map(|sum| results[position] = sum)
+            })?;
+        }
+    }
+    if results.is_empty() {
+        return Ok(Value::from_iter([input]));
+    }
+    let tail = gaps.next().unwrap_or_default();
+    results.iter().map(|result| add(result.clone(), &tail)).collect()
+}

@@ -1,0 +1,221 @@
+//! A compiled filter, and running it on a record.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use super::json::{self, Bounded, Sink};
+use super::limits::{self, Exceeded};
+use super::plan::{Machine, Node, Slot, explain};
+use super::value::{Outcome, Stop, Value};
+use super::{Builder, CompileError, Limits, Output, RunError};
+
+/// A value for a filter: its input, an argument or a variable.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Input<'a> {
+    /// `null`
+    Null,
+    /// `true` or `false`
+    Bool(bool),
+    /// A number.
+    Integer(i64),
+    /// A string with this text.
+    String(&'a str),
+    /// One JSON text.
+    Json(&'a [u8]),
+}
+
+impl Input<'_> {
+    #[inline]
+    pub(super) fn load(self, variable: Option<&str>, limits: &Limits) -> Result<Value, RunError> {
+        Ok(match self {
+            Self::Null => Value::Null,
+            Self::Bool(truth) => Value::Bool(truth),
+            Self::Integer(integer) => Value::Integer(integer),
+            Self::String(text) => text.into(),
+            Self::Json(json) => Value::parse(json, limits.depth)
+                .map_err(|error| RunError::input(error, json, variable, limits))?,
+        })
+    }
+}
+
+/// A compiled jq filter. Clones share it, and any number of threads can run it at once.
+#[derive(Clone)]
+pub struct Filter(pub(super) Arc<Program>);
+
+pub(super) struct Program {
+    pub(super) source: String,
+    pub(super) root: Node,
+    /// For each slot, the JSON of its constant, if it has one.
+    pub(super) constants: Vec<Option<String>>,
+    pub(super) variables: Vec<Variable>,
+    pub(super) reads_input: bool,
+    pub(super) is_identity: bool,
+    pub(super) limits: Limits,
+    pub(super) raw_output: bool,
+}
+
+pub(super) struct Variable {
+    pub(super) name: String,
+    /// None if the filter does not read it.
+    pub(super) slot: Option<Slot>,
+}
+
+thread_local! {
+    /// Values belong to one thread, so each thread has its own slots for each filter that it runs.
+    static MACHINES: RefCell<Vec<(Weak<Program>, Machine)>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Filter {
+    /// Compiles a filter with the default settings.
+    pub fn compile(text: &str) -> Result<Self, CompileError> {
+        Self::builder().compile(text)
+    }
+
+    /// Settings for compiling: arguments, variables, limits and more.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Runs on one JSON text and appends the results. If it fails, `output` is left as it was.
+    pub fn run(&self, json: &[u8], output: &mut Output) -> Result<(), RunError> {
+        self.run_on(Input::Json(json), &[], output)
+    }
+
+    /// Like [`Self::run`], with values for the [`Builder::variable`]s; missing ones are null.
+    /// Whatever the filter does not read, be it `input` or a variable, is not parsed.
+    pub fn run_with(
+        &self,
+        input: Input<'_>,
+        variables: &[Input<'_>],
+        output: &mut Output,
+    ) -> Result<(), RunError> {
+        self.run_on(if self.0.reads_input { input } else { Input::Null }, variables, output)
+    }
+
+    /// False if the results cannot depend on the input.
+    pub fn reads_input(&self) -> bool {
+        self.0.reads_input
+    }
+
+    /// False if the results cannot depend on the variable with this number.
+    pub fn reads_variable(&self, index: usize) -> bool {
+        self.0.variables.get(index).is_some_and(|variable| variable.slot.is_some())
+    }
+
+    /// Whether the filter is `.`.
+    pub fn is_identity(&self) -> bool {
+        self.0.is_identity
+    }
+
+    /// Says, for people, which parts of the filter run on which tier.
+    pub fn explain(&self) -> String {
+        explain(&self.0.root, &self.0.source)
+    }
+
+    fn run_on(
+        &self,
+        input: Input<'_>,
+        variables: &[Input<'_>],
+        output: &mut Output,
+    ) -> Result<(), RunError> {
+        let program = &*self.0;
+        let input = input.load(None, &program.limits)?;
+        MACHINES.with_borrow_mut(|machines| {
+            let known =
+                machines.iter().position(|(owner, _)| std::ptr::eq(owner.as_ptr(), program));
+            let position = known.unwrap_or_else(|| {
+                machines.retain(|(owner, _)| owner.strong_count() > 0);
+                machines.push((Arc::downgrade(&self.0), program.machine()));
+                machines.len() - 1
+            });
+            let (machine, results) = (&machines[position].1, output.len());
+            let outcome = program.set_variables(machine, variables).and_then(|()| {
+                let run =
+                    || program.run(machine, input, output).map_err(|stop| program.failure(stop));
+                limits::guarded(&program.limits, run).unwrap_or_else(|exceeded| {
+                    program.clear_bindings(machine);
+                    Err(RunError::limit(exceeded, &program.limits))
+                })
+            });
+            program
+                .variables
+                .iter()
+                .filter_map(|it| it.slot)
+                .for_each(|slot| drop(machine.slots[slot].take()));
+            outcome.inspect_err(|_| output.truncate(results))
+        })
+    }
+}
+
+impl Program {
+    fn machine(&self) -> Machine {
+        let load = |json: &String| match json.parse() {
+            Ok(integer) if json != "-0" => Value::Integer(integer),
+            _ => Value::parse(json.as_bytes(), usize::MAX).unwrap_or_default(),
+        };
+        let values = self.constants.iter().map(|json| json.as_ref().map(load).unwrap_or_default());
+        Machine { slots: values.map(RefCell::new).collect() }
+    }
+
+    #[inline]
+    fn set_variables(&self, machine: &Machine, values: &[Input<'_>]) -> Result<(), RunError> {
+        for (Variable { name, slot }, value) in self.variables.iter().zip(values) {
+            if let Some(slot) = *slot {
+                machine.slots[slot].replace(value.load(Some(name), &self.limits)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets go of what an unwind left in the slots.
+    fn clear_bindings(&self, machine: &Machine) {
+        let slots = machine.slots.iter().zip(&self.constants);
+        slots.filter(|(_, constant)| constant.is_none()).for_each(|(slot, _)| drop(slot.take()));
+    }
+
+    fn run(
+        &self,
+        machine: &Machine,
+        input: Value,
+        Output { bytes, ends }: &mut Output,
+    ) -> Outcome<()> {
+        let most_results = ends.len().saturating_add(self.limits.results);
+        let mut sink = Bounded { most: bytes.len().saturating_add(self.limits.size), bytes };
+        machine.each_last_step(&self.root, input, &mut |node, input| {
+            let start = sink.bytes.len();
+            let written = match self.raw_output {
+                true => machine.write_raw(node, input, &mut sink),
+                false => machine.write(node, &input, 0, &mut sink).map(|()| false),
+            };
+            let is_raw = written.inspect_err(|_| sink.bytes.truncate(start))?;
+            sink.has_room();
+            if ends.len() >= most_results {
+                Exceeded::Results.raise();
+            }
+            ends.push((sink.bytes.len(), is_raw));
+            Ok(())
+        })
+    }
+
+    #[cold]
+    fn failure(&self, stop: Stop) -> RunError {
+        let Stop::Error(raised) = stop else { Exceeded::Panic.raise() };
+        let mut message = String::new();
+        match raised.value.as_str() {
+            Some(text) => message.push_str(text),
+            None => {
+                json::write(&raised.value, 0, &mut message);
+                message.push_str(" (not a string)");
+            }
+        }
+        RunError::filter(&message, raised.at, &self.source)
+    }
+}
+
+impl fmt::Debug for Filter {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Filter").field(&self.0.source).finish()
+    }
+}

@@ -1,0 +1,13 @@
+//! JSON text in and out.
+
+mod escape;
+mod reader;
+mod scan;
+mod tape;
+mod write;
+
+pub(super) use escape::{read_unicode_escape, unescape, write_quoted};
+pub use reader::Reader;
+pub(super) use scan::{Problem, SyntaxError};
+pub(super) use tape::{Children, Document, Shape};
+pub(super) use write::{Bounded, Sink, brief, write};

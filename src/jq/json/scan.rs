@@ -1,0 +1,353 @@
+//! One strict, iterative pass that validates JSON and writes its tape.
+
+use super::escape::{plain_run, unescape};
+use super::tape::{Document, Node, Shape};
+
+/// Offsets are 32 bits wide, and a tape can be eight times the size of its text.
+const MAX_LENGTH: usize = 1 << 30;
+/// A zero ends every token, so the scanner needs no checks for the end of the text.
+const PADDING: &str = "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SyntaxError {
+    pub(crate) offset: usize,
+    pub(crate) problem: Problem,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Problem {
+    Expected(&'static str),
+    ControlCharacter,
+    NotUtf8,
+    TooDeep,
+    TooLong,
+}
+
+impl SyntaxError {
+    /// Says what is wrong with `json`, the text that was scanned.
+    pub(crate) fn describe(&self, json: &[u8]) -> String {
+        let rest = json.get(self.offset..).unwrap_or_default();
+        let found = rest.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+        match (self.problem, found) {
+            (Problem::Expected(what), Some(found)) => format!("expected {what}, found {found:?}"),
+            (Problem::Expected(what), None) => format!("expected {what}, but the text ends"),
+            (Problem::ControlCharacter, Some(found)) => {
+                format!("a string holds the control character {found:?}, which needs an escape")
+            }
+            (Problem::ControlCharacter, None) => "the text ends inside a string".into(),
+            (Problem::NotUtf8, _) => "the text is not UTF-8".into(),
+            (Problem::TooDeep, _) => "the text is nested too deeply".into(),
+            (Problem::TooLong, _) => "the text is longer than 1 GiB".into(),
+        }
+    }
+}
+
+/// A container whose end has not been reached.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Open {
+    node: u32,
+    count: u32,
+    /// The byte that closes it; zero for the text as a whole.
+    closer: u8,
+    /// Whether two keys had the same bit in `seen`, and so may be equal.
+    suspect: bool,
+    seen: u64,
+}
+
+#[cold]
+fn fail<T>(offset: usize, problem: Problem) -> Result<T, SyntaxError> {
+    Err(SyntaxError { offset, problem })
+}
+
+#[inline(always)]
+fn leaf(shape: Shape, start: usize, end: usize, canonical: bool) -> Node {
+    Node { start: start as u32, end: end as u32, size: 1, count: 0, shape, canonical }
+}
+
+impl Document {
+    /// Fills an empty document from `json`.
+    pub(crate) fn scan(&mut self, json: &[u8], max_depth: usize) -> Result<(), SyntaxError> {
+        if json.len() > MAX_LENGTH {
+            return fail(MAX_LENGTH, Problem::TooLong);
+        }
+        let Ok(text) = simdutf8::basic::from_utf8(json) else {
+            let valid = json.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
+            return fail(valid, Problem::NotUtf8);
+        };
+        self.text.reserve(text.len() + PADDING.len());
+        self.text.push_str(text);
+        self.text.push_str(PADDING);
+        self.open.clear();
+        let text = std::mem::take(&mut self.text);
+        let mut nodes = std::mem::take(&mut self.nodes);
+        let outcome = self.scan_text(&text, &mut nodes, max_depth);
+        (self.text, self.nodes) = (text, nodes);
+        outcome
+    }
+
+    #[inline(always)]
+    fn scan_text(
+        &mut self,
+        text: &str,
+        nodes: &mut Vec<Node>,
+        max_depth: usize,
+    ) -> Result<(), SyntaxError> {
+        let mut cursor = Cursor { bytes: text.as_bytes(), at: 0, irregular: 0 };
+        let mut open = Open::default();
+        loop {
+            if open.closer == b'}' {
+                let key = self.scan_key(text, &mut cursor, &mut open)?;
+                nodes.push(key);
+            }
+            open.count += 1;
+            let first = cursor.token();
+            let start = cursor.at;
+            if first == b'"' {
+                nodes.push(cursor.string()?);
+            } else if first | 0x20 == b'{' {
+                if self.open.len() >= max_depth {
+                    return fail(start, Problem::TooDeep);
+                }
+                self.open.push(open);
+                // In ASCII, each closing bracket is two past its opening one.
+                open = Open { node: nodes.len() as u32, closer: first + 2, ..Open::default() };
+                let shape = if first == b'{' { Shape::Object } else { Shape::Array };
+                nodes.push(leaf(shape, start, start, true));
+                cursor.at += 1;
+                if cursor.token() != open.closer {
+                    continue;
+                }
+            } else {
+                nodes.push(cursor.scalar(first)?);
+            }
+            loop {
+                let next = cursor.token();
+                if open.closer == 0 {
+                    let ended = cursor.at + PADDING.len() == text.len();
+                    return if ended { Ok(()) } else { cursor.expected("the end of the text") };
+                }
+                if next == b',' {
+                    cursor.at += 1;
+                    break;
+                }
+                if next != open.closer {
+                    let in_object = open.closer == b'}';
+                    return cursor.expected(if in_object { "',' or '}'" } else { "',' or ']'" });
+                }
+                if open.suspect && self.merge_duplicates(text, nodes, open.node, &mut open.count) {
+                    cursor.irregular = cursor.at;
+                }
+                cursor.at += 1;
+                let size = nodes.len() as u32 - open.node;
+                let node = &mut nodes[open.node as usize];
+                node.end = cursor.at as u32;
+                node.size = size;
+                node.count = open.count.min(u16::MAX.into()) as u16;
+                node.canonical = cursor.irregular <= node.start as usize;
+                open = self.open.pop().unwrap_or_default();
+            }
+        }
+    }
+
+    /// Reads a key and the colon after it.
+    #[inline(always)]
+    fn scan_key(
+        &mut self,
+        text: &str,
+        cursor: &mut Cursor<'_>,
+        open: &mut Open,
+    ) -> Result<Node, SyntaxError> {
+        if cursor.token() != b'"' {
+            return cursor.expected("a key in double quotes");
+        }
+        let mut key = cursor.string()?;
+        if key.shape == Shape::Escaped {
+            key = self.decode_key(&text[key.start as usize..key.end as usize]);
+            cursor.irregular = cursor.at;
+            open.suspect = true;
+        } else {
+            let (start, end) = (key.start as usize, key.end as usize);
+            let (first, last) = (cursor.bytes[start] as usize, cursor.bytes[end - 1] as usize);
+            let bit = 1u64 << (((end - start) * 5 + first + last * 9) % 64);
+            open.suspect |= open.seen & bit != 0;
+            open.seen |= bit;
+        }
+        if cursor.token() != b':' {
+            return cursor.expected("':'");
+        }
+        cursor.at += 1;
+        Ok(key)
+    }
+
+    #[cold]
+    fn decode_key(&mut self, escaped: &str) -> Node {
+        let start = self.decoded_keys.len();
+        unescape(escaped, &mut self.decoded_keys);
+        leaf(Shape::DecodedKey, start, self.decoded_keys.len(), false)
+    }
+
+    /// Gives a repeated key of the object that ends the tape its first place and last value,
+    /// as jq does. Says whether there was one.
+    #[inline(never)]
+    fn merge_duplicates(
+        &mut self,
+        text: &str,
+        nodes: &mut Vec<Node>,
+        object: u32,
+        count: &mut u32,
+    ) -> bool {
+        let first = object as usize + 1;
+        let after = |key: usize| key + 1 + nodes[key + 1].size as usize;
+        let keys = std::iter::successors(Some(first), |&key| {
+            Some(after(key)).filter(|&next| next < nodes.len())
+        });
+        let name = |key: usize| nodes[key].span(text, &self.decoded_keys);
+        let index = &mut self.spare_index;
+        index.reset(*count as usize);
+        let mut replaced = foldhash::HashMap::default();
+        for key in keys.clone() {
+            if let Some(earlier) = index.find_or_add(name(key), key, |key| Some(name(key))) {
+                replaced.insert(earlier, Some(key));
+                replaced.insert(key, None);
+            }
+        }
+        if replaced.is_empty() {
+            return false;
+        }
+        let mut kept = Vec::new();
+        *count = 0;
+        for key in keys.filter_map(|key| replaced.get(&key).copied().unwrap_or(Some(key))) {
+            kept.extend_from_slice(&nodes[key..after(key)]);
+            *count += 1;
+        }
+        nodes.truncate(first);
+        nodes.extend(kept);
+        true
+    }
+}
+
+struct Cursor<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    /// Just past the latest thing that jq would print differently.
+    irregular: usize,
+}
+
+impl Cursor<'_> {
+    #[inline(always)]
+    fn expected<T>(&self, what: &'static str) -> Result<T, SyntaxError> {
+        fail(self.at, Problem::Expected(what))
+    }
+
+    /// Skips white space and gives the byte after it.
+    #[inline(always)]
+    fn token(&mut self) -> u8 {
+        loop {
+            let byte = self.bytes[self.at];
+            if byte > b' ' || !matches!(byte, b' ' | b'\n' | b'\r' | b'\t') {
+                return byte;
+            }
+            self.at += 1;
+            self.irregular = self.at;
+        }
+    }
+
+    #[inline(always)]
+    fn string(&mut self) -> Result<Node, SyntaxError> {
+        let start = self.at + 1;
+        let end = plain_run(self.bytes, start);
+        if self.bytes[end] == b'"' {
+            self.at = end + 1;
+            return Ok(leaf(Shape::String, start, end, true));
+        }
+        let (end, canonical) = escaped_string(self.bytes, end)?;
+        self.at = end + 1;
+        if !canonical {
+            self.irregular = self.at;
+        }
+        Ok(leaf(Shape::Escaped, start, end, canonical))
+    }
+
+    #[inline(always)]
+    fn scalar(&mut self, first: u8) -> Result<Node, SyntaxError> {
+        let start = self.at;
+        let shape = match first {
+            b'0'..=b'9' | b'-' => self.number(first)?,
+            b't' => self.word(b"true", Shape::True)?,
+            b'f' => self.word(b"false", Shape::False)?,
+            b'n' => self.word(b"null", Shape::Null)?,
+            _ => return self.expected("a value"),
+        };
+        Ok(leaf(shape, start, self.at, true))
+    }
+
+    #[inline(always)]
+    fn word(&mut self, word: &[u8], shape: Shape) -> Result<Shape, SyntaxError> {
+        if !self.bytes[self.at..].starts_with(word) {
+            return self.expected("a value");
+        }
+        self.at += word.len();
+        Ok(shape)
+    }
+
+    #[inline(always)]
+    fn number(&mut self, first: u8) -> Result<Shape, SyntaxError> {
+        self.at += usize::from(first == b'-');
+        if self.bytes[self.at] == b'0' {
+            self.at += 1;
+        } else {
+            self.digits()?;
+        }
+        if self.bytes[self.at] == b'.' {
+            self.at += 1;
+            self.digits()?;
+        }
+        if self.bytes[self.at] | 0x20 == b'e' {
+            self.at += 1;
+            self.at += usize::from(matches!(self.bytes[self.at], b'+' | b'-'));
+            self.digits()?;
+        }
+        Ok(Shape::Number)
+    }
+
+    /// Skips one or more digits, eight at a time.
+    #[inline(always)]
+    fn digits(&mut self) -> Result<(), SyntaxError> {
+        const EACH: u64 = 0x0101_0101_0101_0101;
+        let start = self.at;
+        while let Some(chunk) = self.bytes[self.at..].first_chunk() {
+            let offsets = u64::from_le_bytes(*chunk) ^ (EACH * 0x30);
+            // A carry can only disturb the bytes after the first that is no digit.
+            let others = (offsets.wrapping_add(EACH * 0x76) | offsets) & (EACH * 0x80);
+            if others != 0 {
+                self.at += others.trailing_zeros() as usize / 8;
+                break;
+            }
+            self.at += 8;
+        }
+        if self.at == start { self.expected("a digit") } else { Ok(()) }
+    }
+}
+
+/// Finds the closing quote from `at`, where a plain run has stopped, and says whether jq would
+/// print the same escapes.
+#[inline(never)]
+fn escaped_string(bytes: &[u8], mut at: usize) -> Result<(usize, bool), SyntaxError> {
+    let mut canonical = true;
+    loop {
+        let (length, same) = match (bytes[at], bytes[at + 1]) {
+            (b'"', _) => return Ok((at, canonical)),
+            (b'\\', b'"' | b'\\' | b'n' | b't' | b'r' | b'b' | b'f') => (2, true),
+            (b'\\', b'/') => (2, false),
+            (b'\\', b'u') => match (2..6).find(|step| !bytes[at + step].is_ascii_hexdigit()) {
+                Some(step) => return fail(at + step, Problem::Expected("a hexadecimal digit")),
+                None => (6, false),
+            },
+            (b'\\', _) => return fail(at + 1, Problem::Expected("an escape such as \\n or \\\\")),
+            (0x7f, _) => (1, false),
+            _ => return fail(at, Problem::ControlCharacter),
+        };
+        canonical &= same;
+        at = plain_run(bytes, at + length);
+    }
+}

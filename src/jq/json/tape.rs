@@ -1,0 +1,200 @@
+//! A JSON text and the flat array of nodes that describes it.
+
+use std::cell::{Cell, RefCell};
+
+use foldhash::HashMap;
+
+use super::scan::Open;
+use crate::jq::limits;
+use crate::jq::value::KeyIndex;
+
+/// Containers up to this size are always searched from their start.
+const SHORT: usize = 24;
+/// Searches of longer containers before indexes pay for themselves.
+const SEARCHES_BEFORE_INDEXING: u32 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Shape {
+    Null,
+    False,
+    True,
+    Number,
+    /// A string that is its own text. The span leaves out the quotes.
+    String,
+    /// A string with escapes. The span leaves out the quotes.
+    Escaped,
+    /// A key that had escapes. The span lies in [`Document::decoded_keys`].
+    DecodedKey,
+    Array,
+    Object,
+}
+
+/// One value, or one key. A container is followed by its children, an object's as key and value.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Node {
+    pub(super) start: u32,
+    pub(super) end: u32,
+    /// Nodes from this one to its next sibling.
+    pub(super) size: u32,
+    /// Children, or `u16::MAX` if that many or more.
+    pub(super) count: u16,
+    pub(super) shape: Shape,
+    /// Whether the span is just what jq would print, and so can be copied.
+    pub(super) canonical: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Document {
+    /// The JSON text, then zeros that let the scanner read whole vectors.
+    pub(super) text: String,
+    pub(super) nodes: Vec<Node>,
+    pub(super) decoded_keys: String,
+    pub(super) open: Vec<Open>,
+    pub(super) spare_index: KeyIndex,
+    long_searches: Cell<u32>,
+    indexes: RefCell<HashMap<u32, Index>>,
+}
+
+/// Direct access to the children of a long container.
+struct Index {
+    children: Vec<u32>,
+    keys: KeyIndex,
+}
+
+impl Document {
+    pub(crate) fn clear(&mut self) {
+        self.text.clear();
+        self.nodes.clear();
+        self.decoded_keys.clear();
+        if self.long_searches.take() > 0 {
+            self.indexes.get_mut().clear();
+        }
+    }
+
+    pub(crate) fn used_bytes(&self) -> usize {
+        self.text.len() + self.nodes.len() * size_of::<Node>()
+    }
+
+    pub(crate) fn allocated_bytes(&self) -> usize {
+        self.text.capacity() + self.nodes.capacity() * size_of::<Node>()
+    }
+
+    #[inline]
+    pub(super) fn node(&self, at: u32) -> &Node {
+        &self.nodes[at as usize]
+    }
+
+    #[inline]
+    pub(crate) fn shape(&self, at: u32) -> Shape {
+        self.node(at).shape
+    }
+
+    /// The text of a node.
+    #[inline]
+    pub(crate) fn span(&self, at: u32) -> &str {
+        self.node(at).span(&self.text, &self.decoded_keys)
+    }
+
+    /// The text of a number, without the checks that a `str` needs.
+    #[inline]
+    pub(crate) fn digits(&self, at: u32) -> &[u8] {
+        let node = self.node(at);
+        &self.text.as_bytes()[node.start as usize..node.end as usize]
+    }
+
+    #[inline]
+    pub(crate) fn count(&self, at: u32) -> usize {
+        match self.node(at).count {
+            u16::MAX => self.with_index(at, |index| index.children.len()),
+            count => count.into(),
+        }
+    }
+
+    /// An array's elements, or an object's values. Each value's key is the node before it.
+    #[inline]
+    pub(crate) fn children(&self, at: u32) -> Children<'_> {
+        let node = self.node(at);
+        let keyed = u32::from(node.shape == Shape::Object);
+        Children { nodes: &self.nodes, next: at + 1, end: at + node.size, keyed }
+    }
+
+    #[inline]
+    pub(crate) fn element(&self, array: u32, position: usize) -> Option<u32> {
+        if position > SHORT && self.wants_index() {
+            return self.with_index(array, |index| index.children.get(position).copied());
+        }
+        self.children(array).nth(position)
+    }
+
+    /// None also if the node is no object.
+    #[inline]
+    pub(crate) fn field(&self, object: u32, name: &str) -> Option<u32> {
+        if self.shape(object) != Shape::Object {
+            return None;
+        }
+        if usize::from(self.node(object).count) > SHORT && self.wants_index() {
+            return self.indexed_field(object, name);
+        }
+        self.children(object).find(|&value| {
+            let key = self.node(value - 1);
+            (key.end - key.start) as usize == name.len() && self.span(value - 1) == name
+        })
+    }
+
+    fn indexed_field(&self, object: u32, name: &str) -> Option<u32> {
+        self.with_index(object, |Index { children, keys }| {
+            let key_at = |position: usize| Some(self.span(children[position] - 1));
+            if keys.is_empty() {
+                keys.rebuild(children.len(), key_at);
+            }
+            keys.find(name, key_at).map(|position| children[position])
+        })
+    }
+
+    fn wants_index(&self) -> bool {
+        self.long_searches.set(self.long_searches.get().saturating_add(1));
+        self.long_searches.get() > SEARCHES_BEFORE_INDEXING
+    }
+
+    #[inline(never)]
+    fn with_index<T>(&self, at: u32, read: impl FnOnce(&mut Index) -> T) -> T {
+        self.long_searches.set(self.long_searches.get().max(1));
+        let mut indexes = self.indexes.borrow_mut();
+        read(indexes.entry(at).or_insert_with(|| {
+            let children: Vec<u32> = self.children(at).collect();
+            limits::spend(children.len() / 8);
+            Index { children, keys: KeyIndex::default() }
+        }))
+    }
+}
+
+impl Node {
+    #[inline]
+    pub(super) fn span<'a>(&self, text: &'a str, decoded_keys: &'a str) -> &'a str {
+        let source = if self.shape == Shape::DecodedKey { decoded_keys } else { text };
+        &source[self.start as usize..self.end as usize]
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Children<'a> {
+    nodes: &'a [Node],
+    next: u32,
+    end: u32,
+    keyed: u32,
+}
+
+impl Iterator for Children<'_> {
+    type Item = u32;
+
+    #[inline]
+    fn next(&mut self) -> Option<u32> {
+        if self.next >= self.end {
+            return None;
+        }
+        let child = self.next + self.keyed;
+        self.next = child + self.nodes[child as usize].size;
+        Some(child)
+    }
+}

@@ -1,0 +1,121 @@
+//! Running nodes whose results are only written, so that constructors build no values.
+
+use super::stream::none_if_empty;
+use super::{Machine, Node, Operation};
+use crate::jq::json::{self, Bounded, Sink};
+use crate::jq::limits;
+use crate::jq::syntax::Span;
+use crate::jq::value::{Outcome, Value};
+
+/// Takes a single node and its input, which stand for at most one result.
+type Emit<'a> = &'a mut dyn FnMut(&Node, Value) -> Outcome<()>;
+
+static IDENTITY: Node = Node {
+    operation: Operation::Identity,
+    span: Span { start: 0, end: 0 },
+    single: true,
+    height: 1,
+};
+
+impl Machine {
+    /// Runs any node up to its last step, and leaves that step to `emit`.
+    #[inline]
+    pub(crate) fn each_last_step(&self, node: &Node, input: Value, emit: Emit<'_>) -> Outcome<()> {
+        if node.single {
+            return emit(node, input).or_else(none_if_empty);
+        }
+        limits::enter();
+        match &node.operation {
+            Operation::Pipe(nodes) => {
+                self.each(&nodes[0], input, &mut |item| self.each_last_step(&nodes[1], item, emit))
+            }
+            Operation::Comma(parts) => {
+                parts.iter().try_for_each(|part| self.each_last_step(part, input.clone(), emit))
+            }
+            Operation::Bind(slot, nodes) => self.each(&nodes[0], input.clone(), &mut |value| {
+                self.bound(*slot, value, || self.each_last_step(&nodes[1], input.clone(), emit))
+            }),
+            _ => self.each(node, input, &mut |item| emit(&IDENTITY, item)),
+        }
+    }
+
+    /// Writes the result of a single node as JSON, or a string as its text. Says which it was.
+    pub(crate) fn write_raw(
+        &self,
+        node: &Node,
+        input: Value,
+        sink: &mut Bounded<'_>,
+    ) -> Outcome<bool> {
+        let result = self.consume(node, input)?;
+        match result.as_str() {
+            Some(text) => sink.put(text),
+            None => json::write(&result, 0, sink),
+        }
+        Ok(result.as_str().is_some())
+    }
+
+    /// Writes the result of a single node, which lies inside `depth` containers. If it fails,
+    /// part of it may have been written.
+    pub(crate) fn write(
+        &self,
+        node: &Node,
+        input: &Value,
+        depth: usize,
+        sink: &mut Bounded<'_>,
+    ) -> Outcome<()> {
+        limits::enter();
+        match &node.operation {
+            Operation::Identity => json::write(input, depth, sink),
+            Operation::Pipe(nodes) if writes_in_place(&nodes[1]) => {
+                self.write(&nodes[1], &self.value(&nodes[0], input)?, depth, sink)?;
+            }
+            Operation::If(nodes) => self.write(self.branch(nodes, input)?, input, depth, sink)?,
+            Operation::Bind(slot, nodes) => {
+                let value = self.value(&nodes[0], input)?;
+                self.bound(*slot, value, || self.write(&nodes[1], input, depth, sink))?;
+            }
+            Operation::Object { members, prefixes: Some(prefixes) } => {
+                limits::descend(depth);
+                for ([_, value], prefix) in members.iter().zip(prefixes) {
+                    sink.put(prefix);
+                    self.write(value, input, depth + 1, sink)?;
+                    sink.has_room();
+                }
+                sink.put("}");
+            }
+            Operation::Collect(elements) => self.write_array(elements, input, depth, sink)?,
+            _ => json::write(&self.value(node, input)?, depth, sink),
+        }
+        Ok(())
+    }
+
+    fn write_array(
+        &self,
+        elements: &Node,
+        input: &Value,
+        depth: usize,
+        sink: &mut Bounded<'_>,
+    ) -> Outcome<()> {
+        limits::descend(depth);
+        sink.put("[");
+        let start = sink.bytes.len();
+        self.each_last_step(elements, input.clone(), &mut |node, item| {
+            let before = sink.bytes.len();
+            if before > start {
+                sink.put(",");
+            }
+            sink.has_room();
+            self.write(node, &item, depth + 1, sink).inspect_err(|_| sink.bytes.truncate(before))
+        })?;
+        sink.put("]");
+        Ok(())
+    }
+}
+
+/// False for the nodes that do better to own their input.
+#[inline]
+fn writes_in_place(node: &Node) -> bool {
+    use Operation::{Arithmetic, Assign, Call, Modify, Pipe};
+    let first = if let Pipe(nodes) = &node.operation { &nodes[0] } else { node };
+    !matches!(first.operation, Assign(_) | Modify(_) | Arithmetic(..) | Call(..))
+}

@@ -1,0 +1,115 @@
+//! `as`, `reduce` and `foreach`, with destructuring turned into plain bindings.
+
+use super::planner::{Planned, Planner};
+use super::scope::Scope;
+use super::{Node, Operation, Slot};
+use crate::jq::syntax::{Binding, Expression, Mistake, Pattern};
+
+impl<'a> Planner<'a> {
+    pub(super) fn binding(
+        &mut self,
+        binding: &'a Binding,
+        body: &'a Expression,
+        scope: &Scope<'a>,
+    ) -> Planned {
+        let source = self.plan(&binding.source, scope)?;
+        let placed = self.place(source);
+        let body = self.destructure(placed.0, &binding.patterns, body, scope)?;
+        Ok(self.around(placed, body))
+    }
+
+    /// `foreach` if there is an `extract`, or else `reduce`.
+    pub(super) fn fold(
+        &mut self,
+        binding: &'a Binding,
+        start: &'a Expression,
+        update: &'a Expression,
+        extract: Option<&'a Expression>,
+        scope: &Scope<'a>,
+    ) -> Planned {
+        let (source, start) = (self.plan(&binding.source, scope)?, self.plan(start, scope)?);
+        let slot = self.slot(None);
+        let update = self.destructure(slot, &binding.patterns, update, scope)?;
+        let extract =
+            extract.map(|extract| self.destructure(slot, &binding.patterns, extract, scope));
+        let extract = extract.transpose()?;
+        Ok(self.with_single(start, |planner, start| {
+            planner.node(match extract {
+                Some(extract) => {
+                    Operation::Foreach(slot, Box::new([source, start, update, extract]))
+                }
+                None => Operation::Reduce(slot, Box::new([source, start, update])),
+            })
+        }))
+    }
+
+    /// `body` under the first of `patterns` for which nothing fails. The variables of the other
+    /// patterns are null.
+    fn destructure(
+        &mut self,
+        whole: Slot,
+        patterns: &'a [Pattern],
+        body: &'a Expression,
+        scope: &Scope<'a>,
+    ) -> Planned {
+        let [earlier @ .., last] = patterns else { return self.plan(body, scope) };
+        if earlier.is_empty() {
+            return self.under(whole, last, body, scope);
+        }
+        let null = self.slot(Some("null".into()));
+        let mut names = Vec::new();
+        patterns.iter().for_each(|pattern| list_variables(pattern, &mut names));
+        let scope = names.iter().fold(scope.clone(), |scope, name| scope.with_variable(name, null));
+        let input = self.slot(None);
+        let mut node = self.under(whole, last, body, &scope)?;
+        for pattern in earlier.iter().rev() {
+            let retry = self.pipe(self.node(Operation::Slot(input)), node);
+            let attempt = self.under(whole, pattern, body, &scope)?;
+            node = self.node(Operation::Try(Box::new([attempt, retry])));
+        }
+        Ok(self.around((input, Some(self.node(Operation::Identity))), node))
+    }
+
+    fn under(
+        &mut self,
+        whole: Slot,
+        pattern: &'a Pattern,
+        body: &'a Expression,
+        scope: &Scope<'a>,
+    ) -> Planned {
+        let (mut scope, mut bindings) = (scope.clone(), Vec::new());
+        self.take_apart(whole, pattern, &mut scope, &mut bindings)?;
+        let body = self.plan(body, &scope)?;
+        Ok(bindings.into_iter().rfold(body, |body, placed| self.around(placed, body)))
+    }
+
+    fn take_apart(
+        &mut self,
+        whole: Slot,
+        pattern: &'a Pattern,
+        scope: &mut Scope<'a>,
+        bindings: &mut Vec<(Slot, Option<Node>)>,
+    ) -> Result<(), Mistake> {
+        match pattern {
+            Pattern::Variable(name) => *scope = scope.with_variable(name, whole),
+            Pattern::Parts(parts) => {
+                for (key, pattern) in parts {
+                    let key = self.plan(key, scope)?;
+                    let part = self.index(self.node(Operation::Identity), key, false);
+                    let part = self.pipe(self.node(Operation::Slot(whole)), part);
+                    let slot = self.slot(None);
+                    bindings.push((slot, Some(part)));
+                    self.take_apart(slot, pattern, scope, bindings)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn list_variables<'a>(pattern: &'a Pattern, names: &mut Vec<&'a str>) {
+    match pattern {
+        Pattern::Variable(name) => names.push(name),
+        Pattern::Parts(parts) => parts.iter().for_each(|(_, part)| list_variables(part, names)),
+    }
+}

@@ -1,0 +1,148 @@
+//! Numbers: 64-bit integers, signed or not, stay exact, and the rest are doubles.
+
+use std::cmp::Ordering;
+
+use super::Value;
+use crate::jq::limits;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Number {
+    /// From `i64::MIN` to `u64::MAX` once it is a [`Value`].
+    Integer(i128),
+    Float(f64),
+}
+
+impl Number {
+    /// Reads a valid JSON number.
+    #[inline]
+    pub(crate) fn parse(literal: &[u8]) -> Self {
+        const POWERS_OF_TEN: [f64; 16] =
+            [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+        if literal.len() > 15 || literal.first() == Some(&b'-') {
+            return Self::parse_any(literal);
+        }
+        let (mut digits, mut decimals) = (0i64, 0);
+        for (position, &byte) in literal.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
+                b'.' => decimals = literal.len() - position - 1,
+                _ => return Self::parse_any(literal),
+            }
+        }
+        // Both operands are exact as doubles, so the quotient is correctly rounded.
+        match decimals {
+            0 => Self::Integer(digits.into()),
+            _ => Self::Float(digits as f64 / POWERS_OF_TEN[decimals]),
+        }
+    }
+
+    #[inline(never)]
+    fn parse_any(literal: &[u8]) -> Self {
+        limits::spend_on_text(literal.len());
+        let literal = str::from_utf8(literal).unwrap_or_default();
+        match literal.parse() {
+            Ok(integer) if is_exact(integer) && literal != "-0" => Self::Integer(integer),
+            _ => Self::Float(literal.parse().unwrap_or(f64::NAN)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn to_float(self) -> f64 {
+        match self {
+            Self::Integer(integer) if integer < 0 => integer as i64 as f64,
+            Self::Integer(integer) => integer as u64 as f64,
+            Self::Float(float) => float,
+        }
+    }
+
+    /// A double, as an integer where it is one and no neighbour rounds to it.
+    pub(crate) fn whole(float: f64) -> Self {
+        let integer = float as i64;
+        if (integer as f64).to_bits() == float.to_bits() && integer.unsigned_abs() < 1 << 53 {
+            Self::Integer(integer.into())
+        } else {
+            Self::Float(float)
+        }
+    }
+
+    /// The exact result where there is one and it fits, or else that of the doubles.
+    #[inline]
+    pub(super) fn combine(
+        self,
+        other: Self,
+        exact: impl FnOnce(i128, i128) -> Option<i128>,
+        approximate: impl FnOnce(f64, f64) -> f64,
+    ) -> Self {
+        if let (Self::Integer(left), Self::Integer(right)) = (self, other)
+            && let Some(integer) = exact(left, right).filter(|&integer| is_exact(integer))
+        {
+            return Self::Integer(integer);
+        }
+        Self::Float(approximate(self.to_float(), other.to_float()))
+    }
+}
+
+#[inline]
+fn is_exact(integer: i128) -> bool {
+    (i64::MIN.into()..=u64::MAX.into()).contains(&integer)
+}
+
+impl From<Number> for Value {
+    #[inline]
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Integer(integer) => match (i64::try_from(integer), u64::try_from(integer)) {
+                (Ok(integer), _) => Self::Integer(integer),
+                (_, Ok(integer)) => Self::Unsigned(integer),
+                _ => Self::Float(integer as f64),
+            },
+            Number::Float(float) => Self::Float(float),
+        }
+    }
+}
+
+/// Appends `text` as a JSON number, if it is a number to jq: that also allows `+1`, `.5`, `1.`
+/// and `01`.
+pub(crate) fn respell(text: &str, json: &mut String) -> Option<()> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (mantissa, exponent) =
+        unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let power =
+        exponent.get(1..).map_or("0", |power| power.strip_prefix(['+', '-']).unwrap_or(power));
+    let all_digits =
+        [whole, fraction, power].iter().all(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
+    if !all_digits || power.is_empty() || whole.len() + fraction.len() == 0 {
+        return None;
+    }
+    let whole = whole.trim_start_matches('0');
+    json.extend([
+        if text.starts_with('-') { "-" } else { "" },
+        if whole.is_empty() { "0" } else { whole },
+        if fraction.is_empty() { "" } else { "." },
+        fraction,
+        exponent,
+    ]);
+    Some(())
+}
+
+/// Orders two JSON numbers by all of their digits.
+pub(super) fn compare_decimals(left: &str, right: &str) -> Ordering {
+    /// The sign, the place of the first significant digit, and the significant digits.
+    fn dissect(literal: &str) -> (i8, i64, String) {
+        let (mantissa, exponent) = literal.split_once(['e', 'E']).unwrap_or((literal, "0"));
+        let unsigned = mantissa.trim_start_matches('-');
+        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+        let all = [whole, fraction].concat();
+        let digits = all.trim_start_matches('0');
+        if digits.is_empty() {
+            return (0, 0, String::new());
+        }
+        let power = exponent.parse::<f64>().unwrap_or_default() as i64;
+        let place = power.saturating_add(digits.len() as i64 - fraction.len() as i64);
+        (if literal.starts_with('-') { -1 } else { 1 }, place, digits.trim_end_matches('0').into())
+    }
+
+    let (left, right) = (dissect(left), dissect(right));
+    if left.0 < 0 && right.0 < 0 { right.cmp(&left) } else { left.cmp(&right) }
+}

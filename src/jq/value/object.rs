@@ -1,0 +1,196 @@
+//! The members of an object, in the order in which they were added.
+
+use std::cell::{Cell, RefCell};
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+
+use super::Value;
+
+/// Objects up to this size are always searched from their start.
+const SHORT: usize = 16;
+/// Searches of a longer object before an index pays for itself.
+const SEARCHES_BEFORE_INDEXING: u8 = 8;
+
+#[derive(Default)]
+pub(crate) struct Members {
+    /// A removed member leaves a null key, so that the others keep their positions.
+    entries: Vec<(Value, Value)>,
+    removed: usize,
+    searches: Cell<u8>,
+    index: RefCell<KeyIndex>,
+}
+
+impl Members {
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len() - self.removed
+    }
+
+    pub(crate) fn iter(&self) -> Live<'_> {
+        Live(self.entries.iter())
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Value> {
+        self.position(name).map(|position| &self.entries[position].1)
+    }
+
+    /// The value of the string `key`, which is added as null if it is missing.
+    pub(crate) fn entry(&mut self, key: Value) -> &mut Value {
+        let position = self.position(key.as_str().unwrap_or_default()).unwrap_or_else(|| {
+            self.push(key, Value::Null);
+            self.entries.len() - 1
+        });
+        &mut self.entries[position].1
+    }
+
+    /// Adds a string `key` that is known to be missing.
+    #[inline]
+    pub(crate) fn push(&mut self, key: Value, value: Value) {
+        let (index, position) = (self.index.get_mut(), self.entries.len());
+        if !index.is_empty() {
+            if index.has_room_for(position + 1) {
+                index.find_or_add(key.as_str().unwrap_or_default(), position, |_| None);
+            } else {
+                index.clear();
+            }
+        }
+        self.entries.push((key, value));
+    }
+
+    pub(crate) fn remove(&mut self, name: &str) {
+        let Some(position) = self.position(name) else { return };
+        self.entries[position] = (Value::Null, Value::Null);
+        self.removed += 1;
+        if self.removed > SHORT.max(self.len()) {
+            self.entries.retain(|(key, _)| !key.is_null());
+            self.removed = 0;
+            self.index.get_mut().clear();
+        }
+    }
+
+    #[inline]
+    fn position(&self, name: &str) -> Option<usize> {
+        if self.entries.len() > SHORT {
+            if self.searches.get() >= SEARCHES_BEFORE_INDEXING {
+                let key_at = |position: usize| self.entries[position].0.as_str();
+                let mut index = self.index.borrow_mut();
+                if index.is_empty() {
+                    index.rebuild(self.entries.len(), key_at);
+                }
+                return index.find(name, key_at);
+            }
+            self.searches.set(self.searches.get() + 1);
+        }
+        self.entries.iter().position(|(key, _)| key.as_str() == Some(name))
+    }
+
+    pub(super) fn drain_values(&mut self) -> impl Iterator<Item = Value> {
+        self.removed = 0;
+        self.searches.set(0);
+        self.index.get_mut().clear();
+        self.entries.drain(..).map(|(_, value)| value)
+    }
+
+    pub(super) fn allocated_bytes(&self) -> usize {
+        self.entries.capacity() * size_of::<(Value, Value)>()
+    }
+}
+
+impl Clone for Members {
+    fn clone(&self) -> Self {
+        let mut copy = Self::default();
+        copy.clone_from(self);
+        copy
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.drain_values().for_each(drop);
+        self.entries.extend(source.iter().cloned());
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Live<'a>(std::slice::Iter<'a, (Value, Value)>);
+
+impl<'a> Iterator for Live<'a> {
+    type Item = &'a (Value, Value);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.find(|(key, _)| !key.is_null())
+    }
+}
+
+/// A hash table of positions, for keys that are stored elsewhere. It is at most half full.
+#[derive(Default)]
+pub(crate) struct KeyIndex {
+    slots: Vec<u32>,
+    hasher: RandomState,
+}
+
+impl KeyIndex {
+    const VACANT: u32 = u32::MAX;
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    fn clear(&mut self) {
+        self.slots.clear();
+    }
+
+    fn has_room_for(&self, keys: usize) -> bool {
+        keys * 2 <= self.slots.len()
+    }
+
+    pub(crate) fn reset(&mut self, keys: usize) {
+        self.slots.clear();
+        self.slots.resize((keys * 3).next_power_of_two(), Self::VACANT);
+    }
+
+    pub(crate) fn rebuild<'a>(&mut self, keys: usize, key_at: impl Fn(usize) -> Option<&'a str>) {
+        self.reset(keys);
+        for position in 0..keys {
+            if let Some(name) = key_at(position) {
+                self.find_or_add(name, position, |_| None);
+            }
+        }
+    }
+
+    pub(crate) fn find<'a>(
+        &self,
+        name: &str,
+        key_at: impl Fn(usize) -> Option<&'a str>,
+    ) -> Option<usize> {
+        self.probe(name, key_at).ok()
+    }
+
+    /// Gives the position that `name` has already, or else records `position`.
+    #[inline]
+    pub(crate) fn find_or_add<'a>(
+        &mut self,
+        name: &str,
+        position: usize,
+        key_at: impl Fn(usize) -> Option<&'a str>,
+    ) -> Option<usize> {
+        self.probe(name, key_at).map_err(|vacant| self.slots[vacant] = position as u32).ok()
+    }
+
+    /// The position of `name`, or the vacant slot where it would go.
+    #[inline]
+    fn probe<'a>(
+        &self,
+        name: &str,
+        key_at: impl Fn(usize) -> Option<&'a str>,
+    ) -> Result<usize, usize> {
+        let mut slot = self.hasher.hash_one(name) as usize;
+        loop {
+            slot &= self.slots.len() - 1;
+            match self.slots[slot] {
+                Self::VACANT => return Err(slot),
+                position if key_at(position as usize) == Some(name) => return Ok(position as usize),
+                _ => slot += 1,
+            }
+        }
+    }
+}
