@@ -132,9 +132,9 @@ async fn long_no_record_is_lost_repeated_or_reordered_as_brokers_fail() {
         soon(writer).await.unwrap();
         wait_until("the markers", || admin.stable_offsets(topic) == admin.end_offsets(topic));
         let mut partitions = vec![Vec::<u32>::new(); 5];
-        for record in kafka.java().consume(topic) {
+        kafka.kcat().set("isolation.level", "read_committed").for_each(topic, |record| {
             partitions[record.partition as usize].push(record.text().parse().unwrap());
-        }
+        });
         assert!(partitions.iter().all(|numbers| numbers.is_sorted()), "{topic} is out of order");
         let mut all = partitions.concat();
         all.sort_unstable();
