@@ -10,8 +10,6 @@ import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.common.TopicPartition;
 
 /** A group member that polls on its own thread, and notes what happens to it. */
-// Kafka 4.4 deprecates this listener, which is the one that applications use.
-@SuppressWarnings({"deprecation", "removal"})
 final class Member implements ConsumerRebalanceListener {
     private final List<Object> events = new ArrayList<>();
     private final List<Object> records = new ArrayList<>();

@@ -146,7 +146,9 @@ class Member:
 
     def changed(self, change: str, _: Consumer, partitions: list[TopicPartition]) -> None:
         names = [(each.topic, each.partition) for each in partitions]
-        self.note("events", {"change": change, "partitions": names, "micros": time.time_ns() // 1000})
+        self.note(
+            "events", {"change": change, "partitions": names, "micros": time.time_ns() // 1000}
+        )
 
     def note(self, kind: str, item: Json) -> None:
         with self.lock:
@@ -189,7 +191,9 @@ def call(request: Json) -> object:
         case "end":
             in_transaction.discard(handle)
             producer = transactors[handle]
-            (producer.commit_transaction if request["commit"] else producer.abort_transaction)(TIMEOUT)
+            (producer.commit_transaction if request["commit"] else producer.abort_transaction)(
+                TIMEOUT
+            )
         case "join":
             members[handle] = Member(request["properties"], request["topics"])
         case "report":

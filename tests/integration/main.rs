@@ -2,6 +2,7 @@
 
 // The client.
 mod admin;
+mod interop;
 mod producer;
 mod security;
 

@@ -1,5 +1,6 @@
 //! TLS and SASL on real listeners.
 
+mod renewal;
 mod sasl;
 #[cfg(feature = "tls")]
 mod tls;
