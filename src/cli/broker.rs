@@ -1,10 +1,10 @@
 //! `kajaq broker`: the embedded broker, until a signal ends it.
 
-use std::io::{self, Write};
+use std::io;
 
 use kajaq::mock::Broker;
 
-use super::Failure;
+use super::{Failure, session};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,12 +51,17 @@ pub(crate) fn run(arguments: Arguments) -> Result<(), Failure> {
         let created = broker.create_topic(&name, partitions);
         created.map_err(|error| Failure::usage(format_args!("--topic: {error}")))?;
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.and_then(|runtime| runtime.block_on(serve(&broker))).map_err(Failure::running)
+    session::block_on(async {
+        // The handlers come first, so that whoever reads the address may signal at once.
+        let signalled = listen_for_signals().map_err(Failure::running)?;
+        session::remark("A Kafka broker in memory; Ctrl-C ends it and drops its data.");
+        session::print(format_args!("{}\n", broker.bootstrap()))?;
+        signalled.await;
+        Ok(())
+    })
 }
 
-async fn serve(broker: &Broker) -> io::Result<()> {
-    // The handlers come first, so that whoever reads the address may signal at once.
+fn listen_for_signals() -> io::Result<impl Future<Output = ()>> {
     #[cfg(unix)]
     let (mut interrupt, mut terminate) = {
         use tokio::signal::unix::{SignalKind, signal};
@@ -65,11 +70,10 @@ async fn serve(broker: &Broker) -> io::Result<()> {
     #[cfg(windows)]
     let (mut interrupt, mut terminate) =
         (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
-
-    let _ = writeln!(io::stderr(), "A Kafka broker in memory; Ctrl-C ends it and drops its data.");
-    writeln!(io::stdout(), "{}", broker.bootstrap())?;
-    tokio::select! {
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-    }
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
 }
