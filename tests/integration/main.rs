@@ -3,6 +3,8 @@
 // The client.
 mod admin;
 mod interop;
+mod consumer;
+mod edits;
 mod producer;
 mod security;
 

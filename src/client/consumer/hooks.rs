@@ -80,11 +80,8 @@ pub(super) async fn run(
         if let Some(Err(error)) = call.join_next().await {
             tracing::error!("a rebalance hook failed: {error}");
         }
-        if matches!(*event, Event::Revoked(_))
-            && shared.settings.auto_commit
-            && let Err(error) = shared.commit_marks().await
-        {
-            tracing::warn!("records will be read again after the rebalance: {error}");
+        if matches!(*event, Event::Revoked(_)) {
+            shared.commit_before_letting_go().await;
         }
     }
 }

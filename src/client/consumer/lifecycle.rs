@@ -53,8 +53,16 @@ pub(super) async fn start(
 }
 
 impl Shared {
-    pub fn commits_by_itself(&self) -> bool {
+    fn commits_by_itself(&self) -> bool {
         !self.raw && self.settings.auto_commit && self.settings.group_id.is_some()
+    }
+
+    pub async fn commit_before_letting_go(&self) {
+        if self.commits_by_itself()
+            && let Err(error) = self.commit_marks().await
+        {
+            tracing::warn!("some records will be read again by their next owner: {error}");
+        }
     }
 
     /// Sends a command to leave the group, and waits until that is done.

@@ -12,6 +12,7 @@ use super::exchange::{exchange, topics_in, trouble};
 use super::outage::Outage;
 use super::raw::{Event, Rebalance};
 use super::shared::{Shared, sleep_until};
+use super::table::Source;
 use crate::client::group::{self, Action, Change, Membership, Response};
 
 /// The watchdog looks this often within `max.poll.interval.ms`.
@@ -103,8 +104,11 @@ impl Member {
     fn obey(&mut self, command: Command) {
         match command {
             Command::Subscribe(subscription) => {
+                let is_pattern = matches!(subscription, Subscription::Pattern(_));
+                self.shared.table().source = Source::Group;
                 (self.subscription, self.seen, self.stalled) = (Some(subscription), now(), false);
-                self.follow_metadata();
+                // Joining before every topic is known would cost the group a second rebalance.
+                if is_pattern { self.shared.cluster.track_all() } else { self.follow_metadata() }
             }
             Command::Leave(done) => {
                 self.machine.leave();
@@ -207,7 +211,7 @@ impl Member {
                     }
                     Action::Change(change) => {
                         table.begin(&change);
-                        let event = announce(&shared, change);
+                        let event = announce(&shared, change, table.closed);
                         if !shared.raw {
                             // Dropping the event applies it, so a failure to send loses nothing.
                             let _ = self.hooks.send(event);
@@ -223,6 +227,10 @@ impl Member {
                 }
             }
             table.member = self.machine.metadata();
+            let is_unsubscribed = self.subscription.is_none() && !self.waiting_to_leave.is_empty();
+            if is_unsubscribed && self.machine.has_left() && table.source == Source::Group {
+                (table.source, table.failure) = (Source::Nowhere, None);
+            }
         });
         if self.machine.has_left() || self.subscription.is_some() {
             self.waiting_to_leave.clear();
@@ -230,7 +238,7 @@ impl Member {
     }
 }
 
-fn announce(shared: &Shared, change: Change) -> Event {
+fn announce(shared: &Shared, change: Change, is_closing: bool) -> Event {
     let group = shared.group_id().unwrap_or_default();
     let rebalance = Rebalance::new(change.clone(), shared.commands.clone());
     let count = rebalance.partitions().len();
@@ -245,6 +253,7 @@ fn announce(shared: &Shared, change: Change) -> Event {
             tracing::info!(group, count, "partitions revoked");
             Event::Revoked(rebalance)
         }
+        Change::Lose(_) if is_closing => Event::Lost(rebalance),
         Change::Lose(_) => {
             tracing::warn!(group, count, "partitions lost");
             Event::Lost(rebalance)

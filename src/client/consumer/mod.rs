@@ -28,6 +28,8 @@ mod session;
 mod shared;
 mod stream;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -149,9 +151,7 @@ impl Consumer {
         let invalid = |error| {
             Error::new(ErrorKind::Usage, format_args!("{regex:?} is not a valid pattern: {error}"))
         };
-        self.join(Subscription::Pattern(pattern.map_err(invalid)?))?;
-        self.shared.cluster.track_all();
-        Ok(())
+        self.join(Subscription::Pattern(pattern.map_err(invalid)?))
     }
 
     fn join(&self, subscription: Subscription) -> Result<(), Error> {
@@ -165,7 +165,8 @@ impl Consumer {
     }
 
     /// Reads these partitions from these positions, in place of any that were assigned before,
-    /// without joining a group. With `group.id` set, it can still commit.
+    /// without joining a group. With `group.id` set it can still commit, and should before it calls
+    /// this again.
     pub fn assign(
         &self,
         partitions: impl IntoIterator<Item = (TopicPartition, Position)>,
@@ -184,19 +185,22 @@ impl Consumer {
         })
     }
 
-    /// Gives up every partition, and leaves the group if it is in one. It waits for the hooks, so
-    /// they must not call it. If cancelled, the consumer still leaves, but must call this again
-    /// before [`assign`](Self::assign).
+    /// Gives up every partition as in a rebalance, and leaves the group if it is in one. It waits
+    /// for the hooks, so they must not call it. If cancelled, it may still take effect.
     pub async fn unsubscribe(&self) {
+        let shared = &self.shared;
         // The caller may hold a batch, which the revocation must not wait for.
-        let _waiting = self.shared.activity.enter();
-        let limit = self.shared.settings.api_timeout;
-        if tokio::time::timeout(limit, self.shared.leave(Command::Leave)).await.is_err() {
-            let _ = tokio::time::timeout(limit, self.shared.leave(Command::Abandon)).await;
+        let _waiting = shared.activity.enter();
+        let limit = shared.settings.api_timeout;
+        if tokio::time::timeout(limit, shared.leave(Command::Leave)).await.is_err() {
+            let _ = tokio::time::timeout(limit, shared.leave(Command::Abandon)).await;
         }
-        self.shared.update(|table| {
-            table.remove_all();
-            (table.source, table.failure) = (Source::Nowhere, None);
+        shared.commit_before_letting_go().await;
+        shared.update(|table| {
+            if table.source == Source::Assigned {
+                table.remove_all();
+                table.source = Source::Nowhere;
+            }
         });
     }
 

@@ -14,6 +14,10 @@ use crate::client::cluster::{BrokerId, Metadata};
 use crate::client::config::Settings;
 use crate::client::{Commit, Error, ErrorKind, OffsetReset, TopicPartition};
 
+/// A few failures in a row are normal when a leader moves.
+const FAILURES_BEFORE_WARNING: u64 = 10;
+const FAILURES_PER_WARNING: u64 = 60;
+
 /// What a partition's transitions read and write, besides the partition.
 pub(super) struct Context<'a> {
     pub settings: &'a Settings,
@@ -77,6 +81,8 @@ pub(super) struct Partition {
     /// The follower that the leader sent this consumer to, and until when.
     replica: Option<(BrokerId, Instant)>,
     retry_at: Option<Instant>,
+    /// Since the last successful fetch.
+    failures: u64,
     /// Where this epoch is to begin, and the latest offset at which it may.
     goal: (Position, i64),
     /// Where the first epoch began, which stands in for a missing commit after a rewind.
@@ -100,6 +106,7 @@ impl Partition {
             leader: None,
             replica: None,
             retry_at: None,
+            failures: 0,
             goal: (Position::Committed, i64::MAX),
             origin: None,
             cursor: None,
@@ -171,10 +178,17 @@ impl Partition {
     /// Tries again later, and tells the application unless that alone may help.
     fn fail(&mut self, error: Error, context: &mut Context<'_>) {
         self.back_off(context);
-        if error.is_retriable() {
-            tracing::debug!(partition = %self.name, "will retry: {error}");
+        // Kafka calls corruption retriable for a producer's sake; on a disk it stays.
+        let may_pass = error.is(ErrorCode::UNKNOWN_SERVER_ERROR)
+            || (error.is_retriable() && !error.is(ErrorCode::CORRUPT_MESSAGE));
+        if !may_pass {
+            return context.queue.report(Some(&self.name), error.with_retriable(false));
+        }
+        self.failures += 1;
+        if self.failures % FAILURES_PER_WARNING == FAILURES_BEFORE_WARNING {
+            tracing::warn!("{} keeps failing, and is being retried: {error}", self.name);
         } else {
-            context.queue.report(Some(&self.name), error);
+            tracing::debug!(partition = %self.name, "will retry: {error}");
         }
     }
 
@@ -333,6 +347,7 @@ impl Partition {
             return;
         }
         cursor.end = Some(answer.end);
+        self.failures = 0;
         self.agreed_with = answer.want.leader_epoch;
         for (offset, leader_epoch) in answer.leader_epochs {
             cursor.note_leader_epoch(offset, leader_epoch);

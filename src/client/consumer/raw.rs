@@ -118,7 +118,7 @@ impl Consumer {
     }
 }
 
-fn take_event(table: &mut Table) -> Option<Result<Event, Error>> {
+pub(super) fn take_event(table: &mut Table) -> Option<Result<Event, Error>> {
     let event = match table.queue.pop()? {
         Item::Event(event) => event,
         Item::Error(_, error) => return Some(Err(error)),

@@ -95,7 +95,11 @@ impl Classic {
         let must_rejoin = match self.phase {
             Phase::Outside if self.wanted.is_some() => return self.enter(Phase::Joining),
             Phase::Outside | Phase::Leaving => return,
-            Phase::Stable { rejoin } => rejoin || self.wanted.as_ref() != Some(&self.joined_with),
+            // Changing the topics back does not undo a revocation, so the need to rejoin stays.
+            Phase::Stable { ref mut rejoin } => {
+                *rejoin |= self.wanted.as_ref() != Some(&self.joined_with);
+                *rejoin
+            }
             Phase::Joining if self.in_flight.is_none() => true,
             // A member with nothing to hand over need not see a rebalance through before it leaves.
             _ => self.wanted.is_none() && self.ownership.is_empty(),
@@ -221,7 +225,7 @@ impl Classic {
         })
     }
 
-    fn handle_join(&mut self, now: Instant, response: JoinGroupResponse) {
+    fn handle_join(&mut self, now: Instant, sent: Instant, response: JoinGroupResponse) {
         if response.error_code == ErrorCode::MEMBER_ID_REQUIRED {
             self.member_id = response.member_id;
             return;
@@ -231,7 +235,10 @@ impl Classic {
         }
         self.member_id = response.member_id;
         self.generation = response.generation_id;
-        self.lease = Some(now + self.terms.session_timeout);
+        // A repeated join whose first answer was lost is answered at once, with no new session.
+        if self.failures == 0 || now > sent + self.terms.heartbeat_interval {
+            self.lease = Some(now + self.terms.session_timeout);
+        }
         self.basis = None;
         let chosen = response.protocol_name.unwrap_or_default();
         let Some(&assignor) =
@@ -369,7 +376,7 @@ impl Membership for Classic {
             return self.enter(Phase::Outside);
         }
         match response {
-            Response::Join(response) => self.handle_join(now, response),
+            Response::Join(response) => self.handle_join(now, sent, response),
             Response::Topics(topics) => self.assign(&topics),
             Response::Sync(response) => self.handle_sync(now, response),
             Response::Heartbeat(response) => self.handle_heartbeat(now, sent, response.error_code),

@@ -5,6 +5,8 @@ mod classic;
 mod embedded;
 mod membership;
 mod reconciler;
+#[cfg(test)]
+mod simulation;
 mod sticky;
 
 pub(crate) use membership::{
