@@ -15,7 +15,7 @@ use crate::job::Workload;
 use crate::report::Row;
 
 /// Builds kajaq and its peers, runs each job with them in alternating order, checks every run's
-/// output, and prints Markdown tables.
+/// output, and prints Markdown tables. It starts a broker, unless KAJAQ_TEST_BROKERS names one.
 #[derive(Parser)]
 struct Options {
     /// Records in each run.
@@ -33,9 +33,6 @@ struct Options {
     /// A kajaq binary to measure, in place of building one.
     #[arg(long)]
     kajaq: Option<PathBuf>,
-    /// A running cluster to use, in place of starting a broker.
-    #[arg(long, env = "KAJAQ_TEST_BROKERS")]
-    brokers: Option<String>,
     /// A client property for each contender that runs, to try a setting out.
     #[arg(short = 'X', value_name = "PROPERTY=VALUE")]
     properties: Vec<String>,
@@ -47,11 +44,10 @@ fn main() {
     let chosen = CONTENDERS.iter().filter(|contender| contender.name.contains(&options.only));
     let built: Vec<_> = chosen.map(|contender| (contender, (contender.build)(&options))).collect();
     assert!(!built.is_empty(), "no contender's name contains {:?}", options.only);
-    let kafka = match &options.brokers {
-        Some(brokers) => Kafka::external(brokers),
-        None => Kafka::builder().full_speed().start(),
-    };
-    let rows = options.codecs.iter().flat_map(|codec| compete(&kafka, codec, &built, &options));
+    let outside = std::env::var("KAJAQ_TEST_BROKERS").is_ok_and(|brokers| !brokers.is_empty());
+    let own = (!outside).then(|| Kafka::builder().full_speed().start());
+    let kafka = own.as_ref().unwrap_or_else(|| Kafka::shared());
+    let rows = options.codecs.iter().flat_map(|codec| compete(kafka, codec, &built, &options));
     print!("{}", report::tables(&Vec::from_iter(rows), options.records));
 }
 

@@ -69,7 +69,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let total: u64 = records.parse()?;
     let (mut output, mut last_commit) = (Vec::new(), Instant::now());
     for count in 1..=total {
-        let message = consumer.poll(PATIENCE).ok_or("no record came")??;
+        // A poll also comes back empty after each rebalance event.
+        let message = (0..5).find_map(|_| consumer.poll(PATIENCE)).ok_or("no record came")??;
         social::reshape(message.payload().unwrap_or_default(), &mut output)?;
         let mut record = BaseRecord::to(to).payload(&output[..]);
         record.key = message.key();
