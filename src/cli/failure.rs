@@ -23,8 +23,12 @@ impl Failure {
     }
 
     pub(super) fn report(self) -> ExitCode {
-        // With standard error closed, the status is all that is left to say it.
-        let _ = writeln!(std::io::stderr(), "error: {}", self.message);
+        if super::logging::is_json() {
+            tracing::error!("{}", self.message);
+        } else {
+            // With standard error closed, the status is all that is left to say it.
+            let _ = writeln!(std::io::stderr(), "error: {}", self.message);
+        }
         ExitCode::from(self.status)
     }
 }

@@ -5,7 +5,11 @@ mod broker;
 mod connect;
 mod demo;
 mod failure;
+mod lint;
+mod logging;
+mod pipe;
 mod reader;
+mod run;
 mod session;
 mod table;
 
@@ -21,10 +25,19 @@ use failure::Failure;
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+
+    #[command(flatten)]
+    logging: logging::Logging,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the pipeline of a configuration file
+    Run(run::Arguments),
+    /// Run a jq filter from one topic to another
+    Pipe(pipe::Arguments),
+    /// Check configuration files, with no broker
+    Lint(lint::Arguments),
     /// Measure throughput, CPU cost and latency
     Bench(bench::Arguments),
     /// Run a Kafka broker in memory, for trying things out and for tests
@@ -32,7 +45,12 @@ enum Command {
 }
 
 pub(crate) fn main() -> ExitCode {
-    let outcome: Result<(), Failure> = match Arguments::parse().command {
+    let Arguments { command, logging } = Arguments::parse();
+    logging.install(matches!(command, Command::Run(_) | Command::Pipe(_)));
+    let outcome: Result<(), Failure> = match command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Pipe(arguments) => pipe::run(&arguments),
+        Command::Lint(arguments) => lint::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Broker(arguments) => broker::run(arguments),
     };

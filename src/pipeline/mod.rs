@@ -1,1 +1,122 @@
-//! Pipelines.
+//! Pipelines: read records, reshape them with jq, write them, and lose none.
+//!
+//! `docs/pipelines.md` describes the configuration, and `docs/guarantees.md` what is promised.
+//!
+//! ```no_run
+//! use kajaq::pipeline::Pipeline;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let pipeline = Pipeline::from_file("social.yaml")?.until_end(true);
+//! let status = pipeline.run().await?;
+//! println!("{} records in, {} out", status.records_in, status.records_out);
+//! # Ok(())
+//! # }
+//! ```
+
+mod config;
+mod dead_letter;
+mod definition;
+mod error;
+mod http;
+mod input;
+mod monitor;
+mod output;
+mod processor;
+mod progress;
+mod records;
+mod runtime;
+mod schedule;
+mod worker;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use config::{ConfigError, Diagnostic, Pipe};
+pub use error::{Error, ErrorKind};
+pub use monitor::{Monitor, Status};
+
+use self::definition::{Definition, Output};
+
+/// A checked and compiled pipeline, ready to run. Making one contacts no broker.
+pub struct Pipeline {
+    definition: Arc<Definition>,
+    notes: Vec<Diagnostic>,
+    monitor: Monitor,
+    until_end: bool,
+}
+
+impl Pipeline {
+    /// Reads a configuration file, with blocking I/O. `${NAME}` comes from the environment.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let (definition, notes) = config::load(path.as_ref(), &environment)?;
+        Ok(Self::new(definition, notes))
+    }
+
+    /// Reads a configuration. `${NAME}` comes from the environment.
+    pub fn from_yaml(yaml: &str) -> Result<Self, ConfigError> {
+        Self::from_yaml_with(yaml, environment)
+    }
+
+    /// Reads a configuration, and asks `variable` for each `${NAME}`.
+    pub fn from_yaml_with(
+        yaml: &str,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, ConfigError> {
+        let (definition, notes) = config::parse(yaml.as_bytes(), &variable)?;
+        Ok(Self::new(definition, notes))
+    }
+
+    fn new(definition: Definition, notes: Vec<Diagnostic>) -> Self {
+        Self { definition: Arc::new(definition), notes, monitor: Monitor::new(), until_end: false }
+    }
+
+    /// Makes the run end once the group has committed all that its topics held at the start.
+    pub fn until_end(self, until_end: bool) -> Self {
+        Self { until_end, ..self }
+    }
+
+    /// Remarks on settings that work, but only cost speed or have no effect. A run logs them.
+    pub fn notes(&self) -> &[Diagnostic] {
+        &self.notes
+    }
+
+    /// Whether the results go to standard output.
+    pub fn writes_to_stdout(&self) -> bool {
+        matches!(self.definition.output, Output::Lines { path: None, .. })
+    }
+
+    /// A handle for watching the run.
+    pub fn monitor(&self) -> Monitor {
+        self.monitor.clone()
+    }
+
+    /// Runs until the inputs end or something fails. Needs a tokio runtime with I/O and time.
+    ///
+    /// Cancelling this is like a crash: nothing is lost, but at-least-once delivery may repeat
+    /// records. [`run_until`](Self::run_until) stops cleanly.
+    pub async fn run(self) -> Result<Status, Error> {
+        self.run_until(std::future::pending()).await
+    }
+
+    /// As [`run`](Self::run), but once `stop` completes, this finishes what is on its way to the
+    /// output, commits it, leaves the group and returns. Cancelling it is like a crash.
+    pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<Status, Error> {
+        self.notes.iter().for_each(|note| tracing::info!("{note}"));
+        runtime::run(self.definition, self.monitor.clone(), self.until_end, stop).await?;
+        Ok(self.monitor.status())
+    }
+}
+
+impl fmt::Debug for Pipeline {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Pipeline")
+            .field("until_end", &self.until_end)
+            .finish_non_exhaustive()
+    }
+}
+
+fn environment(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}

@@ -108,6 +108,14 @@ impl Consumer {
         });
     }
 
+    /// The name of every topic that a pattern could match. Cancel-safe.
+    pub(crate) async fn topics(&self) -> Result<Vec<String>, Error> {
+        self.shared.cluster.track_all();
+        let metadata = self.shared.cluster.fresh().await?;
+        let topics = metadata.topics.values().filter(|topic| !topic.internal);
+        Ok(topics.map(|topic| topic.name.to_string()).collect())
+    }
+
     /// The end of what can be read of each partition, as of its latest fetch.
     pub(crate) fn end_offsets(&self) -> Vec<(TopicPartition, i64)> {
         self.shared

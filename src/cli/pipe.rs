@@ -1,0 +1,60 @@
+//! `kajaq pipe`
+
+use kajaq::client::Config;
+use kajaq::pipeline::Pipe;
+
+use super::Failure;
+use super::connect::Connect;
+
+#[derive(clap::Args, Debug)]
+pub(crate) struct Arguments {
+    /// The jq filter; each of its results is one record
+    filter: String,
+
+    /// The topic to read
+    #[arg(long, value_name = "TOPIC")]
+    from: String,
+
+    /// The topic to write
+    #[arg(long, value_name = "TOPIC")]
+    to: String,
+
+    /// The consumer group, which keeps the offsets and shares the work between processes
+    #[arg(long, value_name = "NAME")]
+    group: String,
+
+    /// Worker threads [default: one per CPU]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+
+    /// Stop once the group has committed all that the topic held at the start
+    #[arg(long)]
+    until_end: bool,
+
+    /// Write results and offsets in Kafka transactions
+    #[arg(long)]
+    exactly_once: bool,
+
+    /// Send bad records here instead of stopping
+    #[arg(long, value_name = "TOPIC")]
+    dead_letter: Option<String>,
+
+    #[command(flatten)]
+    connect: Connect,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let client = arguments.connect.apply(Config::default())?;
+    let mut pipe = Pipe::new(&client, &arguments.from, &arguments.to, &arguments.group)
+        .filter(&arguments.filter);
+    if let Some(threads) = arguments.threads {
+        pipe = pipe.threads(threads);
+    }
+    if arguments.exactly_once {
+        pipe = pipe.exactly_once();
+    }
+    if let Some(topic) = &arguments.dead_letter {
+        pipe = pipe.dead_letter(topic);
+    }
+    super::run::supervise(pipe.build().map_err(Failure::usage)?.until_end(arguments.until_end))
+}

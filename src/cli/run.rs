@@ -1,0 +1,174 @@
+//! `kajaq run`, and what surrounds a running pipeline: signals, the live line and the summary.
+
+use std::collections::VecDeque;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use kajaq::pipeline::{Monitor, Pipeline, Status};
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::oneshot;
+
+use super::{Failure, logging};
+
+#[derive(clap::Args, Debug)]
+pub(crate) struct Arguments {
+    /// The pipeline's configuration, in YAML
+    config: PathBuf,
+
+    /// Stop once the group has committed all that its topics held at the start
+    #[arg(long)]
+    until_end: bool,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let pipeline = Pipeline::from_file(&arguments.config).map_err(Failure::usage)?;
+    supervise(pipeline.until_end(arguments.until_end))
+}
+
+/// Runs `pipeline` until it ends or a signal stops it.
+pub(crate) fn supervise(pipeline: Pipeline) -> Result<(), Failure> {
+    let runtime = runtime().map_err(Failure::running)?;
+    let (monitor, started) = (pipeline.monitor(), Instant::now());
+    let shares_screen = pipeline.writes_to_stdout() && io::stdout().is_terminal();
+    let outcome = runtime.block_on(async {
+        let mut signals = Signals::listen().map_err(Failure::running)?;
+        let (stop, stopped) = oneshot::channel();
+        let second_signal = async {
+            signals.next().await;
+            let _ = stop.send(());
+            signals.next().await;
+        };
+        tokio::select! {
+            outcome = pipeline.run_until(async { drop(stopped.await) }) => outcome.map(drop).map_err(Failure::running),
+            () = second_signal => {
+                Err(Failure::running("stopped by a second signal; what is not committed will be read again"))
+            }
+            () = show_live(&monitor), if logging::is_interactive() && !shares_screen => Ok(()),
+        }
+    });
+    // A write to a blocked standard output cannot be cancelled, and must not be waited for.
+    runtime.shutdown_background();
+    logging::show_live("");
+    summarise(&monitor.status(), started.elapsed());
+    outcome
+}
+
+/// Workers do the heavy part, so one thread does the I/O of several of them.
+fn runtime() -> io::Result<Runtime> {
+    match std::thread::available_parallelism().map_or(1, usize::from) / 4 {
+        0 | 1 => Builder::new_current_thread().enable_all().build(),
+        threads => Builder::new_multi_thread().worker_threads(threads.min(8)).enable_all().build(),
+    }
+}
+
+/// SIGINT and SIGTERM, from the moment that this is made.
+#[cfg(unix)]
+struct Signals([tokio::signal::unix::Signal; 2]);
+
+#[cfg(unix)]
+impl Signals {
+    fn listen() -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+#[cfg(windows)]
+struct Signals(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl Signals {
+    fn listen() -> io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    async fn next(&mut self) {
+        self.0.recv().await;
+    }
+}
+
+/// Keeps the live line up to date, for ever.
+async fn show_live(monitor: &Monitor) {
+    // Records arrive in large steps, so the rate is taken over the last two seconds.
+    let mut history = VecDeque::from([(Instant::now(), 0)]);
+    loop {
+        tokio::time::sleep(Duration::from_millis(250)).await;
+        let status = monitor.status();
+        let (then, before) = history[0];
+        let rate = (status.records_in - before) as f64 / then.elapsed().as_secs_f64();
+        history.push_back((Instant::now(), status.records_in));
+        history.drain(..history.len().saturating_sub(8));
+        logging::show_live(&live_line(&status, rate as u64));
+    }
+}
+
+fn live_line(status: &Status, rate: u64) -> String {
+    const WIDTH: usize = 20;
+    let mut line = String::new();
+    if let Some((done, total @ 1..)) = status.progress {
+        let share = (done as f64 / total as f64).min(1.0);
+        let filled = "#".repeat((share * WIDTH as f64) as usize);
+        line += &format!("[{filled:WIDTH$}] {:>3}%  ", (share * 100.0) as u8);
+    }
+    line += &format!(
+        "{} records/s  {} read  lag {}",
+        digits(rate),
+        digits(status.records_in),
+        digits(status.lag)
+    );
+    if status.failed > 0 {
+        line += &format!("  {} failed", digits(status.failed));
+    }
+    status.trouble.iter().fold(line, |line, trouble| format!("{line}  ({trouble})"))
+}
+
+fn summarise(status: &Status, elapsed: Duration) {
+    let Status {
+        records_in, records_out, bytes_in, bytes_out, filtered, failed, dead_letters, ..
+    } = *status;
+    let seconds = elapsed.as_secs_f64();
+    if logging::is_json() {
+        tracing::info!(
+            records_in,
+            records_out,
+            bytes_in,
+            bytes_out,
+            filtered,
+            failed,
+            dead_letters,
+            seconds,
+            "summary"
+        );
+        return;
+    }
+    let [read, written, filtered, failed, dead, rate] = [
+        records_in,
+        records_out,
+        filtered,
+        failed,
+        dead_letters,
+        (records_in as f64 / seconds) as u64,
+    ]
+    .map(digits);
+    tracing::info!(
+        "{read} records in, {written} out, {filtered} filtered, {failed} failed, \
+         {dead} dead letters in {seconds:.1} s ({rate} records/s)"
+    );
+}
+
+/// `number` with commas between its thousands.
+fn digits(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", digits(thousands), number % 1000),
+    }
+}

@@ -1,0 +1,164 @@
+//! The keys that a Kafka input and a Kafka output share: `addresses`, `tls`, `sasl`, `properties`.
+
+use super::guarantee::{self, Role};
+use super::reader::{Field, Section};
+use crate::client::Config;
+use crate::pipeline::definition::{Delivery, TOPIC_NAME_RULE, is_topic_name};
+
+/// Gathers a client's properties from the keys that stand for them.
+pub(super) struct Client<'a> {
+    config: Config,
+    role: Role,
+    delivery: Delivery,
+    block: Field<'a>,
+    mistakes_before: usize,
+}
+
+impl<'a> Client<'a> {
+    /// Reads the shared keys, `properties` aside.
+    pub(super) fn begin(section: &mut Section<'a>, role: Role, delivery: Delivery) -> Self {
+        let block = section.field.clone();
+        let mistakes_before = block.reader.mistakes.borrow().len();
+        let mut client = Self { config: Config::default(), role, delivery, block, mistakes_before };
+        if let Some(field) = section.required("addresses", "[HOST:PORT]") {
+            let addresses: Vec<String> = field.items().iter().filter_map(Field::name).collect();
+            client.set(&field, "bootstrap.servers", &addresses.join(","));
+        }
+        client.copy(section, "client_id", "client.id");
+        let tls = section.optional("tls").map(|field| (field.map(|tls| client.tls(tls)), field));
+        let sasl =
+            section.optional("sasl").map(|field| (field.map(|sasl| client.sasl(sasl)), field));
+        let protocol = match (tls, sasl) {
+            (Some((Some(true), field)), Some((Some(true), _))) => Some((field, "sasl_ssl")),
+            (Some((Some(true), field)), _) => Some((field, "ssl")),
+            (_, Some((Some(true), field))) => Some((field, "sasl_plaintext")),
+            _ => None,
+        };
+        if let Some((field, protocol)) = protocol {
+            client.set(&field, "security.protocol", protocol);
+        }
+        client
+    }
+
+    /// Sets `property` to the text of `key`, if that is given and not empty.
+    pub(super) fn copy(&mut self, section: &mut Section<'a>, key: &'static str, property: &str) {
+        if let Some(field) = section.optional(key)
+            && let Some(value) = field.text().filter(|value| !value.is_empty())
+        {
+            self.set(&field, property, &value);
+        }
+    }
+
+    pub(super) fn set(&mut self, field: &Field<'a>, property: &str, value: &str) {
+        let mut changed = self.config.clone();
+        if let Err(error) = changed.apply(property, value) {
+            let error = error.to_string();
+            let (problem, hint) = match (error.split_once("; "), error.rsplit_once(": expected ")) {
+                (_, Some((problem, allowed))) => (problem, format!("expected {allowed}")),
+                (Some((problem, hint)), None) => (problem, hint.to_owned()),
+                (None, None) => (error.as_str(), "see docs/properties.md".to_owned()),
+            };
+            return field.refuse(problem, hint);
+        }
+        if self.config.is_set(property) {
+            let problem = format!("another key of this block already sets {property}");
+            return field.refuse(problem, "keep one of the two");
+        }
+        match guarantee::objection(&changed, self.role, self.delivery) {
+            Some((problem, hint)) => field.refuse(problem, hint),
+            None => self.config = changed,
+        }
+    }
+
+    /// Reads `properties`, and checks the whole.
+    pub(super) fn finish(mut self, section: &mut Section<'a>) -> Option<Config> {
+        let properties = section.optional("properties").and_then(|field| field.section());
+        for (name, field) in properties.iter().flat_map(Section::all) {
+            // The rest of a key with no space after its colon may be a secret.
+            let name = name.split([':', '=']).next().unwrap_or_default();
+            let field = Field { path: format!("{}.properties.{name}", self.block.path), ..field };
+            if let Some(value) = field.text() {
+                self.set(&field, name, &value);
+            }
+        }
+        match self.role {
+            Role::Input => guarantee::complete_input(&mut self.config),
+            Role::Output => {
+                guarantee::remarks(&self.config).iter().for_each(|remark| self.block.note(remark));
+                guarantee::complete_output(&mut self.config);
+            }
+        }
+        // After a mistake, a contradiction would only be its echo.
+        let is_sound = self.block.reader.mistakes.borrow().len() == self.mistakes_before;
+        if !is_sound || !self.config.is_set("bootstrap.servers") {
+            return None;
+        }
+        match self.config.resolve() {
+            Ok(_) => Some(self.config),
+            Err(error) => {
+                self.block.reject(error.to_string(), "see docs/pipelines.md for these keys")
+            }
+        }
+    }
+
+    /// Returns whether TLS is on.
+    fn tls(&mut self, section: &mut Section<'a>) -> Option<bool> {
+        let off = self.config.clone();
+        let enabled = section.optional("enabled").map_or(Some(true), |field| field.boolean());
+        if let Some(field) = section.optional("skip_cert_verify")
+            && field.boolean() == Some(true)
+        {
+            field.refuse(
+                "certificates are always checked",
+                "trust the broker's authority with `root_cas_file`",
+            );
+        }
+        self.copy(section, "root_cas_file", "ssl.ca.location");
+        self.copy(section, "root_cas", "ssl.ca.pem");
+        let certificates = section.optional("client_certs").map(|field| field.items());
+        for (index, certificate) in certificates.iter().flatten().enumerate() {
+            if index > 0 {
+                certificate.refuse("only one client certificate can be used", "remove this one");
+                continue;
+            }
+            certificate.map(|certificate| {
+                self.copy(certificate, "cert_file", "ssl.certificate.location");
+                self.copy(certificate, "key_file", "ssl.key.location");
+                self.copy(certificate, "cert", "ssl.certificate.pem");
+                self.copy(certificate, "key", "ssl.key.pem");
+                Some(())
+            });
+        }
+        if enabled == Some(false) {
+            self.config = off;
+        }
+        enabled
+    }
+
+    /// Returns whether SASL is on.
+    fn sasl(&mut self, section: &mut Section<'a>) -> Option<bool> {
+        let off = self.config.clone();
+        let mut enabled = section.optional("enabled").map_or(Some(true), |field| field.boolean());
+        match section.optional("mechanism").and_then(|field| Some((field.name()?, field))) {
+            Some((name, _)) if name.eq_ignore_ascii_case("none") => enabled = Some(false),
+            Some((name, field)) => self.set(&field, "sasl.mechanisms", &name),
+            None => self.set(&section.field, "sasl.mechanisms", "PLAIN"),
+        }
+        self.copy(section, "user", "sasl.username");
+        self.copy(section, "password", "sasl.password");
+        self.copy(section, "access_token", "sasl.oauthbearer.token");
+        if enabled == Some(false) {
+            self.config = off;
+        }
+        enabled
+    }
+}
+
+/// The name of one topic.
+pub(super) fn topic(field: &Field<'_>) -> Option<String> {
+    let name = field.name()?;
+    if !is_topic_name(name.as_bytes()) {
+        return field.reject(format!("{name:?} cannot name a topic"), TOPIC_NAME_RULE);
+    }
+    Some(name)
+}

@@ -1,0 +1,108 @@
+//! What is wrong with a configuration, and where.
+
+use std::fmt;
+
+/// A place in a configuration's text. Both numbers count from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    pub(crate) line: usize,
+    pub(crate) column: usize,
+}
+
+impl Place {
+    pub(crate) const START: Self = Self { line: 1, column: 1 };
+}
+
+/// One mistake in a configuration, or one remark on it.
+///
+/// It quotes no text of the configuration but filters, so it is safe to log.
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub(crate) file: Option<String>,
+    pub(crate) place: Option<Place>,
+    pub(crate) message: String,
+    pub(crate) excerpt: Option<String>,
+    pub(crate) hint: Option<String>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(place: impl Into<Option<Place>>, message: impl Into<String>) -> Self {
+        Self { file: None, place: place.into(), message: message.into(), excerpt: None, hint: None }
+    }
+
+    pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// The line, counting from 1, if the configuration came from text.
+    pub fn line(&self) -> Option<usize> {
+        self.place.map(|place| place.line)
+    }
+
+    /// The column in characters, counting from 1, if the configuration came from text.
+    pub fn column(&self) -> Option<usize> {
+        self.place.map(|place| place.column)
+    }
+
+    /// What is wrong.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// What to do about it.
+    pub fn hint(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.place) {
+            (Some(file), Some(Place { line, column })) => {
+                write!(formatter, "{file}:{line}:{column}: ")?;
+            }
+            (Some(file), None) => write!(formatter, "{file}: ")?,
+            (None, Some(Place { line, column })) => {
+                write!(formatter, "line {line}, column {column}: ")?;
+            }
+            (None, None) => {}
+        }
+        formatter.write_str(&self.message)?;
+        for line in self.excerpt.iter().flat_map(|excerpt| excerpt.lines()) {
+            write!(formatter, "\n  | {line}")?;
+        }
+        match &self.hint {
+            Some(hint) => write!(formatter, "\n  hint: {hint}"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Every mistake that keeps a configuration from running.
+#[derive(Clone, Debug)]
+pub struct ConfigError {
+    pub(crate) mistakes: Vec<Diagnostic>,
+}
+
+impl ConfigError {
+    pub(crate) fn one(mistake: Diagnostic) -> Self {
+        Self { mistakes: vec![mistake] }
+    }
+
+    /// The mistakes, in the order of the text. There is at least one.
+    pub fn mistakes(&self) -> &[Diagnostic] {
+        &self.mistakes
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, mistake) in self.mistakes.iter().enumerate() {
+            write!(formatter, "{}{mistake}", if index == 0 { "" } else { "\n" })?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for ConfigError {}

@@ -1,0 +1,230 @@
+//! Lists of `processors`, and the formats of inputs and outputs.
+
+use std::sync::Arc;
+
+use super::diagnostic::{Diagnostic, Place};
+use super::reader::{Field, Section};
+use super::yaml::Value;
+use crate::jq;
+use crate::pipeline::definition::Split;
+use crate::pipeline::processor::{Format, Formats, Parts, Stage, Step, Tombstones, VARIABLES};
+
+/// Each stage adds to the depth of a worker's stack.
+const MAX_PROCESSORS: usize = 256;
+
+pub(super) const SMALL_PIECES: &str =
+    "smaller pieces only cost speed: the work is already spread over every core";
+
+#[derive(Clone)]
+pub(super) struct Processors {
+    pub(super) stages: Vec<Arc<Stage>>,
+    pub(super) split: Split,
+}
+
+impl Default for Processors {
+    fn default() -> Self {
+        Self { stages: Vec::new(), split: Split::NONE }
+    }
+}
+
+impl Processors {
+    pub(super) fn extend(&mut self, later: &Self) {
+        self.stages.extend_from_slice(&later.stages);
+        self.split = self.split.and(later.split);
+    }
+}
+
+pub(super) fn read(field: &Field<'_>) -> Option<Processors> {
+    let items = field.items();
+    if items.len() > MAX_PROCESSORS {
+        let problem = format!("has more than {MAX_PROCESSORS} processors");
+        return field.reject(problem, "join their filters with |");
+    }
+    let each: Vec<_> = items.iter().map(processor).collect();
+    each.into_iter().try_fold(Processors::default(), |mut all, one| {
+        all.extend(&one?);
+        Some(all)
+    })
+}
+
+fn processor(field: &Field<'_>) -> Option<Processors> {
+    let (kind, block) = field.map(|section| section.kind(&["jq", "split", "batch"]))?;
+    if kind == "jq" && matches!(block.node.value, Value::Scalar { .. }) {
+        return block.reject("must be a map", "write `jq: {query: 'FILTER'}`");
+    }
+    block.map(|section| match kind {
+        "jq" => Some(Processors { stages: vec![Arc::new(stage(section)?)], split: Split::NONE }),
+        _ => Some(Processors { stages: Vec::new(), split: split(section, kind) }),
+    })
+}
+
+/// `split` and `batch` both bound the pieces that threads take. As in Benthos, 0 is no bound.
+fn split(section: &mut Section<'_>, kind: &str) -> Split {
+    let count = section.optional(if kind == "split" { "size" } else { "count" });
+    let count = count.and_then(|field| field.integer(0..=i32::MAX.into()));
+    let bytes = section.optional("byte_size").and_then(|field| field.size());
+    if kind == "batch"
+        && let Some(field) = section.optional("period")
+        && field.verbatim() != Some("")
+    {
+        field.duration();
+        field.note("has no effect: records are batched as they are fetched, and never held back");
+    }
+    let count =
+        count.map_or(usize::from(kind == "split" && bytes.is_none()), |count| count as usize);
+    let bound = |limit: usize| if limit == 0 { usize::MAX } else { limit };
+    let split = Split { records: bound(count), bytes: bound(bytes.unwrap_or(0)) };
+    if split != Split::NONE {
+        section.field.note(SMALL_PIECES);
+    }
+    split
+}
+
+fn stage(section: &mut Section<'_>) -> Option<Stage> {
+    let builder = match section.optional("args") {
+        Some(field) => arguments(&field),
+        None => Step::builder(),
+    };
+    let query = section.optional("query");
+    let is_implicit = query.is_none();
+    let query = match query {
+        Some(field) => compile(&field, &builder),
+        None => {
+            builder.compile(".").ok().map(|filter| Step::new(filter, section.field.path.clone()))
+        }
+    };
+    let mut part = |key| section.optional(key).and_then(|field| compile(&field, &builder));
+    let parts = Parts {
+        key: part("key"),
+        headers: part("headers"),
+        topic: part("topic"),
+        partition: part("partition"),
+        timestamp: part("timestamp"),
+        tombstone: part("tombstone"),
+    };
+    let choices =
+        [("keep", Tombstones::Keep), ("drop", Tombstones::Drop), ("filter", Tombstones::Filter)];
+    let tombstones = section.optional("tombstones").and_then(|field| field.choice(&choices));
+    let output_raw = section.optional("output_raw").and_then(|field| field.boolean());
+    Some(Stage::new(
+        query?,
+        is_implicit,
+        parts,
+        tombstones.unwrap_or_default(),
+        output_raw == Some(true),
+    ))
+}
+
+fn arguments(field: &Field<'_>) -> jq::Builder {
+    let mut builder = Step::builder();
+    for (name, field) in field.section().iter().flat_map(Section::all) {
+        let is_word = name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_word {
+            field.refuse("cannot name a variable", "use letters, digits and _, with no $");
+        } else if VARIABLES.contains(&name) {
+            field.refuse(format!("${name} is already part of the record"), "choose another name");
+        } else {
+            let mut json = Vec::new();
+            write_json(&field, &mut json);
+            builder = builder.argument(name, jq::Input::Json(&json));
+        }
+    }
+    builder
+}
+
+/// A bare number or boolean keeps its type and its digits. Any other scalar is a string.
+fn write_json(field: &Field<'_>, json: &mut Vec<u8>) {
+    match &field.node.value {
+        Value::Null => json.extend_from_slice(b"null"),
+        Value::Scalar { quoted, .. } => match field.text().unwrap_or_default().as_str() {
+            text @ ("true" | "True" | "TRUE" | "false" | "False" | "FALSE") if !quoted => {
+                json.extend_from_slice(text.to_lowercase().as_bytes());
+            }
+            text if !quoted && is_json_number(text) => json.extend_from_slice(text.as_bytes()),
+            text => jq::write_string(text, json),
+        },
+        Value::List(_) => {
+            json.push(b'[');
+            for (index, item) in field.items().iter().enumerate() {
+                json.extend((index > 0).then_some(b','));
+                write_json(item, json);
+            }
+            json.push(b']');
+        }
+        Value::Map(_) => {
+            json.push(b'{');
+            for (index, (key, item)) in field.section().iter().flat_map(Section::all).enumerate() {
+                json.extend((index > 0).then_some(b','));
+                jq::write_string(key, json);
+                json.push(b':');
+                write_json(&item, json);
+            }
+            json.push(b'}');
+        }
+    }
+}
+
+fn is_json_number(text: &str) -> bool {
+    let grammar = regex_lite::Regex::new(r"^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$");
+    grammar.is_ok_and(|grammar| grammar.is_match(text))
+}
+
+fn compile(field: &Field<'_>, builder: &jq::Builder) -> Option<Step> {
+    let text = field.verbatim()?;
+    match builder.compile(text) {
+        Ok(filter) => Some(Step::new(filter, field.path.clone())),
+        Err(error) => {
+            let mut mistake = describe(&error, text, &field.path);
+            mistake.place = Some(locate(&error, text, field).unwrap_or(field.node.place));
+            field.reader.report(mistake);
+            None
+        }
+    }
+}
+
+/// The mistake in the filter `text`, with its line and a caret.
+pub(super) fn describe(error: &jq::CompileError, text: &str, path: &str) -> Diagnostic {
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let hint = match error.hint() {
+        _ if line.contains("${") => {
+            "variables are not expanded in filters: pass the value in `args`"
+        }
+        Some(hint) => hint,
+        None => "try the filter on a sample with `kajaq jq`",
+    };
+    let skipped = error.column().saturating_sub(80);
+    let shown: String = line.chars().skip(skipped).take(120).collect();
+    let excerpt = Some(format!("{shown}\n{:>1$}", "^", error.column() - skipped));
+    Diagnostic {
+        excerpt,
+        ..Diagnostic::new(None, format!("{path}: {}", error.message())).with_hint(hint)
+    }
+}
+
+/// Finds the mistake in the file, unless YAML's escapes or folding have changed its line.
+fn locate(error: &jq::CompileError, text: &str, field: &Field<'_>) -> Option<Place> {
+    let mut file = field.reader.text.lines().zip(1..).skip(field.node.place.line - 1);
+    let mut place = None;
+    for wanted in text.lines().take(error.line()).filter(|line| !line.is_empty()) {
+        place = file.by_ref().take(3).find_map(|(written, line)| {
+            let from = if line == field.node.place.line { field.node.place.column - 1 } else { 0 };
+            let from = written.char_indices().nth(from).map_or(written.len(), |(index, _)| index);
+            // A block's place is at its first character, after any extra indentation.
+            let start = written[from..].find(wanted).map(|at| from + at).or(written.find(wanted))?;
+            Some(Place { line, column: written[..start].chars().count() + error.column() })
+        });
+        place?;
+    }
+    place
+}
+
+/// The `key_format` and `value_format` of an input or output.
+pub(super) fn formats(section: &mut Section<'_>) -> Option<Formats> {
+    let choices = [("json", Format::Json), ("string", Format::String), ("base64", Format::Base64)];
+    let mut format =
+        |key, default| section.optional(key).map_or(Some(default), |field| field.choice(&choices));
+    let key = format("key_format", Formats::DEFAULT.key);
+    let value = format("value_format", Formats::DEFAULT.value);
+    Some(Formats { key: key?, value: value? })
+}

@@ -1,0 +1,286 @@
+//! Typed access to the YAML tree. A mistake is noted and reading goes on, so one pass finds all.
+
+use std::cell::RefCell;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::benthos;
+use super::diagnostic::{Diagnostic, Place};
+use super::scalar::{self, Environment};
+use super::yaml::{Entry, Node, Value};
+
+/// The text being read, and what has been found in it.
+pub(super) struct Reader<'a> {
+    pub(super) text: &'a str,
+    environment: Environment<'a>,
+    pub(super) mistakes: RefCell<Vec<Diagnostic>>,
+    pub(super) notes: RefCell<Vec<Diagnostic>>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(text: &'a str, environment: Environment<'a>) -> Self {
+        Self { text, environment, mistakes: RefCell::default(), notes: RefCell::default() }
+    }
+
+    pub(super) fn root(&'a self, node: &'a Node) -> Field<'a> {
+        Field { reader: self, node, key_place: node.place, path: String::new() }
+    }
+
+    pub(super) fn report(&self, mistake: Diagnostic) {
+        self.mistakes.borrow_mut().push(mistake);
+    }
+}
+
+/// One value, and the path of keys that leads to it.
+#[derive(Clone)]
+pub(super) struct Field<'a> {
+    pub(super) reader: &'a Reader<'a>,
+    pub(super) node: &'a Node,
+    pub(super) key_place: Place,
+    pub(super) path: String,
+}
+
+impl<'a> Field<'a> {
+    /// Notes a mistake in the value, and gives `None` to stand for it.
+    pub(super) fn reject<T>(&self, problem: impl AsRef<str>, hint: impl Into<String>) -> Option<T> {
+        let is_scalar = matches!(self.node.value, Value::Scalar { .. });
+        let place = if is_scalar { self.node.place } else { self.key_place };
+        self.reader.report(self.describe(place, problem.as_ref()).with_hint(hint));
+        None
+    }
+
+    /// Notes that the key should not be there.
+    pub(super) fn refuse(&self, problem: impl AsRef<str>, hint: impl Into<String>) {
+        self.reader.report(self.describe(self.key_place, problem.as_ref()).with_hint(hint));
+    }
+
+    /// Remarks on a setting that works, but not as its author may hope.
+    pub(super) fn note(&self, remark: &str) {
+        self.reader.notes.borrow_mut().push(self.describe(self.key_place, remark));
+    }
+
+    fn describe(&self, place: Place, problem: &str) -> Diagnostic {
+        match self.path.as_str() {
+            "" => Diagnostic::new(place, problem),
+            path => Diagnostic::new(place, format!("{path}: {problem}")),
+        }
+    }
+
+    /// The text as written, with no variable expanded.
+    pub(super) fn verbatim(&self) -> Option<&'a str> {
+        match &self.node.value {
+            Value::Scalar { text, .. } => Some(text),
+            Value::Null => self.reject("has no value", "give it one, or remove it"),
+            Value::List(_) | Value::Map(_) => self.reject(
+                "must be one value, not a list or a map",
+                "put text that begins with [ or { in single quotes",
+            ),
+        }
+    }
+
+    pub(super) fn text(&self) -> Option<String> {
+        scalar::expand(self.verbatim()?, self.reader.environment)
+            .map_or_else(|(problem, hint)| self.reject(problem, hint), Some)
+    }
+
+    /// Text that is not blank, without the spaces around it.
+    pub(super) fn name(&self) -> Option<String> {
+        match self.text()?.trim() {
+            "" => self.reject("is empty", "give it a value"),
+            name => Some(name.to_owned()),
+        }
+    }
+
+    fn parse<T>(&self, what: &str, hint: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let text = self.text()?;
+        parse(&text).or_else(|| self.reject(format!("{text:?} is not {what}"), hint))
+    }
+
+    pub(super) fn boolean(&self) -> Option<bool> {
+        self.parse("true or false", "write true or false", scalar::boolean)
+    }
+
+    pub(super) fn integer(&self, range: RangeInclusive<i64>) -> Option<i64> {
+        let what = format!("a whole number from {} to {}", range.start(), range.end());
+        let hint = "write plain digits within that range";
+        self.parse(&what, hint, |text| scalar::integer(text).filter(|n| range.contains(n)))
+    }
+
+    pub(super) fn size(&self) -> Option<usize> {
+        let hint = "write a number of bytes, such as 5000000, 32MB or 1GiB";
+        self.parse("a size", hint, |text| scalar::size(text)?.try_into().ok())
+    }
+
+    pub(super) fn duration(&self) -> Option<Duration> {
+        let hint = "write a number with a unit, such as 250ms, 1s or 2m";
+        let day = Duration::from_secs(24 * 3600);
+        self.parse("a duration of at most 24h", hint, |text| {
+            scalar::duration(text).filter(|duration| *duration <= day)
+        })
+    }
+
+    /// One of `choices`, in any case and with `-` for `_`.
+    pub(super) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
+        let text = self.text()?;
+        let fold = |text: &str| text.trim().to_ascii_lowercase().replace('-', "_");
+        if let Some((_, choice)) = choices.iter().find(|(name, _)| fold(name) == fold(&text)) {
+            return Some(*choice);
+        }
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        self.reject(format!("{text:?} is not one of the choices"), suggest(&text, &names))
+    }
+
+    /// The items of a list. Anything else is a list of one.
+    pub(super) fn items(&self) -> Vec<Field<'a>> {
+        let Value::List(nodes) = &self.node.value else { return vec![self.clone()] };
+        let item = |(index, node): (usize, &'a std::rc::Rc<Node>)| Field {
+            reader: self.reader,
+            node,
+            key_place: node.place,
+            path: format!("{}[{index}]", self.path),
+        };
+        nodes.iter().enumerate().map(item).collect()
+    }
+
+    pub(super) fn section(&self) -> Option<Section<'a>> {
+        let entries = match &self.node.value {
+            Value::Map(entries) => entries.as_slice(),
+            Value::Null => &[],
+            Value::Scalar { .. } | Value::List(_) => {
+                return self.reject(
+                    "must be a map of keys and values",
+                    "write `key: value` on indented lines, with a space after each colon",
+                );
+            }
+        };
+        Some(Section { field: self.clone(), entries, known: Vec::new() })
+    }
+
+    /// Reads a map with `read`, then reports every key that `read` did not ask for.
+    pub(super) fn map<T>(&self, read: impl FnOnce(&mut Section<'a>) -> Option<T>) -> Option<T> {
+        let mut section = self.section()?;
+        let value = read(&mut section);
+        section.report_unknown_keys();
+        value
+    }
+}
+
+/// A map, and the keys that have been asked of it.
+pub(super) struct Section<'a> {
+    pub(super) field: Field<'a>,
+    entries: &'a [Entry],
+    known: Vec<&'static str>,
+}
+
+impl<'a> Section<'a> {
+    /// The value of `key`, even if it is null.
+    pub(super) fn entry(&mut self, key: &'static str) -> Option<Field<'a>> {
+        self.known.push(key);
+        self.entries.iter().find(|entry| entry.key == key).map(|entry| self.child(entry))
+    }
+
+    /// The value of `key`. Null is the same as leaving the key out.
+    pub(super) fn optional(&mut self, key: &'static str) -> Option<Field<'a>> {
+        self.entry(key).filter(|field| !matches!(field.node.value, Value::Null))
+    }
+
+    pub(super) fn required(&mut self, key: &'static str, example: &str) -> Option<Field<'a>> {
+        let field = self.optional(key);
+        // A misspelt key is one mistake, which is reported as unknown.
+        let misspelt =
+            self.entries.iter().any(|e| e.key != key && nearest(&e.key, &[key]).is_some());
+        if field.is_none() && !misspelt {
+            self.field.refuse(format!("`{key}` is missing"), format!("add `{key}: {example}`"));
+        }
+        field
+    }
+
+    /// Every key and value, for a map whose keys the user chooses.
+    pub(super) fn all(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
+        self.entries.iter().map(|entry| (entry.key.as_str(), self.child(entry)))
+    }
+
+    /// Finds which of `kinds` this is, given as `kind: {…}`, as `type: kind`, or as both.
+    pub(super) fn kind(&mut self, kinds: &[&'static str]) -> Option<(&'static str, Field<'a>)> {
+        let present: Vec<_> = kinds.iter().filter_map(|&k| Some((k, self.entry(k)?))).collect();
+        let declared = match self.optional("type") {
+            Some(field) => Some((self.declared_kind(&field, kinds)?, field)),
+            None => None,
+        };
+        let chosen = declared.as_ref().or(present.first()).map(|(kind, _)| *kind);
+        let Some(chosen) = chosen else {
+            if self.unknown_entries().all(|entry| entry.key == "processors") {
+                self.field.refuse("has no kind", format!("add one of: {}", kinds.join(", ")));
+            }
+            return None;
+        };
+        for (kind, field) in present.iter().filter(|(kind, _)| *kind != chosen) {
+            field.refuse(format!("`{kind}` contradicts `{chosen}`"), "keep one of the two");
+        }
+        let block = present.into_iter().find(|(kind, _)| *kind == chosen);
+        block.or_else(|| {
+            let path = format!("{}.{chosen}", self.field.path);
+            Some((chosen, Field { node: Node::EMPTY, path, ..declared?.1 }))
+        })
+    }
+
+    fn declared_kind(&self, field: &Field<'a>, kinds: &[&'static str]) -> Option<&'static str> {
+        let name = field.name()?;
+        let kind = kinds.iter().copied().find(|kind| *kind == name);
+        // A block of the same name is reported as an unknown key.
+        if kind.is_none() && self.entries.iter().all(|entry| entry.key != name) {
+            let hint = benthos::hint(&self.field.path, &name);
+            let hint = hint.map_or_else(|| suggest(&name, kinds), str::to_owned);
+            return field.reject(format!("`{name}` is not supported"), hint);
+        }
+        kind
+    }
+
+    fn child(&self, entry: &'a Entry) -> Field<'a> {
+        let path = match self.field.path.as_str() {
+            "" => entry.key.clone(),
+            parent => format!("{parent}.{}", entry.key),
+        };
+        Field { reader: self.field.reader, node: &entry.node, key_place: entry.place, path }
+    }
+
+    fn unknown_entries(&self) -> impl Iterator<Item = &'a Entry> {
+        self.entries.iter().filter(|entry| !self.known.contains(&entry.key.as_str()))
+    }
+
+    fn report_unknown_keys(&self) {
+        for Entry { key, place, .. } in self.unknown_entries() {
+            // What follows a colon with no space after it is a value, which may be a secret.
+            let (problem, hint) = match (key.split_once(':'), benthos::hint(&self.field.path, key))
+            {
+                (Some((key, _)), _) => {
+                    (format!("`{key}` has no space after its colon"), "add one".to_owned())
+                }
+                (None, Some(hint)) => (format!("`{key}` is not supported"), hint.to_owned()),
+                (None, None) if key.contains('.') && self.known.contains(&"properties") => {
+                    (format!("unknown key `{key}`"), "move it under `properties`".to_owned())
+                }
+                (None, None) => (format!("unknown key `{key}`"), suggest(key, &self.known)),
+            };
+            self.field.reader.report(self.field.describe(*place, &problem).with_hint(hint));
+        }
+    }
+}
+
+fn nearest<'n>(word: &str, names: &[&'n str]) -> Option<&'n str> {
+    let word: String = word.trim().to_lowercase().chars().take(64).collect();
+    let distances =
+        names.iter().map(|name| (strsim::osa_distance(&word, &name.to_lowercase()), *name));
+    distances
+        .filter(|(distance, name)| *distance <= name.len().div_ceil(4))
+        .min()
+        .map(|(_, name)| name)
+}
+
+fn suggest(word: &str, names: &[&str]) -> String {
+    match nearest(word, names) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if names.is_empty() => "remove it".to_owned(),
+        None => format!("expected one of: {}", names.join(", ")),
+    }
+}

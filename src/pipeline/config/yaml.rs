@@ -1,0 +1,210 @@
+//! YAML text to a tree whose nodes know their place.
+//!
+//! Scalars stay text: the key that they belong to decides what they mean, so `"4"` and `4` are the
+//! same number and the group `007` keeps its zeros.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use granit_parser::{Event, Parser, ScalarStyle, Span};
+
+use super::diagnostic::{Diagnostic, Place};
+
+/// The largest configuration, in bytes.
+pub(super) const MAX_SIZE: usize = 4 << 20;
+const MAX_DEPTH: usize = 64;
+/// The most bytes of keys and values once aliases are followed.
+const MAX_WEIGHT: usize = 4 * MAX_SIZE;
+
+#[derive(Debug)]
+pub(super) struct Node {
+    pub(super) place: Place,
+    pub(super) value: Value,
+    weight: usize,
+    depth: usize,
+}
+
+impl Node {
+    /// Stands for a block that is left out.
+    pub(super) const EMPTY: &Self =
+        &Self { place: Place::START, value: Value::Null, weight: 0, depth: 0 };
+}
+
+#[derive(Debug)]
+pub(super) enum Value {
+    Null,
+    Scalar { text: String, quoted: bool },
+    List(Vec<Rc<Node>>),
+    Map(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub(super) key: String,
+    pub(super) place: Place,
+    pub(super) node: Rc<Node>,
+}
+
+/// Decodes UTF-8, or UTF-16 as Windows tools write it, and makes every line end in `\n`.
+pub(super) fn decode(bytes: &[u8]) -> Result<String, Diagnostic> {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd) = rest.as_chunks::<2>();
+        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+        let text = String::from_utf16(&units).ok().filter(|_| odd.is_empty());
+        text.ok_or_else(|| Diagnostic::new(None, "the text is not valid UTF-16"))
+    };
+    if bytes.len() > MAX_SIZE {
+        return Err(Diagnostic::new(None, "a configuration may be at most 4 MiB"));
+    }
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [1..=0x7f, 0, ..] => wide(bytes, u16::from_le_bytes),
+        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
+            let before = String::from_utf8_lossy(&bytes[..error.utf8_error().valid_up_to()]);
+            let line = before.matches('\n').count() + 1;
+            let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+            Diagnostic::new(Place { line, column }, "the text is not valid UTF-8")
+        }),
+    };
+    let text = text.map_err(|mistake| mistake.with_hint("save the file as UTF-8"))?;
+    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Parses the one document in `text`.
+pub(super) fn parse(text: &str) -> Result<Rc<Node>, Diagnostic> {
+    let mut builder = Builder::default();
+    for event in Parser::new_from_str(text) {
+        let (event, span) = event.map_err(|error| {
+            let place = Place { line: error.marker().line(), column: error.marker().col() + 1 };
+            Diagnostic::new(place, format!("not valid YAML: {}", error.info()))
+                .with_hint(syntax_hint(text, place))
+        })?;
+        builder.handle(event, span)?;
+    }
+    builder.root.ok_or_else(|| {
+        Diagnostic::new(Place::START, "the configuration is empty")
+            .with_hint("it needs at least `input` and `output`")
+    })
+}
+
+fn syntax_hint(text: &str, place: Place) -> &'static str {
+    let line = text.lines().nth(place.line.saturating_sub(1)).unwrap_or_default();
+    if line.chars().take_while(|c| c.is_whitespace()).any(|c| c != ' ') {
+        "indent with plain spaces, not tabs or no-break spaces"
+    } else if line.contains("${") {
+        "inside [ ] or { }, put quotes around a value that holds ${...}"
+    } else {
+        "check the indentation, and put a filter in single quotes or on the lines below `query: |`"
+    }
+}
+
+#[derive(Default)]
+struct Builder {
+    open: Vec<Open>,
+    anchors: HashMap<usize, Rc<Node>>,
+    root: Option<Rc<Node>>,
+}
+
+struct Open {
+    place: Place,
+    anchor: usize,
+    children: Vec<Rc<Node>>,
+}
+
+impl Builder {
+    fn handle(&mut self, event: Event<'_>, span: Span) -> Result<(), Diagnostic> {
+        let place = Place { line: span.start.line(), column: span.start.col() + 1 };
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let quoted = !matches!(style, ScalarStyle::Plain { .. })
+                    || tag.is_some_and(|tag| tag.suffix() == "str");
+                let weight = value.len() + 1;
+                let value = match &*value {
+                    "" | "~" | "null" | "Null" | "NULL" if !quoted => Value::Null,
+                    text => Value::Scalar { text: text.to_owned(), quoted },
+                };
+                self.add(Rc::new(Node { place, value, weight, depth: 0 }), anchor_id)
+            }
+            Event::Alias { anchor_id, .. } => match self.anchors.get(&anchor_id) {
+                Some(node) => self.add(node.clone(), 0),
+                None => Err(Diagnostic::new(place, "an alias cannot be inside its own anchor")),
+            },
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                self.open.push(Open { place, anchor: anchor_id, children: Vec::new() });
+                Ok(())
+            }
+            Event::SequenceEnd { .. } => self.close(|children| Ok(Value::List(children))),
+            Event::MappingEnd { .. } => self.close(|children| entries(&children).map(Value::Map)),
+            _ => Ok(()),
+        }
+    }
+
+    fn close(
+        &mut self,
+        build: impl FnOnce(Vec<Rc<Node>>) -> Result<Value, Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        let Some(Open { place, anchor, children }) = self.open.pop() else { return Ok(()) };
+        let weight = children.iter().fold(1, |sum: usize, child| sum.saturating_add(child.weight));
+        let depth = children.iter().map(|child| child.depth).max().unwrap_or(0) + 1;
+        if depth > MAX_DEPTH {
+            return Err(Diagnostic::new(
+                place,
+                format!("nested more than {MAX_DEPTH} levels deep"),
+            ));
+        }
+        if weight > MAX_WEIGHT {
+            return Err(Diagnostic::new(place, "aliases expand to more than 16 MiB"));
+        }
+        self.add(Rc::new(Node { place, value: build(children)?, weight, depth }), anchor)
+    }
+
+    fn add(&mut self, node: Rc<Node>, anchor: usize) -> Result<(), Diagnostic> {
+        if anchor != 0 {
+            self.anchors.insert(anchor, node.clone());
+        }
+        match self.open.last_mut() {
+            Some(open) => open.children.push(node),
+            None if matches!(node.value, Value::Null) => {}
+            None if self.root.is_none() => self.root = Some(node),
+            None => {
+                return Err(Diagnostic::new(node.place, "a second YAML document begins here")
+                    .with_hint("give each pipeline a file of its own"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Pairs keys with values, and follows `<<` merges.
+fn entries(children: &[Rc<Node>]) -> Result<Vec<Entry>, Diagnostic> {
+    let mut entries = Vec::new();
+    let mut merged = Vec::new();
+    let mut lines = HashMap::new();
+    for [key, node] in children.as_chunks::<2>().0 {
+        let Value::Scalar { text, quoted } = &key.value else {
+            return Err(Diagnostic::new(key.place, "a key must be text")
+                .with_hint("if this is a filter, put it in single quotes"));
+        };
+        if text == "<<" && !quoted {
+            merged.extend_from_slice(match &node.value {
+                Value::List(nodes) => nodes,
+                _ => std::slice::from_ref(node),
+            });
+        } else if let Some(line) = lines.insert(text, key.place.line) {
+            return Err(Diagnostic::new(key.place, format!("`{text}` is given twice"))
+                .with_hint(format!("remove this one or the one on line {line}")));
+        } else {
+            entries.push(Entry { key: text.clone(), place: key.place, node: node.clone() });
+        }
+    }
+    for node in &merged {
+        let Value::Map(inherited) = &node.value else {
+            return Err(Diagnostic::new(node.place, "only a map can be merged with `<<`"));
+        };
+        let fresh = inherited.iter().filter(|entry| lines.insert(&entry.key, 0).is_none());
+        entries.extend(fresh.cloned());
+    }
+    Ok(entries)
+}

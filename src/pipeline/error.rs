@@ -1,0 +1,106 @@
+//! Why a pipeline stopped before its time.
+
+use std::fmt;
+
+use crate::client;
+
+/// What stopped a pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A record could not be processed or was refused, and the error policy is to stop.
+    BadData,
+    /// Kafka reported something that retrying cannot mend, such as denied access.
+    Kafka,
+    /// A file, a standard stream or the HTTP address could not be used.
+    Io,
+    /// The shutdown timeout passed. What was not committed is delivered again on the next run.
+    Unfinished,
+    /// A bug in kajaq.
+    Internal,
+}
+
+/// The failure of a running pipeline. Nothing that was not delivered has been committed.
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    pub(crate) fn io(what: impl fmt::Display, error: std::io::Error) -> Self {
+        Self::new(ErrorKind::Io, format_args!("{what}: {error}"))
+    }
+
+    /// What stopped the pipeline.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl From<client::Error> for Error {
+    fn from(error: client::Error) -> Self {
+        Self::new(ErrorKind::Kafka, error)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// What is wrong with one record. Boxed, so that the good case stays small.
+#[derive(Clone, Debug)]
+pub(crate) struct BadData(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    message: String,
+    at: Option<String>,
+    hint: Option<String>,
+}
+
+impl BadData {
+    #[cold]
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
+        Self(Box::new(Details { message: message.to_string(), at: None, hint: None }))
+    }
+
+    /// Says where in the configuration it failed, as in `in pipeline.processors[0].jq.query`.
+    pub(crate) fn at(mut self, at: impl fmt::Display) -> Self {
+        self.0.at = Some(at.to_string());
+        self
+    }
+
+    pub(crate) fn hint(mut self, hint: &str) -> Self {
+        self.0.hint = Some(hint.to_owned());
+        self
+    }
+
+    /// The error that stops the pipeline at `record`.
+    pub(crate) fn stop(&self, record: impl fmt::Display) -> Error {
+        let Details { message, at, hint } = &*self.0;
+        let at = at.as_ref().map(|at| format!("\n  {at}")).unwrap_or_default();
+        let hint = hint.as_ref().map(|hint| format!("{hint}, or ")).unwrap_or_default();
+        let message = format!(
+            "{record}: {message}{at}\n  hint: {hint}set errors.policy to dead_letter or skip \
+             (with `kajaq pipe`, pass --dead-letter TOPIC)"
+        );
+        Error::new(ErrorKind::BadData, message)
+    }
+}
+
+/// One line, for logs and dead letters.
+impl fmt::Display for BadData {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0.message)?;
+        self.0.at.iter().try_for_each(|at| write!(formatter, " ({at})"))
+    }
+}

@@ -1,0 +1,170 @@
+//! Many records in one reusable buffer.
+
+use kajaq_protocol::batch::WireHeaders;
+
+/// A borrowed record, on its way in or out.
+#[derive(Clone, Copy)]
+pub(crate) struct Record<'a> {
+    /// The offset of the input record that this is, or is a result of.
+    pub(crate) offset: i64,
+    pub(crate) timestamp: i64,
+    pub(crate) key: Option<&'a [u8]>,
+    pub(crate) value: Option<&'a [u8]>,
+    pub(crate) headers: WireHeaders<'a>,
+    /// Where a processor has sent it, if one has.
+    pub(crate) topic: Option<&'a str>,
+    pub(crate) partition: Option<i32>,
+}
+
+impl Record<'_> {
+    /// The bytes of key and value.
+    pub(crate) fn size(&self) -> usize {
+        self.key.map_or(0, <[u8]>::len) + self.value.map_or(0, <[u8]>::len)
+    }
+}
+
+/// Records in order. Once it has grown, adding one allocates nothing.
+#[derive(Default)]
+pub(crate) struct Records {
+    /// Each record's key, value and headers, end to end.
+    bytes: Vec<u8>,
+    topics: String,
+    entries: Vec<Entry>,
+}
+
+/// No part of a record reaches 2 GiB, and no buffer 4 GiB: see the limits of the worker.
+#[derive(Clone, Copy)]
+struct Entry {
+    offset: i64,
+    timestamp: i64,
+    start: u32,
+    /// -1 for null, as on the wire.
+    key_length: i32,
+    value_length: i32,
+    headers_length: u32,
+    header_count: u32,
+    topic_start: u32,
+    /// 0 for none.
+    topic_length: u32,
+    /// -1 for none.
+    partition: i32,
+}
+
+/// What is kept of a result from when the output has copied it until it is acknowledged.
+#[derive(Clone, Copy)]
+pub(crate) struct Stub {
+    pub(crate) offset: i64,
+    /// The bytes of key, value and headers.
+    pub(crate) size: u32,
+    /// Whether a processor chose its topic.
+    pub(crate) is_routed: bool,
+}
+
+/// A length of [`Records`] to go back to.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Mark {
+    bytes: usize,
+    topics: usize,
+    entries: usize,
+}
+
+impl Records {
+    #[inline]
+    pub(crate) fn push(&mut self, record: &Record<'_>) {
+        let length = |part: Option<&[u8]>| part.map_or(-1, |part| part.len() as i32);
+        let headers = record.headers.as_bytes();
+        self.entries.push(Entry {
+            offset: record.offset,
+            timestamp: record.timestamp,
+            start: self.bytes.len() as u32,
+            key_length: length(record.key),
+            value_length: length(record.value),
+            headers_length: headers.len() as u32,
+            header_count: record.headers.count() as u32,
+            topic_start: self.topics.len() as u32,
+            topic_length: record.topic.map_or(0, |topic| topic.len() as u32),
+            partition: record.partition.unwrap_or(-1),
+        });
+        for part in [record.key, record.value, Some(headers)].into_iter().flatten() {
+            if !part.is_empty() {
+                self.bytes.extend_from_slice(part);
+            }
+        }
+        if let Some(topic) = record.topic {
+            self.topics.push_str(topic);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, index: usize) -> Record<'_> {
+        let entry = &self.entries[index];
+        let mut rest = &self.bytes[entry.start as usize..];
+        let mut take = |length: i32| rest.split_off(..usize::try_from(length).ok()?);
+        let (key, value) = (take(entry.key_length), take(entry.value_length));
+        let headers = &rest[..entry.headers_length as usize];
+        let topic = || &self.topics[entry.topic_start as usize..][..entry.topic_length as usize];
+        Record {
+            offset: entry.offset,
+            timestamp: entry.timestamp,
+            key,
+            value,
+            headers: WireHeaders::from_parts(entry.header_count as _, headers),
+            topic: (entry.topic_length > 0).then(topic),
+            partition: (entry.partition >= 0).then_some(entry.partition),
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = Record<'_>> + Clone {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    pub(crate) fn stubs(&self) -> Vec<Stub> {
+        let stub = |entry: &Entry| Stub {
+            offset: entry.offset,
+            size: (entry.key_length.max(0) + entry.value_length.max(0)) as u32
+                + entry.headers_length,
+            is_routed: entry.topic_length > 0,
+        };
+        self.entries.iter().map(stub).collect()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// The bytes in use, bookkeeping included.
+    pub(crate) fn size(&self) -> usize {
+        self.bytes.len() + self.topics.len() + self.entries.len() * size_of::<Entry>()
+    }
+
+    /// The bytes allocated.
+    pub(crate) fn capacity(&self) -> usize {
+        self.bytes.capacity()
+            + self.topics.capacity()
+            + self.entries.capacity() * size_of::<Entry>()
+    }
+
+    pub(crate) fn mark(&self) -> Mark {
+        Mark { bytes: self.bytes.len(), topics: self.topics.len(), entries: self.entries.len() }
+    }
+
+    /// Removes every record that was added after `mark` was taken.
+    pub(crate) fn roll_back(&mut self, mark: Mark) {
+        self.bytes.truncate(mark.bytes);
+        self.topics.truncate(mark.topics);
+        self.entries.truncate(mark.entries);
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.roll_back(Mark::default());
+    }
+}
+
+/// The time as a record's timestamp.
+pub(crate) fn now() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64)
+}

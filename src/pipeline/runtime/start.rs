@@ -1,0 +1,121 @@
+//! Opening the output and the inputs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::commit::Commits;
+use super::health::FailureLog;
+use super::intake::{Feed, Tap};
+use super::{Driver, Reporter};
+use crate::client;
+use crate::client::backoff::Backoff;
+use crate::client::consumer::Budget;
+use crate::pipeline::definition::{Definition, Delivery, Input, Origin, Output};
+use crate::pipeline::error::Error;
+use crate::pipeline::input::kafka::Member;
+use crate::pipeline::input::lines::{self, Allowance};
+use crate::pipeline::monitor::Monitor;
+use crate::pipeline::output::Sink;
+use crate::pipeline::schedule::Schedule;
+use crate::pipeline::worker::Pool;
+
+/// The bytes of results that may wait for the output, per worker thread and two more.
+const WINDOW_PER_THREAD: usize = 1 << 20;
+
+impl Driver {
+    pub(super) async fn start(
+        definition: Arc<Definition>,
+        monitor: Monitor,
+        until_end: bool,
+    ) -> Result<Self, Error> {
+        let (sender, messages) = mpsc::unbounded_channel();
+        let transactional_id = transactional_id(&definition);
+        // The output comes first, so that no partition is taken from a member that could serve it.
+        let sink = Sink::open(definition.clone(), transactional_id.clone()).await?;
+        let pool = Pool::start(&definition, &sender)?;
+
+        let share = definition.memory / definition.inputs.len();
+        let members = definition.inputs.iter().filter_map(Input::kafka).count();
+        let budget = Budget::new(share * members);
+        let mut feeds = Vec::new();
+        for (index, input) in definition.inputs.iter().enumerate() {
+            let reporter = Reporter { input: index, messages: sender.clone() };
+            let read = |paths, reporter| {
+                let allowance = Allowance::new(share);
+                lines::start(paths, allowance.clone(), reporter)
+                    .map(|()| Tap::Lines { allowance, lane: None })
+            };
+            feeds.push(Feed::new(match &input.origin {
+                Origin::Kafka(kafka) => Tap::Kafka {
+                    member: Member::join(kafka, &budget, until_end, reporter).await?,
+                    group: kafka.client.settings.group_id.as_deref().unwrap_or_default().into(),
+                },
+                Origin::Files(paths) => read(paths.clone(), reporter)?,
+                Origin::Stdin => read(Vec::new(), reporter)?,
+            }));
+        }
+
+        let threads = definition.threads();
+        Ok(Self {
+            monitor,
+            messages,
+            sender,
+            schedule: Schedule::new(2 * threads, (threads + 2) * WINDOW_PER_THREAD),
+            pool,
+            feeds,
+            budget,
+            revocations: Vec::new(),
+            targets: (until_end && members > 0).then(BTreeMap::new),
+            sink: Some(sink),
+            transactional_id,
+            reopening: None,
+            writing: None,
+            unsettled: JoinSet::new(),
+            failure_log: FailureLog::new(&definition.policy, Instant::now()),
+            commits: Commits::new(definition.commit_period(), Instant::now()),
+            halt: None,
+            stopping: None,
+            is_over: false,
+            definition,
+        })
+    }
+}
+
+/// One per process. It is the group's generation that fences a stale process, not this id.
+fn transactional_id(definition: &Definition) -> Option<String> {
+    let (Delivery::ExactlyOnce, Output::Kafka { client, .. }) =
+        (definition.delivery, &definition.output)
+    else {
+        return None;
+    };
+    let group = definition.inputs.first()?.kafka()?.client.settings.group_id.as_deref()?;
+    let unique = getrandom::u64().unwrap_or_else(|_| fastrand::u64(..));
+    let prefix =
+        client.settings.transactional_id.clone().unwrap_or_else(|| format!("kajaq-{group}"));
+    Some(format!("{prefix}-{unique:016x}"))
+}
+
+/// Repeats `attempt` for as long as it fails as in an outage, with a log line each time.
+pub(crate) async fn outlast<T, F: Future<Output = Result<T, client::Error>>>(
+    purpose: &str,
+    mut attempt: impl FnMut() -> F,
+) -> Result<T, Error> {
+    let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
+    loop {
+        match attempt().await {
+            Err(error) if error.is_retriable() => {
+                tracing::warn!("cannot {purpose}, and will try again: {error}")
+            }
+            outcome => {
+                return Ok(
+                    outcome.map_err(|error| error.context(format_args!("cannot {purpose}")))?
+                );
+            }
+        }
+        backoff.wait().await;
+    }
+}
