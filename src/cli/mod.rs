@@ -5,6 +5,7 @@ mod broker;
 mod connect;
 mod demo;
 mod failure;
+mod jq;
 mod lint;
 mod logging;
 mod pipe;
@@ -38,6 +39,8 @@ enum Command {
     Pipe(pipe::Arguments),
     /// Check configuration files, with no broker
     Lint(lint::Arguments),
+    /// Run a jq filter on JSON from files or standard input
+    Jq(jq::Arguments),
     /// Measure throughput, CPU cost and latency
     Bench(bench::Arguments),
     /// Run a Kafka broker in memory, for trying things out and for tests
@@ -51,6 +54,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Pipe(arguments) => pipe::run(&arguments),
         Command::Lint(arguments) => lint::run(&arguments),
+        Command::Jq(arguments) => jq::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Broker(arguments) => broker::run(arguments),
     };
