@@ -1,9 +1,8 @@
 //! `kajaq broker`: the embedded broker, until a signal ends it.
 
-use std::io;
-
 use kajaq::mock::Broker;
 
+use super::signals::Signals;
 use super::{Failure, session};
 
 const EXAMPLES: &str = "\
@@ -53,27 +52,10 @@ pub(crate) fn run(arguments: Arguments) -> Result<(), Failure> {
     }
     session::block_on(async {
         // The handlers come first, so that whoever reads the address may signal at once.
-        let signalled = listen_for_signals().map_err(Failure::running)?;
+        let mut signals = Signals::listen().map_err(Failure::running)?;
         session::remark("A Kafka broker in memory; Ctrl-C ends it and drops its data.");
         session::print(format_args!("{}\n", broker.bootstrap()))?;
-        signalled.await;
+        signals.next().await;
         Ok(())
-    })
-}
-
-fn listen_for_signals() -> io::Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let (mut interrupt, mut terminate) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
-    };
-    #[cfg(windows)]
-    let (mut interrupt, mut terminate) =
-        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
     })
 }

@@ -6,7 +6,7 @@ use kajaq::client::Config;
 
 use super::Failure;
 
-#[derive(clap::Args, Debug)]
+#[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Connection")]
 pub(crate) struct Connect {
     /// Brokers to start from [default: $KAJAQ_BROKERS]
@@ -23,6 +23,13 @@ pub(crate) struct Connect {
 }
 
 impl Connect {
+    /// Whether the flags themselves, rather than the environment, point at a cluster.
+    pub(crate) fn names_cluster(&self) -> bool {
+        let names = ["bootstrap.servers", "metadata.broker.list"];
+        let is_address = |given: &String| names.iter().any(|name| given.trim().starts_with(name));
+        self.brokers.is_some() || self.file.is_some() || self.properties.iter().any(is_address)
+    }
+
     /// Lays the user's settings over `defaults`: `KAJAQ_BROKERS`, then `-F`, `-X` and `-b`.
     pub(crate) fn apply(&self, defaults: Config) -> Result<Config, Failure> {
         let mut config = defaults;

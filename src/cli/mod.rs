@@ -2,17 +2,26 @@
 
 mod bench;
 mod broker;
+mod completions;
 mod connect;
+mod consume;
 mod demo;
+mod dump;
 mod failure;
+mod groups;
 mod jq;
 mod lint;
+mod listing;
 mod logging;
+mod notation;
 mod pipe;
+mod produce;
 mod reader;
 mod run;
 mod session;
+mod signals;
 mod table;
+mod topics;
 
 use std::process::ExitCode;
 
@@ -20,9 +29,17 @@ use clap::{Parser, Subcommand};
 
 use failure::Failure;
 
+const EXAMPLES: &str = "\
+Examples:
+  kajaq demo
+  export KAJAQ_BROKERS=localhost:9092
+  kajaq produce -t orders orders.jsonl
+  kajaq consume -t orders -e 'select(.total > 100)'
+  kajaq pipe --from orders --to totals --group totals '{id, total}'";
+
 /// Reshape Kafka topics with jq, losing nothing.
 #[derive(Parser)]
-#[command(name = "kajaq", version)]
+#[command(name = "kajaq", version, after_help = EXAMPLES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -33,6 +50,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// See a pipeline at work, with nothing to set up
+    Demo(demo::Arguments),
     /// Run the pipeline of a configuration file
     Run(run::Arguments),
     /// Run a jq filter from one topic to another
@@ -41,20 +60,36 @@ enum Command {
     Lint(lint::Arguments),
     /// Run a jq filter on JSON from files or standard input
     Jq(jq::Arguments),
+    /// Write lines, JSON values or a dump to a topic
+    Produce(produce::Arguments),
+    /// Print a topic's records, through a jq filter if one is given
+    Consume(consume::Arguments),
+    /// List, create, describe and delete topics
+    Topics(topics::Arguments),
+    /// List, describe, reset and delete consumer groups
+    Groups(groups::Arguments),
     /// Measure throughput, CPU cost and latency
     Bench(bench::Arguments),
     /// Run a Kafka broker in memory, for trying things out and for tests
     Broker(broker::Arguments),
+    /// Print a script of completions for a shell
+    Completions(completions::Arguments),
 }
 
 pub(crate) fn main() -> ExitCode {
     let Arguments { command, logging } = Arguments::parse();
     logging.install(matches!(command, Command::Run(_) | Command::Pipe(_)));
     let outcome: Result<(), Failure> = match command {
+        Command::Demo(arguments) => demo::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Pipe(arguments) => pipe::run(&arguments),
         Command::Lint(arguments) => lint::run(&arguments),
         Command::Jq(arguments) => jq::run(&arguments),
+        Command::Produce(arguments) => produce::run(&arguments),
+        Command::Consume(arguments) => consume::run(&arguments),
+        Command::Topics(arguments) => topics::run(&arguments),
+        Command::Groups(arguments) => groups::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Broker(arguments) => broker::run(arguments),
     };

@@ -9,6 +9,8 @@ use kajaq::pipeline::{Monitor, Pipeline, Status};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
+use super::signals::Signals;
+use super::table::digits;
 use super::{Failure, logging};
 
 #[derive(clap::Args, Debug)]
@@ -59,40 +61,6 @@ fn runtime() -> io::Result<Runtime> {
     match std::thread::available_parallelism().map_or(1, usize::from) / 4 {
         0 | 1 => Builder::new_current_thread().enable_all().build(),
         threads => Builder::new_multi_thread().worker_threads(threads.min(8)).enable_all().build(),
-    }
-}
-
-/// SIGINT and SIGTERM, from the moment that this is made.
-#[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    fn listen() -> io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    }
-}
-
-#[cfg(windows)]
-struct Signals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Signals {
-    fn listen() -> io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) {
-        self.0.recv().await;
     }
 }
 
@@ -163,12 +131,4 @@ fn summarise(status: &Status, elapsed: Duration) {
         "{read} records in, {written} out, {filtered} filtered, {failed} failed, \
          {dead} dead letters in {seconds:.1} s ({rate} records/s)"
     );
-}
-
-/// `number` with commas between its thousands.
-fn digits(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", digits(thousands), number % 1000),
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use kajaq::client::{Config, Error, ErrorKind};
+use kajaq::client::{Config, Error, ErrorKind, TopicPartition};
 
 use super::Failure;
 
@@ -42,6 +42,9 @@ pub(crate) fn deliver(bytes: &[u8]) -> Result<bool, Failure> {
 
 /// Tells the user something on standard error.
 pub(crate) fn remark(text: impl std::fmt::Display) {
+    if super::logging::is_json() {
+        return tracing::info!("{text}");
+    }
     // With standard error closed there is no one to tell.
     let _ = writeln!(io::stderr(), "{text}");
 }
@@ -52,6 +55,9 @@ pub(crate) fn hint(error: &Error) -> &'static str {
         ErrorKind::Connection => {
             "\n  hint: check that Kafka runs there and whether it needs -X security.protocol; \
              `kajaq broker` starts one to try things on"
+        }
+        ErrorKind::Timeout => {
+            "\n  hint: check the address, any firewall, and the broker's advertised.listeners"
         }
         ErrorKind::UnknownTopic => {
             "\n  hint: `kajaq topics list` shows the topics, and `kajaq topics create` makes one"
@@ -71,4 +77,20 @@ impl From<Error> for Failure {
             _ => Self::running(format_args!("{error}{}", hint(&error))),
         }
     }
+}
+
+/// Those of a topic's partitions that `-p` names, or all of them without it.
+pub(crate) fn chosen(
+    mut all: Vec<TopicPartition>,
+    numbers: &[i32],
+) -> Result<Vec<TopicPartition>, Failure> {
+    let count = all.len();
+    if let Some(number) = numbers.iter().find(|number| !(0..count as i32).contains(number)) {
+        let topic = all.first().map_or("", TopicPartition::topic);
+        return Err(Failure::running(format_args!(
+            "{topic}[{number}] does not exist: the topic has {count} partitions"
+        )));
+    }
+    all.retain(|each| numbers.is_empty() || numbers.contains(&each.partition()));
+    Ok(all)
 }

@@ -2,9 +2,9 @@
 
 // The client.
 mod admin;
-mod interop;
 mod consumer;
 mod edits;
+mod interop;
 mod producer;
 mod security;
 
@@ -15,3 +15,5 @@ mod security;
 // The command line and the embedded broker.
 #[cfg(feature = "mock")]
 mod mock;
+#[cfg(feature = "cli")]
+mod toolbox;

@@ -1,0 +1,153 @@
+//! The layouts in which a record is printed.
+
+use std::io::Write;
+use std::str::FromStr;
+
+use kajaq::client::MessageRef;
+use kajaq::jq::write_string;
+
+use super::Arguments;
+use crate::cli::dump;
+use crate::cli::notation::unescape;
+
+pub(super) enum Layout {
+    /// `null` stands for a null key or value.
+    Template {
+        template: Template,
+        null: &'static [u8],
+    },
+    Envelope,
+    Dump,
+}
+
+impl Layout {
+    pub(super) fn new(arguments: &Arguments) -> Self {
+        let Arguments { format, key_delimiter, delimiter, null, json, dump, .. } = arguments;
+        let plain = || {
+            let key =
+                key_delimiter.iter().flat_map(|after| [Token::Key, Token::Text(after.0.clone())]);
+            let end = delimiter.as_ref().map_or(b"\n".to_vec(), |given| given.0.clone());
+            Template(key.chain([Token::Value, Token::Text(end)]).collect())
+        };
+        match (json, dump) {
+            (true, _) => Self::Envelope,
+            (_, true) => Self::Dump,
+            _ => Self::Template {
+                template: format.clone().unwrap_or_else(plain),
+                null: if *null { b"NULL" } else { b"" },
+            },
+        }
+    }
+
+    /// Appends `message`, with `value` in place of its own.
+    pub(super) fn write(&self, message: MessageRef<'_>, value: Option<&[u8]>, out: &mut Vec<u8>) {
+        match self {
+            Self::Template { template, null } => template.write(message, value, null, out),
+            Self::Envelope => write_envelope(message, value, out),
+            Self::Dump => dump::write(message, out),
+        }
+    }
+}
+
+/// A format string of kcat's.
+#[derive(Clone, Debug)]
+pub(super) struct Template(Vec<Token>);
+
+#[derive(Clone, Debug)]
+enum Token {
+    Text(Vec<u8>),
+    Value,
+    ValueLength,
+    BinaryValueLength,
+    Key,
+    KeyLength,
+    Topic,
+    Partition,
+    Offset,
+    Timestamp,
+    Headers,
+}
+
+impl FromStr for Template {
+    type Err = String;
+
+    fn from_str(mut text: &str) -> Result<Self, String> {
+        let mut tokens = Vec::new();
+        while let Some((before, after)) = text.split_once('%') {
+            let mut after = after.chars();
+            let token = match after.next() {
+                Some('s') => Token::Value,
+                Some('S') => Token::ValueLength,
+                Some('R') => Token::BinaryValueLength,
+                Some('k') => Token::Key,
+                Some('K') => Token::KeyLength,
+                Some('t') => Token::Topic,
+                Some('p') => Token::Partition,
+                Some('o') => Token::Offset,
+                Some('T') => Token::Timestamp,
+                Some('h') => Token::Headers,
+                Some('%') => Token::Text(b"%".to_vec()),
+                _ => return Err("the tokens are %s %S %R %k %K %t %p %o %T %h and %%".to_owned()),
+            };
+            tokens.extend([Token::Text(unescape(before)?), token]);
+            text = after.as_str();
+        }
+        tokens.push(Token::Text(unescape(text)?));
+        Ok(Self(tokens))
+    }
+}
+
+impl Template {
+    fn write(&self, message: MessageRef<'_>, value: Option<&[u8]>, null: &[u8], out: &mut Vec<u8>) {
+        let length = |bytes: Option<&[u8]>| bytes.map_or(-1, |bytes| bytes.len() as i32);
+        for token in &self.0 {
+            match token {
+                Token::Text(text) => out.extend(text),
+                Token::Value => out.extend(value.unwrap_or(null)),
+                Token::ValueLength => write_number(length(value), out),
+                Token::BinaryValueLength => out.extend(length(value).to_be_bytes()),
+                Token::Key => out.extend(message.key().unwrap_or(null)),
+                Token::KeyLength => write_number(length(message.key()), out),
+                Token::Topic => out.extend(message.topic().as_bytes()),
+                Token::Partition => write_number(message.partition(), out),
+                Token::Offset => write_number(message.offset(), out),
+                Token::Timestamp => write_number(message.timestamp(), out),
+                Token::Headers => {
+                    for (index, header) in message.headers().iter().enumerate() {
+                        out.extend((index > 0).then_some(b','));
+                        out.extend(header.key());
+                        out.push(b'=');
+                        out.extend(header.value().unwrap_or(b"NULL"));
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn write_number(number: impl Into<i64>, out: &mut Vec<u8>) {
+    // Writing to memory cannot fail.
+    let _ = write!(out, "{}", number.into());
+}
+
+fn write_envelope(message: MessageRef<'_>, value: Option<&[u8]>, out: &mut Vec<u8>) {
+    fn field(opening: &str, bytes: Option<&[u8]>, out: &mut Vec<u8>) {
+        out.extend(opening.as_bytes());
+        match bytes {
+            Some(bytes) => write_string(&String::from_utf8_lossy(bytes), out),
+            None => out.extend(b"null"),
+        }
+    }
+    field(r#"{"topic":"#, Some(message.topic().as_bytes()), out);
+    let (partition, offset, time) = (message.partition(), message.offset(), message.timestamp());
+    let _ = write!(out, r#","partition":{partition},"offset":{offset},"ts":{time}"#);
+    let mut opening = r#","headers":["#;
+    for header in message.headers().iter() {
+        field(std::mem::replace(&mut opening, ","), Some(header.key()), out);
+        field(",", header.value(), out);
+    }
+    out.extend((opening == ",").then_some(b']'));
+    field(r#","key":"#, message.key(), out);
+    field(r#","payload":"#, value, out);
+    out.extend(b"}\n");
+}

@@ -1,0 +1,169 @@
+//! `kajaq consume`
+
+mod filter;
+mod format;
+mod printer;
+mod start;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kajaq::client::Position;
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use self::format::Template;
+use self::printer::Printer;
+use self::start::Plan;
+use super::Failure;
+use super::connect::Connect;
+use super::notation::{self, Delimiter};
+use super::reader::Reader;
+use super::session::{block_on, defaults};
+use super::signals::Signals;
+
+/// How long a write may take to finish after a signal, so that the last line is whole.
+const LAST_WRITE: Duration = Duration::from_secs(1);
+
+const EXAMPLES: &str = r"Examples:
+  kajaq consume -t orders -e                              all that is there, then stop
+  kajaq consume -t orders -o -5 -e                        the last five of each partition
+  kajaq consume -t orders -o s@-2h 'select(.total > 100) | {id, key: $key}'
+  kajaq consume -t orders -G audit -f '%p:%o %k %s\n'     in a group, which keeps its place
+  kajaq consume -t orders -e --dump > orders.dump
+
+Format tokens:
+  %s value    %S its length    %k key          %K its length    %h headers    %% a percent sign
+  %t topic    %p partition     %o offset       %T timestamp     %R the value's length in 4 bytes
+
+A filter can read $key, $headers, $topic, $partition, $offset, $timestamp, $tombstone and $input,
+and call header(NAME).";
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// A jq filter to run on each value; its results are printed in the value's place
+    filter: Option<String>,
+
+    /// The topic; may be repeated
+    #[arg(short, long = "topic", value_name = "TOPIC", required = true)]
+    topics: Vec<String>,
+
+    /// Read only this partition; may be repeated
+    #[arg(short, long = "partition", value_name = "N", conflicts_with = "group")]
+    #[arg(value_parser = clap::value_parser!(i32).range(0..))]
+    partitions: Vec<i32>,
+
+    /// Where to start: beginning, end, stored, N, -N or s@TIME; and where to stop: e@TIME
+    /// [default: beginning, or stored in a group]
+    #[arg(short, long = "offset", value_name = "PLACE", allow_hyphen_values = true, value_parser = bound)]
+    offsets: Vec<Bound>,
+
+    /// Stop after what the partitions hold at the start
+    #[arg(short = 'e', long, alias = "exit")]
+    until_end: bool,
+
+    /// Stop after printing this many records
+    #[arg(short, long, value_name = "N")]
+    count: Option<u64>,
+
+    /// Share the partitions with this group, and commit what has been printed
+    #[arg(short = 'G', long, short_alias = 'g', value_name = "NAME")]
+    group: Option<String>,
+
+    /// How to print each record, with the tokens below [default: %s\n]
+    #[arg(short, long, group = "layout", help_heading = "Output", allow_hyphen_values = true)]
+    format: Option<Template>,
+
+    /// Print the key too, and this between it and the value
+    #[arg(
+        short = 'K',
+        long,
+        value_name = "TEXT",
+        conflicts_with = "layout",
+        help_heading = "Output"
+    )]
+    key_delimiter: Option<Delimiter>,
+
+    /// What to print after each record [default: \n]
+    #[arg(
+        short = 'D',
+        long,
+        value_name = "TEXT",
+        conflicts_with = "layout",
+        help_heading = "Output"
+    )]
+    delimiter: Option<Delimiter>,
+
+    /// Print a null key or value as NULL
+    #[arg(short = 'Z', long, help_heading = "Output")]
+    null: bool,
+
+    /// Print each record as a JSON object, with kcat's field names
+    #[arg(short = 'J', long, group = "layout", help_heading = "Output")]
+    json: bool,
+
+    /// Print records so that `kajaq produce --dump` restores them byte for byte
+    #[arg(long, group = "layout", conflicts_with = "filter", help_heading = "Output")]
+    dump: bool,
+
+    #[command(flatten)]
+    options: filter::Options,
+
+    /// kcat's switches for what happens anyway
+    #[arg(short = 'C', short_aliases = ['q', 'u'], hide = true, action = clap::ArgAction::Count)]
+    _implied: u8,
+
+    #[command(flatten)]
+    connect: Connect,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Bound {
+    Start(Position),
+    /// Milliseconds since 1970.
+    Before(i64),
+}
+
+fn bound(text: &str) -> Result<Bound, String> {
+    match text.strip_prefix("e@") {
+        Some(time) => notation::time(time).map(Bound::Before),
+        None => notation::position(text).map(Bound::Start),
+    }
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let plan = Plan::new(arguments)?;
+    let printer = Arc::new(Mutex::new(Printer::new(arguments)?));
+    let config = arguments.connect.apply(defaults()?.set("auto.offset.reset", "earliest")?)?;
+    block_on(async {
+        let (consumer, partitions) = plan.connect(config).await?;
+        let mut reader = match arguments.until_end || plan.before.is_some() {
+            true => Reader::to_end(&consumer, &partitions, plan.before).await?,
+            false => Reader::endless(&consumer),
+        };
+        let mut signals = Signals::listen().map_err(Failure::running)?;
+        plan.begin(&consumer, partitions).await?;
+        let outcome = tokio::select! {
+            outcome = copy(&mut reader, &printer) => outcome,
+            () = signals.next() => Ok(()),
+        };
+        drop(timeout(LAST_WRITE, printer.lock()).await);
+        tokio::select! {
+            closed = consumer.close() => outcome.and(closed.map_err(Failure::from)),
+            () = signals.next() => Err(Failure::running("stopped before the last commit")),
+        }
+    })
+}
+
+/// Printing has a thread of its own, so that heartbeats go on while a pager is not reading.
+async fn copy(reader: &mut Reader<'_>, printer: &Arc<Mutex<Printer>>) -> Result<(), Failure> {
+    while printer.lock().await.wants_more()
+        && let Some(slice) = reader.next().await?
+    {
+        let mut printer = Arc::clone(printer).lock_owned().await;
+        spawn_blocking(move || printer.print(&slice)).await.map_err(Failure::running)??;
+    }
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! Writing records to standard output, and marking them as done only once they are written.
+
+use kajaq::client::MessageRef;
+
+use super::Arguments;
+use super::filter::RecordFilter;
+use super::format::Layout;
+use crate::cli::Failure;
+use crate::cli::reader::Slice;
+use crate::cli::session::deliver;
+
+const WRITE_SIZE: usize = 64 << 10;
+
+pub(super) struct Printer {
+    layout: Layout,
+    filter: Option<RecordFilter>,
+    skips_errors: bool,
+    /// How many more records are wanted. None are, once no one reads the output.
+    room: u64,
+    buffer: Vec<u8>,
+}
+
+impl Printer {
+    pub(super) fn new(arguments: &Arguments) -> Result<Self, Failure> {
+        let compile = |text| RecordFilter::compile(text, &arguments.options);
+        Ok(Self {
+            layout: Layout::new(arguments),
+            filter: arguments.filter.as_deref().map(compile).transpose()?,
+            skips_errors: arguments.options.skip_errors,
+            room: arguments.count.unwrap_or(u64::MAX),
+            buffer: Vec::new(),
+        })
+    }
+
+    pub(super) fn wants_more(&self) -> bool {
+        self.room > 0
+    }
+
+    /// Blocks until the records are written. Those before one that fails are written too.
+    pub(super) fn print(&mut self, slice: &Slice) -> Result<(), Failure> {
+        let mut last = None;
+        for message in slice.iter() {
+            if let Err(why) = self.render(message) {
+                let place = format!("{} offset {}", slice.batch.partition(), message.offset());
+                if !self.skips_errors {
+                    self.write(last)?;
+                    let hint = "hint: --skip-errors passes over such records";
+                    return Err(Failure::running(format_args!("{place}: {why}\n  {hint}")));
+                }
+                tracing::warn!("skipped {place}: {}", why.lines().next().unwrap_or_default());
+            }
+            last = Some(message);
+            if self.buffer.len() >= WRITE_SIZE {
+                self.write(last.take())?;
+            }
+            if !self.wants_more() {
+                break;
+            }
+        }
+        self.write(last)
+    }
+
+    fn render(&mut self, message: MessageRef<'_>) -> Result<(), String> {
+        let Some(filter) = &mut self.filter else {
+            self.layout.write(message, message.value(), &mut self.buffer);
+            self.room -= 1;
+            return Ok(());
+        };
+        let results = filter.run(message)?;
+        results
+            .iter()
+            .for_each(|result| self.layout.write(message, Some(result), &mut self.buffer));
+        self.room -= u64::from(!results.is_empty());
+        Ok(())
+    }
+
+    /// Empties the buffer, which ends with the record `last`.
+    fn write(&mut self, last: Option<MessageRef<'_>>) -> Result<(), Failure> {
+        match (deliver(&self.buffer)?, last) {
+            (true, Some(message)) => message.mark_done(),
+            (true, None) => {}
+            (false, _) => self.room = 0,
+        }
+        self.buffer.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! Which partitions are read, and from where.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use kajaq::client::{Config, Consumer, Position, RebalanceHooks, TopicPartition};
+use tokio::sync::Mutex;
+
+use super::{Arguments, Bound};
+use crate::cli::Failure;
+use crate::cli::session::chosen;
+
+pub(super) struct Plan<'a> {
+    arguments: &'a Arguments,
+    start: Position,
+    /// The time at which to stop.
+    pub(super) before: Option<i64>,
+    moves: Moves,
+}
+
+impl<'a> Plan<'a> {
+    pub(super) fn new(arguments: &'a Arguments) -> Result<Self, Failure> {
+        let (mut start, mut before) = (None, None);
+        for bound in &arguments.offsets {
+            let is_second = match *bound {
+                Bound::Start(position) => start.replace(position).is_some(),
+                Bound::Before(time) => before.replace(time).is_some(),
+            };
+            if is_second {
+                return Err(Failure::usage("-o takes one start, and one e@TIME to stop at"));
+            }
+        }
+        let default =
+            if arguments.group.is_some() { Position::Committed } else { Position::Beginning };
+        Ok(Self { arguments, start: start.unwrap_or(default), before, moves: Moves::default() })
+    }
+
+    /// Connects, and finds the partitions. It never creates a topic.
+    pub(super) async fn connect(
+        &self,
+        config: Config,
+    ) -> Result<(Consumer, Vec<TopicPartition>), Failure> {
+        let config = match &self.arguments.group {
+            Some(group) => config.group_id(group),
+            None if self.start == Position::Committed => config,
+            // A `group.id` in a shared file of properties must not have its offsets moved by a look.
+            None => config.auto_commit(false),
+        };
+        let config = config.set("allow.auto.create.topics", "false")?;
+        let consumer = Consumer::connect_with(&config, self.moves.clone()).await?;
+        let mut partitions = Vec::new();
+        for topic in self.arguments.topics.iter().collect::<BTreeSet<_>>() {
+            partitions
+                .extend(chosen(consumer.partitions(topic).await?, &self.arguments.partitions)?);
+        }
+        Ok((consumer, partitions))
+    }
+
+    pub(super) async fn begin(
+        &self,
+        consumer: &Consumer,
+        partitions: Vec<TopicPartition>,
+    ) -> Result<(), Failure> {
+        let positions = match self.start {
+            // One offset serves every partition, so it may lie outside some of them.
+            Position::Offset(offset) => (consumer.watermarks(&partitions).await?.iter())
+                .map(|marks| Position::Offset(offset.max(marks.low).min(marks.high)))
+                .collect(),
+            start => vec![start; partitions.len()],
+        };
+        let starts = partitions.into_iter().zip(positions);
+        if self.arguments.group.is_some() {
+            self.moves.0.lock().await.extend(starts.filter(|(_, to)| *to != Position::Committed));
+            return Ok(consumer.subscribe(&self.arguments.topics)?);
+        }
+        if self.start == Position::Committed && consumer.group_metadata().is_none() {
+            return Err(Failure::usage(
+                "-o stored needs a group: give -G NAME, or -X group.id=NAME",
+            ));
+        }
+        Ok(consumer.assign(starts)?)
+    }
+}
+
+/// Where each partition goes the first time that the group assigns it to this member.
+#[derive(Clone, Default)]
+struct Moves(Arc<Mutex<BTreeMap<TopicPartition, Position>>>);
+
+impl RebalanceHooks for Moves {
+    async fn assigned(&self, consumer: &Consumer, partitions: &[TopicPartition]) {
+        let mut moves = self.0.lock().await;
+        for partition in partitions {
+            // One that is lost again already keeps its move for the next time.
+            if moves.get(partition).is_some_and(|to| consumer.seek(partition, *to).is_ok()) {
+                moves.remove(partition);
+            }
+        }
+    }
+}

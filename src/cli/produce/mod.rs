@@ -1,0 +1,192 @@
+//! `kajaq produce`
+//!
+//! A thread reads and parses the input (`input`, `split`), and hands it over in chunks (`chunk`).
+
+mod chunk;
+mod input;
+mod split;
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use kajaq::client::{Deliveries, Failures, Producer};
+use tokio::sync::mpsc;
+
+use self::chunk::Chunk;
+use super::Failure;
+use super::connect::Connect;
+use super::notation::Delimiter;
+use super::session::{block_on, defaults, hint};
+
+const EXAMPLES: &str = "\
+Examples:
+  echo '{\"id\":1}' | kajaq produce -t orders
+  kajaq produce -t orders -z lz4 -H source=import orders.jsonl
+  printf '7:paid\\n8:\\n' | kajaq produce -t states -K : -Z      key 8 gets a tombstone
+  kajaq produce -t orders --json pretty-printed.json
+  kajaq produce -t restored --dump orders.dump
+
+The exit status is 0 only if every record was acknowledged.";
+
+#[derive(clap::Args, Clone, Debug)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// Files with a record on each line; standard input if none or `-`
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// The topic
+    #[arg(short, long)]
+    topic: String,
+
+    /// Write to this partition; -1 goes by the key [default: by the key, or as the dump says]
+    #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(i32).range(-1..))]
+    partition: Option<i32>,
+
+    /// The key of each record that has none of its own
+    #[arg(short, long)]
+    key: Option<String>,
+
+    /// What separates a record's key from its value
+    #[arg(short = 'K', long, value_name = "TEXT", conflicts_with_all = ["json", "whole", "dump"])]
+    key_delimiter: Option<Delimiter>,
+
+    /// What ends a record. With this, all other bytes are sent as they are [default: a line end]
+    #[arg(short = 'D', long, value_name = "TEXT", group = "layout")]
+    delimiter: Option<Delimiter>,
+
+    /// A header for every record, null without `=`; may be repeated
+    #[arg(short = 'H', long = "header", value_name = "NAME=VALUE")]
+    headers: Vec<String>,
+
+    /// Send an empty key or value as null
+    #[arg(short = 'Z', long, conflicts_with = "dump")]
+    null: bool,
+
+    /// none, gzip, snappy, lz4 or zstd
+    #[arg(short = 'z', long, value_name = "CODEC")]
+    compression: Option<String>,
+
+    /// Stop after this many records
+    #[arg(short, long, value_name = "N")]
+    count: Option<u64>,
+
+    /// Read JSON values in any layout, check each, and send it compact
+    #[arg(long, group = "layout")]
+    json: bool,
+
+    /// Send each file as one record
+    #[arg(long, group = "layout")]
+    whole: bool,
+
+    /// Restore the records that `kajaq consume --dump` wrote
+    #[arg(long, group = "layout", conflicts_with = "key")]
+    dump: bool,
+
+    /// kcat's switches for what happens anyway
+    #[arg(short = 'P', short_aliases = ['l', 'q'], hide = true, action = clap::ArgAction::Count)]
+    _implied: u8,
+
+    #[command(flatten)]
+    connect: Connect,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let mut config = arguments.connect.apply(defaults()?)?;
+    if let Some(codec) = &arguments.compression {
+        config = config.set("compression.codec", codec)?;
+    }
+    input::check(&arguments.files)?;
+    block_on(async {
+        let producer = Producer::connect(&config).await?;
+        let (sender, chunks) = mpsc::channel(2);
+        let for_reader = arguments.clone();
+        let reader = tokio::task::spawn_blocking(move || input::read(&for_reader, sender));
+        let mut ledger = Ledger::default();
+        let sent = send(&producer, arguments, chunks, &mut ledger).await;
+        // Any failure that this reports is in the ledger too.
+        producer.flush().await.ok();
+        while ledger.settle_oldest().await {}
+        let trouble = match ledger.first_failure.take().or(sent.err()) {
+            None => reader.await.map_err(Failure::running)?.err(),
+            trouble => trouble,
+        };
+        trouble.map_or(Ok(()), |trouble| {
+            let Ledger { acknowledged, failed, .. } = ledger;
+            let counts = format!("{acknowledged} records were acknowledged, and {failed} failed");
+            Err(Failure::running(format_args!("{trouble}\n  {counts}; the rest was not sent")))
+        })
+    })
+}
+
+/// Sends chunks until the input ends or a record fails.
+async fn send(
+    producer: &Producer,
+    arguments: &Arguments,
+    mut chunks: mpsc::Receiver<Chunk>,
+    ledger: &mut Ledger,
+) -> Result<(), String> {
+    while ledger.first_failure.is_none() {
+        let chunk = tokio::select! {
+            biased;
+            true = ledger.settle_oldest() => continue,
+            chunk = chunks.recv() => chunk,
+        };
+        let Some(chunk) = chunk else { break };
+        let deliveries = {
+            let headers = chunk.headers();
+            producer.send_many(chunk.records(&arguments.topic, &headers)).await
+        };
+        let deliveries = deliveries.map_err(|error| error.to_string())?;
+        let keeps_partitions = arguments.dump && arguments.partition.is_none();
+        let (name, lines) = chunk.into_places();
+        ledger.open.push_back(Call { deliveries, name, lines, keeps_partitions });
+    }
+    Ok(())
+}
+
+/// What has become of the records so far.
+#[derive(Default)]
+struct Ledger {
+    open: VecDeque<Call>,
+    acknowledged: usize,
+    failed: usize,
+    first_failure: Option<String>,
+}
+
+/// Records on their way, and where in the input each is.
+struct Call {
+    deliveries: Deliveries,
+    name: String,
+    lines: Vec<u64>,
+    keeps_partitions: bool,
+}
+
+impl Ledger {
+    /// Gives false if nothing is open. Cancel-safe.
+    async fn settle_oldest(&mut self) -> bool {
+        let Some(call) = self.open.front_mut() else { return false };
+        let failures = (&mut call.deliveries).await.err();
+        let failed = failures.as_ref().map_or(0, |failures| failures.iter().len());
+        self.acknowledged += call.lines.len() - failed;
+        self.failed += failed;
+        if self.first_failure.is_none() {
+            self.first_failure = failures.and_then(|failures| call.describe(&failures));
+        }
+        self.open.pop_front();
+        true
+    }
+}
+
+impl Call {
+    fn describe(&self, failures: &Failures) -> Option<String> {
+        let (index, error) = failures.iter().next()?;
+        let is_misplaced = error.to_string().contains("]: the topic has ");
+        let hint = match self.keeps_partitions && is_misplaced {
+            true => "\n  hint: a dump keeps its partitions; -p -1 places records by their keys",
+            false => hint(error.cause()),
+        };
+        Some(format!("{}:{}: {error}{hint}", self.name, self.lines[index]))
+    }
+}
