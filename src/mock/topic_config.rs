@@ -15,12 +15,14 @@ enum Kind {
     ListOf(&'static [&'static str]),
 }
 
-/// Names, defaults and allowed values. Those about cleaning are kept and reported, but no record is
-/// ever cleaned, which Kafka too is free to put off.
+/// Names, defaults and allowed values. Those about disks and cleaning are kept and reported, but
+/// no record is ever cleaned, which Kafka too is free to put off.
 const SETTINGS: &[(&str, &str, Kind)] = &[
     ("cleanup.policy", "delete", Kind::ListOf(&["delete", "compact"])),
     ("compression.type", "producer", Kind::OneOf(&["producer"])),
     ("delete.retention.ms", "86400000", Kind::Integer(0)),
+    ("flush.messages", "9223372036854775807", Kind::Integer(1)),
+    ("flush.ms", "9223372036854775807", Kind::Integer(0)),
     ("max.compaction.lag.ms", "9223372036854775807", Kind::Integer(1)),
     ("max.message.bytes", "1048588", Kind::Integer(0)),
     ("message.timestamp.type", "CreateTime", Kind::OneOf(&["CreateTime", "LogAppendTime"])),

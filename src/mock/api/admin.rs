@@ -49,7 +49,8 @@ fn create_topic(
     validate_only: bool,
 ) -> Result<CreatableTopicResult, Refusal> {
     if !matches!(wanted.replication_factor, -1 | 1) {
-        let message = "there is one broker, so the replication factor must be 1";
+        let factor = wanted.replication_factor;
+        let message = format!("there is one broker, so the replication factor cannot be {factor}");
         return Err(Refusal::new(ErrorCode::INVALID_REPLICATION_FACTOR, message));
     }
     wanted.assignments.iter().try_for_each(|assignment| check_replicas(&assignment.broker_ids))?;

@@ -1,5 +1,6 @@
 //! The embedded broker, judged by clients that we did not write and by real Kafka's answers.
 
+mod client_suite;
 mod clients;
 #[cfg(feature = "cli")]
 mod command;
