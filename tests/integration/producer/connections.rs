@@ -1,28 +1,13 @@
 //! Finding the cluster, losing it, and finding it again.
 
 use kajaq::client::ErrorKind;
+use kajaq_protocol::ErrorCode;
 use kajaq_protocol::messages::api_versions::ApiVersionsRequest;
 use kajaq_protocol::messages::metadata::MetadataRequest;
-use kajaq_protocol::{ErrorCode, Request, frame};
 use kajaq_testcontainers::{Action, Fault, api, wait_until};
 
 use super::*;
-
-/// Changes a response on its way to the client.
-pub(super) fn edit<R: Request>(
-    change: impl Fn(&mut R::Response) + Send + Sync + 'static,
-) -> Action {
-    Action::edit(move |request, bytes| {
-        let id = frame::correlation_id(bytes).unwrap();
-        let mut response =
-            frame::decode_response::<R>(bytes.clone().into(), request.version).unwrap();
-        change(&mut response);
-        *bytes = frame::encode_response::<R>(&response, request.version, id)
-            .unwrap()
-            .concat()
-            .split_off(4);
-    })
-}
+use crate::edits::edit_response;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_dead_bootstrap_address_is_passed_over_or_else_named() {
@@ -72,7 +57,7 @@ async fn a_demand_to_bootstrap_again_closes_every_connection() {
         let requests = proxy.requests().into_iter().filter(|request| request.api == key);
         std::collections::BTreeSet::from_iter(requests.map(|request| request.connection)).len()
     };
-    let demand = edit::<MetadataRequest>(|response| {
+    let demand = edit_response::<MetadataRequest>(|response| {
         response.error_code = ErrorCode::REBOOTSTRAP_REQUIRED;
         // Before version 13 there is no such code, and an empty cluster is all that can be said.
         response.brokers.clear();
@@ -91,7 +76,7 @@ async fn every_version_that_a_broker_may_stop_at_works() {
     let topic = kafka.topic("versions", 1);
     for cap in 3..=13 {
         let proxy = kafka.proxy();
-        let older = edit::<ApiVersionsRequest>(move |response| {
+        let older = edit_response::<ApiVersionsRequest>(move |response| {
             // A refusal of the request's own version has to pass as it is.
             let keys = response.api_keys.iter_mut().filter(|key| key.api_key != api::API_VERSIONS);
             keys.for_each(|key| key.max_version = key.max_version.min(cap));
@@ -109,7 +94,7 @@ async fn every_version_that_a_broker_may_stop_at_works() {
 async fn topics_go_by_name_where_a_broker_gives_no_ids() {
     let kafka = Kafka::shared();
     let (proxy, topic) = (kafka.proxy(), kafka.topic("no-ids", 1));
-    let no_ids = edit::<MetadataRequest>(|response| {
+    let no_ids = edit_response::<MetadataRequest>(|response| {
         response.topics.iter_mut().for_each(|topic| topic.topic_id = Default::default());
     });
     let _no_ids = proxy.inject(Fault::response(api::METADATA).always(), no_ids);

@@ -4,8 +4,8 @@ use kajaq::client::{Commit, Consumer, ErrorKind, TopicPartition};
 use kajaq_protocol::messages::api_versions::ApiVersionsRequest;
 use kajaq_testcontainers::{Action, Fault, Injection, Proxy, api, unique, wait_until};
 
-use super::connections::edit;
 use super::*;
+use crate::edits::edit_response;
 
 struct Setup {
     proxy: Proxy,
@@ -23,7 +23,8 @@ async fn setups(properties: &[(&str, &str)]) -> Vec<Setup> {
     for hide in [false, true] {
         let (proxy, topic, id) = (kafka.proxy(), kafka.topic("transactions", 1), unique("writer"));
         let hidden = hide.then(|| {
-            let hide = edit::<ApiVersionsRequest>(|response| response.finalized_features.clear());
+            let hide =
+                edit_response::<ApiVersionsRequest>(|response| response.finalized_features.clear());
             proxy.inject(Fault::response(api::API_VERSIONS).always(), hide)
         });
         let properties = [&[("transactional.id", id.as_str())], properties].concat();
