@@ -1,0 +1,12 @@
+# docker build --tag kajaq .
+# docker run --rm kajaq demo
+FROM --platform=linux/amd64 rust:1.95-slim AS build
+WORKDIR /source
+COPY . .
+RUN binary=$(scripts/build-musl) && cp "$binary" /kajaq
+
+FROM scratch
+COPY --from=build /kajaq /kajaq
+COPY LICENSE-APACHE LICENSE-MIT /
+USER 65534:65534
+ENTRYPOINT ["/kajaq"]
