@@ -8,5 +8,8 @@ pub mod jq;
 #[cfg(feature = "pipeline")]
 pub mod pipeline;
 
+#[cfg(feature = "files")]
+pub mod files;
+
 #[cfg(feature = "mock")]
 pub mod mock;

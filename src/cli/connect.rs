@@ -1,6 +1,6 @@
 //! The flags that say how to reach Kafka.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kajaq::client::Config;
 
@@ -32,12 +32,21 @@ impl Connect {
 
     /// Lays the user's settings over `defaults`: `KAJAQ_BROKERS`, then `-F`, `-X` and `-b`.
     pub(crate) fn apply(&self, defaults: Config) -> Result<Config, Failure> {
+        self.apply_with(defaults, |config, file| config.load(file).map_err(Failure::usage))
+    }
+
+    /// As [`apply`](Self::apply), with `load` to read the file of `-F`.
+    pub(crate) fn apply_with(
+        &self,
+        defaults: Config,
+        load: impl FnOnce(Config, &Path) -> Result<Config, Failure>,
+    ) -> Result<Config, Failure> {
         let mut config = defaults;
         if let Some(brokers) = std::env::var("KAJAQ_BROKERS").ok().filter(|text| !text.is_empty()) {
             config = set(config, "KAJAQ_BROKERS", "bootstrap.servers", &brokers)?;
         }
         if let Some(file) = &self.file {
-            config = config.load(file).map_err(Failure::usage)?;
+            config = load(config, file)?;
         }
         for property in &self.properties {
             let (name, value) = property

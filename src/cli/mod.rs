@@ -8,6 +8,7 @@ mod consume;
 mod demo;
 mod dump;
 mod failure;
+mod files;
 mod groups;
 mod jq;
 mod lint;
@@ -68,6 +69,8 @@ enum Command {
     Topics(topics::Arguments),
     /// List, describe, reset and delete consumer groups
     Groups(groups::Arguments),
+    /// Move files of any size through a topic, verified
+    Files(files::Arguments),
     /// Measure throughput, CPU cost and latency
     Bench(bench::Arguments),
     /// Run a Kafka broker in memory, for trying things out and for tests
@@ -78,7 +81,8 @@ enum Command {
 
 pub(crate) fn main() -> ExitCode {
     let Arguments { command, logging } = Arguments::parse();
-    logging.install(matches!(command, Command::Run(_) | Command::Pipe(_)));
+    let moves_files = matches!(&command, Command::Files(arguments) if arguments.is_service());
+    logging.install(moves_files || matches!(command, Command::Run(_) | Command::Pipe(_)));
     let outcome: Result<(), Failure> = match command {
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
@@ -90,6 +94,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Topics(arguments) => topics::run(&arguments),
         Command::Groups(arguments) => groups::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
+        Command::Files(arguments) => files::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Broker(arguments) => broker::run(arguments),
     };

@@ -17,3 +17,7 @@ mod security;
 mod mock;
 #[cfg(feature = "cli")]
 mod toolbox;
+
+// Files.
+#[cfg(feature = "cli")]
+mod files;

@@ -91,7 +91,7 @@ impl Config {
     }
 
     /// Whether the property was set, under `name` or an alias.
-    #[cfg(feature = "pipeline")]
+    #[cfg(any(feature = "pipeline", feature = "files"))]
     pub(crate) fn is_set(&self, name: &str) -> bool {
         property::find(name).is_ok_and(|property| self.given.contains(&property.names[0]))
     }

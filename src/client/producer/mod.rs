@@ -182,6 +182,13 @@ impl Producer {
         self.flush().await
     }
 
+    /// How many partitions `topic` has, once it is found as it is for a record.
+    #[cfg(feature = "files")]
+    pub(crate) async fn partition_count(&self, topic: &str) -> Result<usize, Error> {
+        self.0.shared.discover(&Record::new(topic)).await?;
+        Ok(self.0.shared.cluster.metadata().topic(topic)?.partitions.len())
+    }
+
     /// What this producer has done so far.
     pub fn statistics(&self) -> Statistics {
         self.0.shared.cluster.counters().snapshot()

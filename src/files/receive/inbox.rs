@@ -1,0 +1,193 @@
+//! The blocking half of a receiver: it feeds the ledger and carries out its actions.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
+
+use kajaq_protocol::batch::RecordRef;
+
+use super::Receiver;
+use super::checkpoint::Checkpoint;
+use super::ledger::{Action, Arrival, Ending, Ledger};
+use super::staging::{Staging, Unpublished};
+use super::transfer::{Place, Transfer};
+use crate::client::Headers;
+use crate::client::consumer::{Reader, Run};
+use crate::files::chunk::{Chunk, Unreadable};
+use crate::files::report::Reporter;
+use crate::files::{Error, name};
+
+const MAX_OPEN_TRANSFERS: usize = 10_000;
+
+/// After an error the ledger is ahead of the disk, so no later checkpoint may be committed.
+pub(super) struct Inbox {
+    ledger: Ledger,
+    staging: Staging,
+    reader: Reader,
+    topic: String,
+    out: PathBuf,
+    reporter: Reporter,
+}
+
+impl Inbox {
+    pub fn open(receiver: Receiver) -> Result<Self, Error> {
+        let Receiver { topic, out, expiry, reporter, .. } = receiver;
+        let staging = Staging::open(&out).map_err(|cause| Error::io("write to", &out, cause))?;
+        let (ledger, reader) = (Ledger::new(expiry), Reader::default());
+        Ok(Self { ledger, staging, reader, topic, out, reporter })
+    }
+
+    /// Tells the ledger of something other than a record.
+    pub fn update<T>(&mut self, change: impl FnOnce(&mut Ledger) -> T) -> Result<T, Error> {
+        let answer = change(&mut self.ledger);
+        self.act(&[], &[]).map(|()| answer)
+    }
+
+    /// Takes the records of `run` that come before `end`. At `deadline` it gives the rest back, so
+    /// that thousands of small files, each with its sync, do not hold up commits.
+    pub fn take(
+        &mut self,
+        mut run: Run,
+        end: i64,
+        deadline: Instant,
+    ) -> Result<Option<Run>, Error> {
+        let (partition, now) = (run.partition().partition(), now());
+        let (mut reader, mut reached) = (std::mem::take(&mut self.reader), run.next_offset());
+        'run: for batch in run.batches() {
+            for record in reader.records(batch)? {
+                let record = record?;
+                if record.offset >= end {
+                    break 'run;
+                }
+                self.take_record(partition, &record, now)?;
+                if Instant::now() >= deadline {
+                    reached = record.offset + 1;
+                    break 'run;
+                }
+            }
+        }
+        self.reader = reader;
+        self.ledger.advance(partition, reached.min(end));
+        Ok(run.split_before(reached).map(|_| run))
+    }
+
+    /// Makes all that has been published durable, and gives what may then be committed.
+    pub fn checkpoints(&mut self) -> Result<BTreeMap<i32, Checkpoint>, Error> {
+        self.staging.sync().map_err(|cause| Error::io("sync", &self.out, cause))?;
+        Ok(self.ledger.checkpoints())
+    }
+
+    pub fn unfinished(&self) -> Vec<String> {
+        let line = |transfer: &Transfer| {
+            let (name, place) = (name::shown(&transfer.name), self.describe(transfer.began));
+            format!("{name}: {} ({place})", extent(transfer))
+        };
+        let mut lines: Vec<_> = self.ledger.open().map(line).collect();
+        lines.sort();
+        lines
+    }
+
+    fn take_record(&mut self, partition: i32, record: &RecordRef, now: i64) -> Result<(), Error> {
+        let place = Place { partition, offset: record.offset };
+        let (name, chunk) =
+            match (record.key, Chunk::parse(Headers::from_wire(record.headers), record.value)) {
+                (_, Err(Unreadable::NewerVersion(version))) => {
+                    return Err(Error::running(format_args!(
+                        "{}: the chunk is of version {version}, which needs a newer kajaq",
+                        self.describe(place)
+                    )));
+                }
+                (Some(name), Ok(chunk)) => (name, chunk),
+                (Some(name), Err(Unreadable::Malformed(why))) => {
+                    return self.skip(place, name, &why);
+                }
+                (None, _) => return self.skip(place, b"(no name)", "the record has no key"),
+            };
+        self.ledger.accept(Arrival { place, timestamp: record.timestamp, name, chunk }, now);
+        if self.ledger.open().len() > MAX_OPEN_TRANSFERS {
+            return Err(Error::running(format_args!(
+                "{}: more than {MAX_OPEN_TRANSFERS} files are unfinished at once; \
+                 does this topic hold other things than files?",
+                self.describe(place)
+            )));
+        }
+        self.act(name, record.value.unwrap_or_default())
+    }
+
+    fn skip(&self, place: Place, name: &[u8], why: &str) -> Result<(), Error> {
+        if !self.ledger.is_replay(place) {
+            self.reporter.failed(name, format_args!("{why} ({})", self.describe(place)));
+        }
+        Ok(())
+    }
+
+    /// Carries out what the ledger asks for, after a record with this `name` and `value`.
+    fn act(&mut self, name: &[u8], value: &[u8]) -> Result<(), Error> {
+        while let Some(action) = self.ledger.next_action() {
+            match action {
+                // A bad name is reported once, when its transfer ends.
+                Action::Write { .. } if name::check(name).is_err() => {}
+                Action::Write { slot, position, skip, standing } => {
+                    let written = self.staging.write(slot, position, &value[skip..], standing);
+                    written.map_err(|cause| self.disk_error(name, cause))?;
+                    self.reporter.progress(name, standing.received, standing.size);
+                }
+                Action::End(transfer, ending) => {
+                    let ended = self.end(&transfer, ending);
+                    ended.map_err(|cause| self.disk_error(&transfer.name, cause))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, transfer: &Transfer, ending: Ending) -> io::Result<()> {
+        let reason = match ending {
+            Ending::Whole => match self.publish(transfer) {
+                Ok(()) => return Ok(()),
+                Err(Unpublished::Disk(cause)) => return Err(cause),
+                Err(Unpublished::Refused(reason)) => reason,
+            },
+            Ending::Abandoned => format!("its sender abandoned it after {}", extent(transfer)),
+            Ending::Contradictory => "its chunks disagree about its name, size or hash".into(),
+            Ending::Withdrawn | Ending::Released => return self.staging.discard(transfer.slot),
+        };
+        let place = self.describe(transfer.began);
+        self.reporter.failed(&transfer.name, format_args!("not written: {reason} ({place})"));
+        self.staging.discard(transfer.slot)
+    }
+
+    fn publish(&mut self, transfer: &Transfer) -> Result<(), Unpublished> {
+        let name = name::check(&transfer.name).map_err(|why| Unpublished::Refused(why.into()))?;
+        let size = transfer.standing().prefix;
+        self.staging.publish(transfer.slot, name, size, transfer.digest)?;
+        self.reporter.done("received", &transfer.name, size);
+        Ok(())
+    }
+
+    fn describe(&self, place: Place) -> String {
+        format!("{}[{}] offset {}", self.topic, place.partition, place.offset)
+    }
+
+    fn disk_error(&self, name: &[u8], cause: io::Error) -> Error {
+        Error::running(format_args!(
+            "cannot write {} in {}: {cause}; it is not committed, so the next run receives it again",
+            name::shown(name),
+            self.out.display(),
+        ))
+    }
+}
+
+fn extent(transfer: &Transfer) -> String {
+    let standing = transfer.standing();
+    match standing.size {
+        Some(size) => format!("{} of {size} bytes", standing.received),
+        None => format!("{} bytes and no end", standing.received),
+    }
+}
+
+/// Milliseconds since 1970.
+pub(super) fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+}
