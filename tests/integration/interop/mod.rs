@@ -1,5 +1,7 @@
 //! Record batches between kajaq and clients that we did not write, in both directions.
 
+mod with_rskafka;
+
 use std::sync::{Arc, Mutex};
 
 use kajaq::client::{self, Config, Consumer, Header, Position, Producer, TopicPartition};
