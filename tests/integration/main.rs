@@ -9,6 +9,8 @@ mod producer;
 mod security;
 
 // jq.
+#[cfg(feature = "jq")]
+mod jq;
 
 // Pipelines.
 

@@ -29,12 +29,13 @@ def normals: select(isnormal);
 def range($to): range(0; $to);
 def range($from; $to): _check_range($from; $to) as $_ | _range($from; $to; 1);
 def range($from; $to; $by): _range($from; $to; $by);
+# Subtracting from a count gives jq's error for one that is no number.
 def limit($count; stream):
-  if $count > 0 then _limit($count - 0; stream)
+  if $count > 0 then _limit($count - 1 + 1; stream)
   elif $count == 0 then empty
   else error("limit doesn't support negative count") end;
 def skip($count; stream):
-  if $count >= 0 then _skip($count - 0 | floor; stream)
+  if $count >= 0 then _skip($count - 1 | floor + 1; stream)
   else error("skip doesn't support negative count") end;
 def nth($position; stream):
   if $position >= 0 then first(skip($position; stream))
@@ -103,8 +104,9 @@ def fromstream(events):
   foreach events as $event (
     {};
     if .done then {} end
+    | ($event | length == 2) as $is_leaf
     | ($event[0] | length) as $depth
-    | if ($event | length) == 2
+    | if $is_leaf
       then .done = ($depth == 0) | setpath(["value"] + $event[0]; $event[1])
       else .done = ($depth == 1) end;
     select(.done).value

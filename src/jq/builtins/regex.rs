@@ -170,10 +170,24 @@ impl<'a> Search<'a> {
         Ok(search(patient).unwrap_or_else(|_| Exceeded::Backtracking.raise()))
     }
 
+    /// With the flag `l`, where the longest of the remaining matches starts.
+    fn best_start(&self, mut from: usize) -> Outcome<usize> {
+        let mut best = from..from;
+        while self.compiled.options.longest
+            && from < self.subject.len()
+            && let Some(found) = self.attempt(|regex| regex.find_from_pos(self.subject, from))?
+        {
+            limits::spend_on_text(found.range().len());
+            from = self.subject.ceil_char_boundary(found.start() + 1);
+            best = std::cmp::max_by_key(found.range(), best, Range::len);
+        }
+        Ok(best.start)
+    }
+
     /// Calls `next` with each place to search from, for as long as it gives a match.
     fn repeat(&self, mut next: impl FnMut(usize) -> Outcome<Option<Range<usize>>>) -> Outcome<()> {
         let mut from = 0;
-        while let Some(found) = next(from)? {
+        while let Some(found) = next(self.best_start(from)?)? {
             if !self.global || (found.is_empty() && found.end == self.subject.len()) {
                 break;
             }

@@ -64,7 +64,7 @@ fn from_json(input: &Value) -> Outcome {
     limits::spend(text.len() / 16);
     // The tape takes up to eight times the text.
     limits::admit(text.len() * 4);
-    let json = text.trim_start_matches('\u{feff}').as_bytes();
+    let json = text.as_bytes();
     Value::parse(json, limits::max_depth()).or_else(|error| {
         if matches!(error.problem, Problem::TooDeep) {
             Exceeded::Depth.raise();

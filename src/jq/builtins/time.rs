@@ -102,12 +102,14 @@ fn moment_of(array: &Value) -> Option<Moment> {
         *field = (element.as_float().filter(|number| !number.is_nan())? as i32).into();
     }
     let [year, month, day, hour, minute, second, ..] = fields;
-    (array.kind() == Kind::Array).then_some(Moment { year, month, day, hour, minute, second })
+    Some(Moment { year, month, day, hour, minute, second })
 }
 
 fn write(input: &Value, format: &Value, zones: Zones, name: &str) -> Outcome {
     let requires = |what| Stop::message(format_args!("{name}/1 requires {what}"));
-    let (moment, zone) = match input.as_float() {
+    if !matches!(input.kind(), Kind::Number | Kind::Array) { return Err(requires("parsed datetime inputs")); }
+let format = format.as_str().ok_or_else(|| requires("a string format"))?;
+let (moment, zone) = match input.as_float() {
         Some(seconds) => moment_at(seconds, zones)?,
         None => {
             let moment = moment_of(input).and_then(|moment| Moment::from_seconds(moment.seconds()));
@@ -115,7 +117,7 @@ fn write(input: &Value, format: &Value, zones: Zones, name: &str) -> Outcome {
             (moment, zones(moment.seconds() - zones(moment.seconds()).offset))
         }
     };
-    let format = format.as_str().ok_or_else(|| requires("a string format"))?;
+    
     Ok(Value::text(|text| strftime::write(format, &moment, zone, text)))
 }
 

@@ -84,7 +84,7 @@ impl Printer {
             Operation::Concatenate(_) => {
                 let parts: Vec<_> =
                     operands.iter().rev().map(|part| format!("({part} | [.])")).collect();
-                format!("reduce {}[] as $part (\"\"; \"\\($part)\" + .)", balanced(&parts, "+"))
+                format!("{} | reduce .[] as $part (\"\"; \"\\($part)\" + .)", balanced(&parts, "+"))
             }
             Operation::Arithmetic(arithmetic, _) => {
                 format!("{second} as $right | {first} {} $right", arithmetic.symbol())

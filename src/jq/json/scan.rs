@@ -65,7 +65,7 @@ fn leaf(shape: Shape, start: usize, end: usize, canonical: bool) -> Node {
 }
 
 impl Document {
-    /// Fills an empty document from `json`.
+    /// Fills an empty document from `json`, which may start with a byte order mark.
     pub(crate) fn scan(&mut self, json: &[u8], max_depth: usize) -> Result<(), SyntaxError> {
         if json.len() > MAX_LENGTH {
             return fail(MAX_LENGTH, Problem::TooLong);
@@ -92,7 +92,8 @@ impl Document {
         nodes: &mut Vec<Node>,
         max_depth: usize,
     ) -> Result<(), SyntaxError> {
-        let mut cursor = Cursor { bytes: text.as_bytes(), at: 0, irregular: 0 };
+        let at = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
+let mut cursor = Cursor { bytes: text.as_bytes(), at, irregular: 0 };
         let mut open = Open::default();
         loop {
             if open.closer == b'}' {

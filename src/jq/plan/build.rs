@@ -37,10 +37,10 @@ impl Planner<'_> {
             (_, right) if right.is_identity() => left,
             (
                 Operation::Fields { keys, optional: false },
-                Node { operation: Operation::Fields { keys: more, optional: false }, span, .. },
+                Node { operation: Operation::Fields { keys: more, optional: false }, .. },
             ) => {
                 keys.extend(more);
-                Node { span: left.span.through(span), ..left }
+                Node { span: self.span, ..left }
             }
             (_, right) => self.node(Operation::Pipe(Box::new([left, right]))),
         }

@@ -21,9 +21,7 @@ impl Span {
         text.get(self.start as usize..self.end as usize).unwrap_or_default()
     }
 
-    pub(crate) fn through(self, last: Self) -> Self {
-        Self { start: self.start.min(last.start), end: self.end.max(last.end) }
-    }
+    
 }
 
 /// What is wrong with a filter, before it is shown in the filter's text.
