@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use kajaq::pipeline::{Monitor, Pipeline, Status};
+use kajaq::pipeline::{ErrorKind, Monitor, Pipeline, Status};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
@@ -42,7 +42,11 @@ pub(crate) fn supervise(pipeline: Pipeline) -> Result<(), Failure> {
             signals.next().await;
         };
         tokio::select! {
-            outcome = pipeline.run_until(async { drop(stopped.await) }) => outcome.map(drop).map_err(Failure::running),
+            outcome = pipeline.run_until(async { drop(stopped.await) }) => match outcome {
+                // A reader that has gone, as `head` does, is not a failure.
+                Err(error) if error.kind() != ErrorKind::OutputClosed => Err(Failure::running(error)),
+                _ => Ok(()),
+            },
             () = second_signal => {
                 Err(Failure::running("stopped by a second signal; what is not committed will be read again"))
             }

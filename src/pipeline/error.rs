@@ -14,6 +14,8 @@ pub enum ErrorKind {
     Kafka,
     /// A file, a standard stream or the HTTP address could not be used.
     Io,
+    /// Nothing reads standard output any more.
+    OutputClosed,
     /// The shutdown timeout passed. What was not committed is delivered again on the next run.
     Unfinished,
     /// A bug in kajaq.

@@ -97,3 +97,67 @@ impl<T> Progress<T> {
         self.finished
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filtered_record_does_not_carry_the_commit_past_a_stuck_one() {
+        let mut progress = Progress::<()>::new(0, Some(0));
+        progress.finish(0..1);
+        progress.finish(2..3);
+        assert_eq!(progress.uncommitted(), Some(1));
+        progress.commit(1);
+        assert_eq!(progress.uncommitted(), None);
+        progress.finish(1..2);
+        assert_eq!(progress.uncommitted(), Some(3));
+    }
+
+    #[test]
+    fn a_new_group_commits_where_it_starts() {
+        assert_eq!(Progress::<()>::new(7, None).uncommitted(), Some(7));
+        assert_eq!(Progress::<()>::new(7, Some(7)).uncommitted(), None);
+    }
+
+    #[test]
+    fn any_order_of_events_releases_in_order_and_finishes_the_prefix() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut unprocessed = Vec::new();
+            let mut end = 0;
+            for _ in 0..30 {
+                let start = end;
+                end += random.i64(1..5);
+                unprocessed.push(start..end);
+            }
+            random.shuffle(&mut unprocessed);
+            let mut progress = Progress::new(0, Some(0));
+            let mut unfinished: Vec<Span> = Vec::new();
+            let mut done = vec![false; end as usize];
+            let mut released = 0;
+            while !unprocessed.is_empty() || !unfinished.is_empty() {
+                if let Some(span) = unprocessed.pop_if(|_| random.bool()) {
+                    progress.process(span.clone(), span);
+                }
+                while let Some(span) = progress.release() {
+                    assert_eq!(span.start, released, "seed {seed}");
+                    released = span.end;
+                    unfinished.push(span);
+                }
+                if !unfinished.is_empty() && random.bool() {
+                    let span = unfinished.swap_remove(random.usize(..unfinished.len()));
+                    let part = span.start..random.i64(span.start..=span.end);
+                    if part != span {
+                        unfinished.push(span);
+                    }
+                    done[part.start as usize..part.end as usize].fill(true);
+                    progress.finish(part);
+                }
+                let prefix = done.iter().take_while(|done| **done).count();
+                assert_eq!(progress.finished(), prefix as i64, "seed {seed}");
+            }
+            assert_eq!(progress.finished(), end);
+        }
+    }
+}

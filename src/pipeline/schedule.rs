@@ -173,3 +173,111 @@ impl<About, Piece: Work, Results: Work> Schedule<About, Piece, Results> {
         self.lanes.retain(|id, lane| !chosen(*id, &lane.about));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Work for Ticket {
+        fn ticket(&self) -> &Ticket {
+            self
+        }
+
+        fn weight(&self) -> usize {
+            1
+        }
+    }
+
+    type Tickets = Schedule<(), Ticket, Ticket>;
+
+    fn schedule(lanes: u64, pieces: i64, workers: usize, window: usize) -> Tickets {
+        let mut schedule = Schedule::new(workers, window);
+        (0..lanes).for_each(|lane| schedule.open(LaneId(lane), (), Progress::new(0, Some(0))));
+        for (piece, lane) in (0..pieces).flat_map(|piece| (0..lanes).map(move |lane| (piece, lane)))
+        {
+            schedule.admit(Ticket { lane: LaneId(lane), span: piece * 10..piece * 10 + 10 });
+        }
+        schedule
+    }
+
+    #[test]
+    fn a_slow_piece_holds_up_neither_later_pieces_nor_other_lanes() {
+        let mut schedule = schedule(2, 3, 2, 100);
+        let slow = schedule.next_piece().unwrap();
+        while let Some(piece) = schedule.next_piece() {
+            schedule.processed(piece, Vec::new());
+        }
+        let written = |schedule: &mut Tickets| -> Vec<_> {
+            std::iter::from_fn(|| schedule.next_results())
+                .map(|t| (t.lane.0, t.span.start))
+                .collect()
+        };
+        assert_eq!(written(&mut schedule), [(1, 0), (1, 10), (1, 20)]);
+        schedule.processed(slow, Vec::new());
+        assert_eq!(written(&mut schedule), [(0, 0), (0, 10), (0, 20)]);
+    }
+
+    #[test]
+    fn a_frozen_lane_drains_to_the_end_of_what_was_released() {
+        let mut schedule = schedule(1, 4, 3, 100);
+        let [first, second, third] = std::array::from_fn(|_| schedule.next_piece().unwrap());
+        schedule.processed(first, Vec::new());
+        schedule.processed(third, Vec::new());
+        schedule.freeze(|_, ()| true);
+        schedule.processed(second, Vec::new());
+        assert!(!schedule.lane(LaneId(0)).unwrap().is_drained());
+        let results = schedule.next_results().unwrap();
+        schedule.settled(results);
+        assert_eq!(
+            (schedule.next_piece(), schedule.next_results(), schedule.held),
+            (None, None, 0)
+        );
+        let lane = schedule.lane(LaneId(0)).unwrap();
+        assert_eq!((lane.is_drained(), lane.progress.uncommitted()), (true, Some(10)));
+    }
+
+    #[test]
+    fn any_interleaving_keeps_order_stays_near_the_window_and_ends() {
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (workers, window) = (random.usize(1..5), random.usize(1..5));
+            let mut schedule = schedule(3, 8, workers, window);
+            let cancelled = LaneId(random.u64(0..6));
+            let mut working: Vec<Ticket> = Vec::new();
+            let mut written = [0; 3];
+            for step in 0.. {
+                if step == 20 {
+                    schedule.cancel(|id, ()| id == cancelled);
+                }
+                working.extend(std::iter::from_fn(|| schedule.next_piece()));
+                if working.is_empty() && schedule.ready.is_empty() {
+                    break;
+                }
+                if !working.is_empty() && random.u8(..4) > 0 {
+                    let Ticket { lane, span } = working.swap_remove(random.usize(..working.len()));
+                    let cut = random.i64(span.start + 1..=span.end);
+                    let rest =
+                        (cut..span.end).map(|offset| Ticket { lane, span: offset..offset + 1 });
+                    schedule.processed(Ticket { lane, span: span.start..cut }, rest.collect());
+                } else if let Some(results) = schedule.next_results() {
+                    let end = &mut written[results.lane.0 as usize];
+                    assert_eq!(
+                        std::mem::replace(end, results.span.end),
+                        results.span.start,
+                        "seed {seed}"
+                    );
+                    schedule.settled(results);
+                }
+                assert!(schedule.held <= window + 2 * workers, "seed {seed}");
+            }
+            assert_eq!(schedule.held, 0, "seed {seed}");
+            for (_, lane) in schedule.lanes() {
+                assert_eq!(
+                    (lane.is_drained(), lane.progress.finished()),
+                    (true, 80),
+                    "seed {seed}"
+                );
+            }
+        }
+    }
+}

@@ -13,6 +13,8 @@ mod security;
 mod jq;
 
 // Pipelines.
+#[cfg(feature = "cli")]
+mod pipeline;
 
 // The command line and the embedded broker.
 #[cfg(feature = "mock")]

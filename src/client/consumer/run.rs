@@ -304,3 +304,18 @@ fn unreadable(partition: &TopicPartition, error: BatchError) -> Error {
     };
     Error::new(kind, error).context(partition)
 }
+
+#[cfg(all(test, feature = "pipeline"))]
+impl Run {
+    /// `batches` as if they had been fetched from offset 0 of `orders[0]`.
+    pub(crate) async fn of(batches: Vec<u8>) -> Self {
+        let _permit = super::Budget::new(0).admit(0).await;
+        let fetched =
+            Fetched { _permit, read_committed: true, check_crcs: true, expansion_limit: 1 << 30 };
+        let data = PartitionData { records: Some(batches.into()), ..PartitionData::default() };
+        let partition = TopicPartition::new("orders", 0);
+        Self::scan(&partition, Epoch::new(), 0, &data, &Arc::new(fetched), |_, _| ())
+            .unwrap()
+            .unwrap()
+    }
+}

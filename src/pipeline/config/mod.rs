@@ -10,6 +10,8 @@ mod pipe;
 mod processors;
 mod reader;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use std::io::Read;

@@ -109,3 +109,35 @@ fn leading_number(text: &str) -> Option<(f64, &str)> {
     let end = text.find(|c| !matches!(c, '0'..='9' | '.' | '_')).unwrap_or(text.len());
     Some((text[..end].replace('_', "").parse().ok()?, &text[end..]))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_expand_once_and_defaults_may_hold_colons() {
+        let environment = |name: &str| match name {
+            "NESTED" => Some("${OTHER}".to_owned()),
+            "EMPTY" => Some(String::new()),
+            _ => None,
+        };
+        let expand = |text| expand(text, &environment).map_err(|problem| problem.0);
+        assert_eq!(expand("a${NESTED}b").unwrap(), "a${OTHER}b");
+        assert_eq!(expand("${UNSET:host:9092}").unwrap(), "host:9092");
+        assert_eq!(expand("${EMPTY:x}${EMPTY}${UNSET:}").unwrap(), "x");
+        assert_eq!(expand("pa$$word$${A}").unwrap(), "pa$$word${A}");
+        assert_eq!(expand("${UNSET}").unwrap_err(), "the environment variable UNSET is not set");
+        assert_eq!(expand("${oops").unwrap_err(), "${ does not begin a variable");
+    }
+
+    #[test]
+    fn sizes_and_durations_take_units() {
+        assert_eq!(size("5_000_000"), Some(5_000_000));
+        assert_eq!(size("32MB"), Some(32_000_000));
+        assert_eq!(size("1.5 KiB"), Some(1536));
+        assert_eq!([size("5.000"), size("5,000"), size("-1"), size("3 m")], [None; 4]);
+        assert_eq!(duration("1m30s"), Some(Duration::from_secs(90)));
+        assert_eq!(duration("250 ms"), Some(Duration::from_millis(250)));
+        assert_eq!([duration("5"), duration(""), duration("-1s"), duration("1d")], [None; 4]);
+    }
+}

@@ -35,13 +35,18 @@ pub(crate) struct Member {
     _task: Task,
 }
 
-impl Member {
-    /// Connects, however long that takes, and joins the group.
-    pub(crate) async fn join(
+/// A consumer that has not joined its group yet.
+pub(crate) struct Applicant {
+    consumer: Consumer,
+    targets: Option<Vec<Target>>,
+}
+
+impl Applicant {
+    /// Connects, however long that takes.
+    pub(crate) async fn connect(
         input: &KafkaInput,
         budget: &Budget,
         until_end: bool,
-        reporter: Reporter,
     ) -> Result<Self, Error> {
         let connect = || Consumer::connect_raw(&input.client, budget.clone());
         let consumer = outlast("connect to the input", connect).await?;
@@ -51,6 +56,11 @@ impl Member {
             ),
             false => None,
         };
+        Ok(Self { consumer, targets })
+    }
+
+    pub(crate) fn join(self, input: &KafkaInput, reporter: Reporter) -> Result<Member, Error> {
+        let Self { consumer, targets } = self;
         match &input.topics {
             Topics::Names(names) => consumer.subscribe(names)?,
             Topics::Pattern(pattern) => consumer.subscribe_pattern(pattern.as_str())?,
@@ -68,9 +78,11 @@ impl Member {
                 reporter.report(News::Failed(error.into()));
             }
         });
-        Ok(Self { consumer, committed, _task: task })
+        Ok(Member { consumer, committed, _task: task })
     }
+}
 
+impl Member {
     /// Says that a commit has landed, which may be the last one needed.
     pub(crate) fn note_commit(&self) {
         self.committed.notify_one();

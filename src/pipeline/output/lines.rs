@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use crate::jq;
-use crate::pipeline::error::Error;
+use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::processor::{headers_to_json, write_base64};
 use crate::pipeline::records::{Record, Records};
 
@@ -39,7 +39,12 @@ impl LineWriter {
             Some(file) => file.write_all(&self.text),
             None => io::stdout().write_all(&self.text).and_then(|()| io::stdout().flush()),
         };
-        written.map_err(|error| Error::io(&self.name, error))
+        written.map_err(|error| match error.kind() {
+            io::ErrorKind::BrokenPipe if self.file.is_none() => {
+                Error::new(ErrorKind::OutputClosed, "standard output was closed")
+            }
+            _ => Error::io(&self.name, error),
+        })
     }
 
     /// Waits until what is written would survive a power cut.

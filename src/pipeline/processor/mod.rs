@@ -6,6 +6,8 @@ mod format;
 mod headers;
 mod stage;
 mod step;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -186,7 +186,7 @@ impl Driver {
         let id = LaneId(run.epoch().0);
         let Some(lane) = self.schedule.lane(id) else { return };
         lane.about.end = lane.about.end.max(run.next_offset());
-        let limit = self.halt.as_ref().and_then(|halt| halt.limit(input, run.partition()));
+        let limit = self.halts.iter().filter_map(|halt| halt.limit(input, run.partition())).min();
         let mut admit = |run: Run| {
             let span = run.start_offset()..run.next_offset().min(limit.unwrap_or(i64::MAX));
             self.admit(id, span, input, Source::Kafka(run));

@@ -85,7 +85,7 @@ struct Driver {
     failure_log: FailureLog,
 
     commits: Commits,
-    halt: Option<Halt>,
+    halts: Vec<Halt>,
     stopping: Option<Stopping>,
     is_over: bool,
 }

@@ -102,7 +102,7 @@ impl Driver {
             (None, _) => {}
             (Some(Problem::Refused(error)), Some((input, Some(partition)))) if is_redone => {
                 let deadline = Instant::now() + self.definition.shutdown_timeout;
-                self.halt = Some(Halt { input, partition, offset: span.end, error, deadline });
+                self.halts.push(Halt { input, partition, offset: span.end, error, deadline });
                 self.rewind("the output refused a record");
             }
             (Some(problem), _) => self.fail(problem),
@@ -115,7 +115,7 @@ impl Driver {
     /// Stops the pipeline once everything before a refused record has been released again.
     pub(super) fn review_halt(&mut self, now: Instant) {
         let schedule = &self.schedule;
-        let is_due = |halt: &mut Halt| {
+        let is_due = |halt: &Halt| {
             let mut lanes = schedule.lanes().map(|(_, lane)| lane);
             now >= halt.deadline
                 || lanes.any(|lane| {
@@ -126,8 +126,9 @@ impl Driver {
                 })
         };
         let is_stopping = self.stopping.is_some();
-        if let Some(halt) = self.halt.take_if(|halt| is_stopping || is_due(halt)) {
-            self.stop(Some(halt.error));
+        // Within a partition, a later halt is at an earlier offset.
+        if let Some(halt) = self.halts.iter().rfind(|halt| is_stopping || is_due(halt)) {
+            self.stop(Some(halt.error.clone()));
         }
     }
 

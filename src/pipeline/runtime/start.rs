@@ -16,7 +16,7 @@ use crate::client::backoff::Backoff;
 use crate::client::consumer::Budget;
 use crate::pipeline::definition::{Definition, Delivery, Input, Origin, Output};
 use crate::pipeline::error::Error;
-use crate::pipeline::input::kafka::Member;
+use crate::pipeline::input::kafka::Applicant;
 use crate::pipeline::input::lines::{self, Allowance};
 use crate::pipeline::monitor::Monitor;
 use crate::pipeline::output::Sink;
@@ -34,28 +34,36 @@ impl Driver {
     ) -> Result<Self, Error> {
         let (sender, messages) = mpsc::unbounded_channel();
         let transactional_id = transactional_id(&definition);
-        // The output comes first, so that no partition is taken from a member that could serve it.
         let sink = Sink::open(definition.clone(), transactional_id.clone()).await?;
         let pool = Pool::start(&definition, &sender)?;
 
         let share = definition.memory / definition.inputs.len();
         let members = definition.inputs.iter().filter_map(Input::kafka).count();
         let budget = Budget::new(share * members);
+        let mut applicants = Vec::new();
+        for input in &definition.inputs {
+            applicants.push(match input.kafka() {
+                Some(kafka) => Some(Applicant::connect(kafka, &budget, until_end).await?),
+                None => None,
+            });
+        }
+
+        // Joining comes last, so that no partition is taken from a member that could serve it.
         let mut feeds = Vec::new();
-        for (index, input) in definition.inputs.iter().enumerate() {
+        for (index, (input, applicant)) in definition.inputs.iter().zip(applicants).enumerate() {
             let reporter = Reporter { input: index, messages: sender.clone() };
             let read = |paths, reporter| {
                 let allowance = Allowance::new(share);
                 lines::start(paths, allowance.clone(), reporter)
                     .map(|()| Tap::Lines { allowance, lane: None })
             };
-            feeds.push(Feed::new(match &input.origin {
-                Origin::Kafka(kafka) => Tap::Kafka {
-                    member: Member::join(kafka, &budget, until_end, reporter).await?,
+            feeds.push(Feed::new(match (&input.origin, applicant) {
+                (Origin::Kafka(kafka), Some(applicant)) => Tap::Kafka {
+                    member: applicant.join(kafka, reporter)?,
                     group: kafka.client.settings.group_id.as_deref().unwrap_or_default().into(),
                 },
-                Origin::Files(paths) => read(paths.clone(), reporter)?,
-                Origin::Stdin => read(Vec::new(), reporter)?,
+                (Origin::Files(paths), _) => read(paths.clone(), reporter)?,
+                _ => read(Vec::new(), reporter)?,
             }));
         }
 
@@ -77,7 +85,7 @@ impl Driver {
             unsettled: JoinSet::new(),
             failure_log: FailureLog::new(&definition.policy, Instant::now()),
             commits: Commits::new(definition.commit_period(), Instant::now()),
-            halt: None,
+            halts: Vec::new(),
             stopping: None,
             is_over: false,
             definition,

@@ -2,6 +2,8 @@
 //! and makes no system call.
 
 mod pool;
+#[cfg(test)]
+mod tests;
 
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;

@@ -1,0 +1,288 @@
+//! Three brokers, three processes per delivery mode, and seeded faults.
+//!
+//! `KAJAQ_CHAOS_FAULTS` and `KAJAQ_CHAOS_SEED` override the number of faults and the seed. The seed
+//! fixes the faults and picks the group protocol; how they meet the traffic is up to the machine.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{Scope, ScopedJoinHandle, sleep};
+use std::time::{Duration, Instant};
+
+use kajaq_protocol::Request;
+use kajaq_protocol::frame;
+use kajaq_protocol::messages::offset_commit::OffsetCommitRequest;
+use kajaq_testcontainers::{Action, Fault, Kafka, api, wait_for, wait_until};
+use serde_json::json;
+
+use super::harness::{Job, Kajaq, MODES};
+use super::ledger::{self, Verdict};
+
+const PROTOCOLS: [(&str, &str); 3] = [
+    ("partition.assignment.strategy", "cooperative-sticky"),
+    ("partition.assignment.strategy", "range"),
+    ("group.protocol", "consumer"),
+];
+const SESSION_MILLIS: u64 = 2000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Trouble {
+    Kill,
+    /// SIGTERM, and a new process at the next fault.
+    LeaveAndJoin,
+    ShortFreeze,
+    /// For longer than the session and the transaction may last.
+    LongFreeze,
+    BrokerKill,
+    BrokerRestart,
+}
+
+/// Dealt like cards, so that even a short run meets each kind.
+fn troubles(random: &mut fastrand::Rng, count: usize) -> Vec<Trouble> {
+    use Trouble::*;
+    let mut all = Vec::new();
+    while all.len() < count {
+        let mut deck = vec![Kill, LeaveAndJoin, ShortFreeze, LongFreeze, BrokerKill, Kill];
+        if !all.is_empty() {
+            deck.push(BrokerRestart);
+            deck.extend([Kill, Kill, LeaveAndJoin, ShortFreeze, LongFreeze].repeat(4));
+        }
+        random.shuffle(&mut deck);
+        all.extend(deck);
+    }
+    all.truncate(count);
+    all
+}
+
+/// The processes of one delivery mode.
+struct Fleet<'a> {
+    mode: &'static str,
+    job: Job<'a>,
+    letters: String,
+    processes: Vec<Kajaq>,
+}
+
+impl<'a> Fleet<'a> {
+    fn new(kafka: &'a Kafka, from: &str, mode: &'static str) -> Self {
+        let letters = kafka.topic("dead", 1);
+        let job = Job::between(kafka, from.to_owned(), kafka.topic("out", 4))
+            .query(ledger::FILTER)
+            .dead_letters(&letters)
+            .set("delivery", mode)
+            .set("shutdown_timeout", "3s")
+            .set("input/kafka/commit_period", "200ms")
+            .set("input/kafka/properties/session.timeout.ms", SESSION_MILLIS)
+            // A long linger keeps records in flight, where a fault can meet them.
+            .set(
+                "output/kafka/properties",
+                json!({"linger.ms": 150, "transaction.timeout.ms": SESSION_MILLIS + 500}),
+            );
+        Self { mode, job, letters, processes: Vec::new() }
+    }
+
+    /// A process may only end if it was told to.
+    fn assert_alive(&mut self) {
+        for kajaq in &mut self.processes {
+            let status = kajaq.process.try_wait().unwrap();
+            assert!(status.is_none(), "{}: a process ended by itself:\n{}", self.mode, kajaq.log());
+        }
+    }
+
+    fn committed(&self) -> i64 {
+        self.job.committed().iter().flatten().sum()
+    }
+
+    fn judge(&mut self) -> Verdict {
+        let (job, admin) = (&self.job, self.job.kafka.admin());
+        job.await_no_lag();
+        self.processes.clear();
+        for topic in [&job.to, &self.letters] {
+            wait_until("open transactions to end", || {
+                admin.stable_offsets(topic) == admin.end_offsets(topic)
+            });
+        }
+        let kcat = job.kafka.kcat();
+        ledger::check(
+            &kcat.consume(&job.from),
+            &kcat.consume(&job.to),
+            &kcat.consume(&self.letters),
+        )
+    }
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect("a number"))
+}
+
+/// Ends the feeding, even if the test fails.
+struct Raise<'a>(&'a AtomicBool);
+
+impl Drop for Raise<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+fn feed(kafka: &Kafka, topic: &str, is_over: &AtomicBool) {
+    for round in (0..).take_while(|_| !is_over.load(Ordering::Relaxed)) {
+        let records: Vec<_> = (round * 40..round * 40 + 40).map(ledger::input).collect();
+        kafka.java().produce(topic, &records);
+        sleep(Duration::from_millis(80));
+    }
+}
+
+/// Takes a broker down and up again, while the other faults go on.
+fn bounce<'s>(
+    scope: &'s Scope<'s, '_>,
+    kafka: &'s Kafka,
+    topics: &'s [String],
+    id: i32,
+    kill: bool,
+) -> ScopedJoinHandle<'s, ()> {
+    scope.spawn(move || {
+        if kill {
+            kafka.node(id).kill();
+        }
+        kafka.node(id).restart();
+        topics.iter().for_each(|topic| kafka.admin().await_in_sync(topic));
+    })
+}
+
+fn disturb(fleets: &mut [Fleet<'_>], trouble: Trouble, victim: usize, random: &mut fastrand::Rng) {
+    let mut each = |act: &dyn Fn(&mut Kajaq, &Job<'_>)| {
+        fleets.iter_mut().for_each(|fleet| act(&mut fleet.processes[victim], &fleet.job));
+    };
+    let (signal, pause) = match trouble {
+        Trouble::Kill => ("KILL", 0..300),
+        Trouble::LeaveAndJoin => ("TERM", 0..1000),
+        Trouble::ShortFreeze => ("STOP", 100..SESSION_MILLIS),
+        _ => ("STOP", SESSION_MILLIS + 300..2 * SESSION_MILLIS),
+    };
+    // A process handles signals before it serves HTTP.
+    each(&|kajaq, _| kajaq.await_log("serving"));
+    each(&|kajaq, _| kajaq.process.signal(signal));
+    sleep(Duration::from_millis(random.u64(pause)));
+    each(&|kajaq, job| match signal {
+        "STOP" => kajaq.process.signal("CONT"),
+        _ => {
+            wait_for("a process to end", || kajaq.process.try_wait().unwrap());
+            assert!(!kajaq.log().contains("panicked"));
+            *kajaq = job.start();
+        }
+    });
+}
+
+fn run(faults: u64) {
+    let (faults, seed) = (setting("KAJAQ_CHAOS_FAULTS", faults), setting("KAJAQ_CHAOS_SEED", 0));
+    let mut random = fastrand::Rng::with_seed(seed);
+    let kafka = Kafka::builder()
+        .brokers(3)
+        .property("group.consumer.session.timeout.ms", SESSION_MILLIS)
+        .start();
+    let (property, protocol) =
+        PROTOCOLS[seed as usize % if kafka.has_consumer_protocol() { 3 } else { 2 }];
+    let from = kafka.topic("in", 6);
+    let mut fleets = MODES.map(|mode| {
+        let mut fleet = Fleet::new(&kafka, &from, mode);
+        fleet.job.config["input"]["kafka"]["properties"][property] = protocol.into();
+        fleet.processes = (0..3).map(|_| fleet.job.start()).collect();
+        fleet
+    });
+    fleets.iter().for_each(|fleet| fleet.job.await_members(3));
+    let own = fleets.iter().flat_map(|fleet| [&*fleet.job.to, &fleet.letters]);
+    let topics: Vec<_> = own
+        .chain([&*from, "__consumer_offsets", "__transaction_state"])
+        .map(str::to_owned)
+        .collect();
+
+    let (started, is_over, mut tally) = (Instant::now(), AtomicBool::new(false), BTreeMap::new());
+    std::thread::scope(|scope| {
+        let _raise = Raise(&is_over);
+        scope.spawn(|| feed(&kafka, &from, &is_over));
+        let mut bouncing: Option<ScopedJoinHandle<'_, ()>> = None;
+        for (index, trouble) in troubles(&mut random, faults as usize).into_iter().enumerate() {
+            // Faults that only ever met a stalled pipeline would prove nothing.
+            for fleet in fleets.iter_mut().filter(|_| index % 3 == 0) {
+                let before = fleet.committed();
+                wait_until("progress between faults", || {
+                    fleet.assert_alive();
+                    fleet.committed() > before
+                });
+            }
+            sleep(Duration::from_millis(random.u64(..600)));
+            fleets.iter_mut().for_each(Fleet::assert_alive);
+            let victim = random.usize(..3);
+            println!("{:.1?}: fault {index}: {trouble:?} of {victim}", started.elapsed());
+            *tally.entry(trouble).or_insert(0) += 1;
+            if let Trouble::BrokerKill | Trouble::BrokerRestart = trouble {
+                bouncing.take().into_iter().for_each(|earlier| earlier.join().unwrap());
+                bouncing = Some(bounce(
+                    scope,
+                    &kafka,
+                    &topics,
+                    victim as i32,
+                    trouble == Trouble::BrokerKill,
+                ));
+            } else {
+                disturb(&mut fleets, trouble, victim, &mut random);
+            }
+        }
+        bouncing.into_iter().for_each(|last| last.join().unwrap());
+    });
+
+    println!("seed {seed}, {protocol}, {faults} faults in {:.0?}: {tally:?}", started.elapsed());
+    let verdicts = fleets.each_mut().map(|fleet| (fleet.mode, fleet.judge()));
+    println!("{verdicts:?}");
+    assert!(verdicts.iter().all(|(mode, verdict)| verdict.keeps(mode)));
+}
+
+#[test]
+fn each_mode_keeps_its_promise_through_faults() {
+    run(6);
+}
+
+#[test]
+#[ignore = "long: run by .ci/full"]
+fn long_each_mode_keeps_its_promise_through_faults() {
+    run(60);
+}
+
+/// Makes every commit claim `end`, as a pipeline would that committed what it had only read.
+fn commit_early(bytes: &mut Vec<u8>, end: i64) {
+    let (header, body) = frame::decode_request_header(bytes.clone().into()).unwrap();
+    let mut request: OffsetCommitRequest = frame::decode_request(body, header.version).unwrap();
+    request
+        .topics
+        .iter_mut()
+        .flat_map(|topic| &mut topic.partitions)
+        .for_each(|each| each.committed_offset = end);
+    let chunks =
+        frame::encode_request(&request, header.version, header.correlation_id, "early").unwrap();
+    *bytes = chunks.concat().split_off(4);
+}
+
+#[test]
+fn the_checker_fails_when_commits_are_made_too_early() {
+    let kafka = Kafka::shared();
+    // The same crash twice: only the commits differ.
+    for is_early in [false, true] {
+        let (proxy, mut fleet) =
+            (kafka.proxy(), Fleet::new(kafka, &kafka.topic("in", 1), "at_least_once"));
+        fleet.job = fleet.job.through(&proxy.bootstrap());
+        fleet.job.feed(&(0..200).map(ledger::input).collect::<Vec<_>>());
+        let unwritten = proxy.inject(Fault::request(api::PRODUCE).always(), Action::Swallow);
+        let early = Action::edit(|_, bytes| commit_early(bytes, 200));
+        let early = is_early
+            .then(|| proxy.inject(Fault::request(OffsetCommitRequest::KEY).always(), early));
+        let crashing = fleet.job.start();
+        unwritten.await_hit();
+        wait_for("a commit", || fleet.job.committed()[0]);
+        drop((crashing, unwritten, early));
+        fleet.job.run(0);
+        let verdict = fleet.judge();
+        assert_eq!(
+            (verdict.keeps(fleet.mode), verdict.lost > 0),
+            (!is_early, is_early),
+            "{verdict:?}"
+        );
+    }
+}

@@ -1,0 +1,15 @@
+//! `kajaq run`, `pipe` and `lint`, on real Kafka, with independent clients on both sides.
+
+mod chaos;
+mod configurations;
+mod errors;
+mod exactly_once;
+mod harness;
+mod ledger;
+mod memory;
+mod operations;
+mod outages;
+mod patterns;
+mod records;
+mod social;
+mod streams;
