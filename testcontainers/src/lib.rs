@@ -19,6 +19,7 @@ mod ports;
 mod process;
 mod proxy;
 mod scratch;
+mod servers;
 #[path = "../../src/cli/demo/social.rs"]
 pub mod social;
 mod tools;
@@ -31,5 +32,6 @@ pub use cluster::{Builder, Certificates, Kafka, Listener, Node, PASSWORD, USER};
 pub use process::Process;
 pub use proxy::{Action, Fault, Injection, Proxy, Request, api};
 pub use scratch::{Scratch, unique};
+pub use servers::{Debezium, MongoDb, Postgres, Registry, python};
 pub use tools::{java, jq};
 pub use wait::{DEADLINE, wait_for, wait_until};

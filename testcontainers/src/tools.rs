@@ -102,27 +102,30 @@ pub fn jq() -> &'static Path {
 }
 
 fn fetch_jq() -> PathBuf {
-    let directory = cache::entry("jq-1.8", |directory| {
+    let what = "jq 1.8 (unless it is on the PATH or named in KAJAQ_TEST_JQ)";
+    conda_forge("jq-1.8", "jq=1.8", what).join("bin/jq")
+}
+
+/// An environment with `package`, kept in the cache as `name`. `what` names it for people.
+pub(crate) fn conda_forge(name: &str, package: &str, what: &str) -> PathBuf {
+    let directory = cache::entry(name, |directory| {
         let micromamba = on_path("micromamba").next().unwrap_or_else(|| {
-            panic!(
-                "the tests need jq 1.8. Put it on the PATH (https://jqlang.org/download/), name it \
-                 in KAJAQ_TEST_JQ, or install micromamba, with which they fetch it themselves"
-            )
+            panic!("the tests fetch {what} with micromamba, which is not on the PATH")
         });
         run(Command::new(micromamba)
             .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
             .arg(directory.join("environment"))
-            .arg("jq=1.8"));
+            .arg(package));
         Ok(())
     });
-    directory.join("environment/bin/jq")
+    directory.join("environment")
 }
 
 fn is_jq_1_8(path: &Path) -> bool {
     Command::new(path).arg("--version").output().is_ok_and(|out| out.stdout.starts_with(b"jq-1.8"))
 }
 
-fn on_path(program: &str) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn on_path(program: &str) -> impl Iterator<Item = PathBuf> {
     let directories: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     directories.into_iter().map(move |directory| directory.join(program)).filter(|p| p.is_file())
 }
