@@ -11,5 +11,11 @@ pub mod pipeline;
 #[cfg(feature = "files")]
 pub mod files;
 
+#[cfg(feature = "pipeline")]
+pub mod avro;
+
+#[cfg(feature = "pipeline")]
+mod table;
+
 #[cfg(feature = "mock")]
 pub mod mock;

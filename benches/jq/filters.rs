@@ -16,19 +16,39 @@ const FILTERS: [(&str, Document, &str); 18] = [
     ("reshape", order, "{id, email: .user.email, lines: [.items[] | {sku, qty}]}"),
     ("total", order, "{id, total: (.items | map(.price * .qty) | add)}"),
     ("select", order, r#"select(.type == "paid" and any(.items[]; .qty > 2))"#),
-    ("route", order, r#"{topic: (if .type == "void" then "refunds" else "orders.\(.type)" end), value: .}"#),
+    (
+        "route",
+        order,
+        r#"{topic: (if .type == "void" then "refunds" else "orders.\(.type)" end), value: .}"#,
+    ),
     ("redact", order, r#"del(.user.card) | .user.email |= sub("^[^@]+"; "***")"#),
     ("mask digits", order, r#".user.card |= gsub("\\d(?=\\d{4})"; "*")"#),
     ("enrich", order, r#". + {version: 2, day: (.ts | strftime("%Y-%m-%d"))} | .meta.seen = true"#),
     ("pick", order, "pick(.id, .user.email, .items[0].sku)"),
     ("explode", order, ". as {$id, $ts} | .items[] | {$id, $ts, sku, price}"),
-    ("flatten", order, r#"[paths(scalars) as $path | {key: ($path | join(".")), value: getpath($path)}] | from_entries"#),
+    (
+        "flatten",
+        order,
+        r#"[paths(scalars) as $path | {key: ($path | join(".")), value: getpath($path)}] | from_entries"#,
+    ),
     ("rename keys", order, "with_entries(.key |= ascii_upcase)"),
-    ("drop nulls", order, r#"walk(if type == "object" then with_entries(select(.value != null)) else . end)"#),
+    (
+        "drop nulls",
+        order,
+        r#"walk(if type == "object" then with_entries(select(.value != null)) else . end)"#,
+    ),
     ("update items", order, ".items[] |= (.price *= 100 | del(.tags))"),
-    ("group", order, ".items | group_by(.tags[0]) | map({tag: .[0].tags[0], qty: (map(.qty) | add)})"),
+    (
+        "group",
+        order,
+        ".items | group_by(.tags[0]) | map({tag: .[0].tags[0], qty: (map(.qty) | add)})",
+    ),
     ("count", order, "reduce .items[] as $item ({}; .[$item.name] += $item.qty)"),
-    ("log line", order, r#"[.id, (.ts | todate), (.user.email | capture("@(?<host>.+)").host), (.items | length)] | @csv"#),
+    (
+        "log line",
+        order,
+        r#"[.id, (.ts | todate), (.user.email | capture("@(?<host>.+)").host), (.items | length)] | @csv"#,
+    ),
     ("unwrap CDC", change, r#"select(.op != "d") | .after + {_op: .op, _table: .source.table}"#),
     ("unwrap string", envelope, ".payload | fromjson | {id, skus: (.items | map(.sku) | unique)}"),
 ];
@@ -69,7 +89,8 @@ pub fn beside_jq() {
         print!("| {name} |");
         for size in SIZES {
             let mut random = Rng::with_seed(1);
-            let records: Vec<_> = (0..BYTES_PER_RUN / size).map(|_| document(&mut random, size)).collect();
+            let records: Vec<_> =
+                (0..BYTES_PER_RUN / size).map(|_| document(&mut random, size)).collect();
             let (expected, seconds) = run_jq(text, &records);
             assert!(lines(&filter, &records) == expected, "{name} does not give what jq gives");
             let theirs = (seconds - start_up) * 1e9 / records.len() as f64;
@@ -80,7 +101,10 @@ pub fn beside_jq() {
         println!();
     }
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    println!("\nGeometric mean {mean:.1}, least {:.1}", ratios.iter().copied().fold(f64::INFINITY, f64::min));
+    println!(
+        "\nGeometric mean {mean:.1}, least {:.1}",
+        ratios.iter().copied().fold(f64::INFINITY, f64::min)
+    );
 }
 
 pub fn scaling() {
@@ -98,7 +122,10 @@ pub fn scaling() {
         let filter = Filter::compile(text).unwrap();
         print!("| `{}` |", text.replace('|', "\\|"));
         for keys in [100, 1000, 10_000, 100_000] {
-            print!(" {:.0} |", time_filter(&filter, slice::from_ref(&wide_object(keys)), 8) / keys as f64);
+            print!(
+                " {:.0} |",
+                time_filter(&filter, slice::from_ref(&wide_object(keys)), 8) / keys as f64
+            );
         }
         println!();
     }

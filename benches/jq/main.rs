@@ -12,8 +12,10 @@ use std::time::{Duration, Instant};
 use kajaq::jq::{Filter, Output};
 
 fn main() {
-    let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, fn()); 3] = [("social", social::run), ("filters", filters::beside_jq), ("scaling", filters::scaling)];
+    let chosen: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let parts: [(&str, fn()); 3] =
+        [("social", social::run), ("filters", filters::beside_jq), ("scaling", filters::scaling)];
     for (name, run) in parts {
         if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
             run();

@@ -61,7 +61,8 @@ struct Entity<'a> {
 fn with_serde(record: &[u8], output: &mut Vec<u8>) {
     let post: Post<'_> = serde_json::from_slice(record).unwrap();
     let confident = post.sentiment.iter().filter(|sentiment| sentiment.confidence > 0.3);
-    let likeliest = post.language.iter().max_by(|one, other| one.confidence.total_cmp(&other.confidence));
+    let likeliest =
+        post.language.iter().max_by(|one, other| one.confidence.total_cmp(&other.confidence));
     let reshaped = Reshaped {
         content: &post.content,
         entities: confident.map(|it| Entity { name: &it.entity, sentiment: it.level }).collect(),

@@ -12,7 +12,7 @@ mod headers;
 pub(crate) mod partition;
 mod pool;
 mod producer;
-mod security;
+pub(crate) mod security;
 mod statistics;
 pub(crate) mod sync;
 

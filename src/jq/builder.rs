@@ -117,6 +117,8 @@ impl Builder {
             source: text.into(),
             root,
             constants: planner.slots,
+            #[cfg(feature = "pipeline")]
+            lookups: planner.lookups,
             variables,
             reads_input,
             is_identity,

@@ -49,6 +49,8 @@ pub(super) struct Program {
     pub(super) root: Node,
     /// For each slot, the JSON of its constant, if it has one.
     pub(super) constants: Vec<Option<String>>,
+    #[cfg(feature = "pipeline")]
+    pub(super) lookups: Vec<[Option<String>; 2]>,
     pub(super) variables: Vec<Variable>,
     pub(super) reads_input: bool,
     pub(super) is_identity: bool,
@@ -102,6 +104,12 @@ impl Filter {
     /// False if the results cannot depend on the variable with this number.
     pub fn reads_variable(&self, index: usize) -> bool {
         self.0.variables.get(index).is_some_and(|variable| variable.slot.is_some())
+    }
+
+    /// The JSON of the table and the field of each `lookup`, where those are constants.
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn lookups(&self) -> &[[Option<String>; 2]] {
+        &self.0.lookups
     }
 
     /// Whether the filter is `.`.

@@ -32,6 +32,11 @@ pub use filter::{Filter, Input};
 pub use json::Reader;
 pub use limits::Limits;
 pub use output::Output;
+#[cfg(feature = "pipeline")]
+pub(crate) use {
+    builtins::enrich::{Lookup, attach_tables},
+    json::view::{Content, Digits, Tape, View},
+};
 
 /// Appends `text` as a JSON string, for building an [`Input::Json`].
 pub fn write_string(text: &str, json: &mut Vec<u8>) {

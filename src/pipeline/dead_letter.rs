@@ -45,7 +45,7 @@ pub(crate) fn write_reference(
     location: Location<'_>,
     references: &mut Records,
 ) {
-    let Location { topic, partition, offset } = location;
+    let Location { topic, partition, offset, .. } = location;
     let mut value = b"{\"topic\":".to_vec();
     jq::write_string(topic, &mut value);
     value.extend_from_slice(format!(",\"partition\":{partition},\"offset\":{offset}}}").as_bytes());

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::catalog::Catalog;
+use super::input::join::Join;
 use super::processor::Chain;
 use crate::client::Config;
 
@@ -16,6 +18,7 @@ pub(crate) const MAX_THREADS: usize = 1024;
 pub(crate) struct Definition {
     pub(crate) inputs: Vec<Input>,
     pub(crate) output: Output,
+    pub(crate) catalog: Catalog,
     /// `None` is one per CPU.
     pub(crate) threads: Option<usize>,
     /// The bytes of input that may be held, by all inputs together.
@@ -49,6 +52,10 @@ pub(crate) struct Input {
 }
 
 impl Input {
+    pub(crate) fn is_join(&self) -> bool {
+        self.kafka().is_some_and(|kafka| kafka.join.is_some())
+    }
+
     pub(crate) fn kafka(&self) -> Option<&KafkaInput> {
         match &self.origin {
             Origin::Kafka(kafka) => Some(kafka),
@@ -69,6 +76,7 @@ pub(crate) struct KafkaInput {
     pub(crate) client: Config,
     pub(crate) topics: Topics,
     pub(crate) commit_period: Option<Duration>,
+    pub(crate) join: Option<Join>,
 }
 
 #[derive(Clone)]
@@ -107,6 +115,8 @@ pub(crate) enum Output {
     Kafka { client: Box<Config>, topic: Option<String> },
     /// With no path, standard output.
     Lines { path: Option<PathBuf>, envelope: bool },
+    #[cfg(feature = "mongodb")]
+    MongoDb(super::output::mongodb::Settings),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

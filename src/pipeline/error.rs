@@ -18,6 +18,12 @@ pub enum ErrorKind {
     OutputClosed,
     /// The shutdown timeout passed. What was not committed is delivered again on the next run.
     Unfinished,
+    /// The schema registry or MongoDB reported something that retrying cannot mend.
+    Service,
+    /// The topics of a join do not go together, or it was stopped for too long.
+    Join,
+    /// A lookup table or a join outgrew its `memory_limit`.
+    Memory,
     /// A bug in kajaq.
     Internal,
 }
@@ -67,12 +73,14 @@ struct Details {
     message: String,
     at: Option<String>,
     hint: Option<String>,
+    /// Set if the record is not to blame, so that no policy may pass over it.
+    fatal: Option<ErrorKind>,
 }
 
 impl BadData {
     #[cold]
     pub(crate) fn new(message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { message: message.to_string(), at: None, hint: None }))
+        Self(Box::new(Details { message: message.to_string(), at: None, hint: None, fatal: None }))
     }
 
     /// Says where in the configuration it failed, as in `in pipeline.processors[0].jq.query`.
@@ -86,9 +94,21 @@ impl BadData {
         self
     }
 
+    pub(crate) fn fatal(mut self, kind: ErrorKind) -> Self {
+        self.0.fatal = Some(kind);
+        self
+    }
+
+    pub(crate) fn is_fatal(&self) -> bool {
+        self.0.fatal.is_some()
+    }
+
     /// The error that stops the pipeline at `record`.
     pub(crate) fn stop(&self, record: impl fmt::Display) -> Error {
-        let Details { message, at, hint } = &*self.0;
+        let Details { message, at, hint, fatal } = &*self.0;
+        if let Some(kind) = fatal {
+            return Error::new(*kind, format_args!("{record}: {message}"));
+        }
         let at = at.as_ref().map(|at| format!("\n  {at}")).unwrap_or_default();
         let hint = hint.as_ref().map(|hint| format!("{hint}, or ")).unwrap_or_default();
         let message = format!(

@@ -13,8 +13,11 @@
 //! # }
 //! ```
 
+mod catalog;
 mod config;
 mod dead_letter;
+mod debezium;
+mod decoder;
 mod definition;
 mod error;
 mod http;

@@ -85,6 +85,11 @@ impl<T> Progress<T> {
         self.committed = self.committed.max(Some(offset));
     }
 
+    /// Asks for a commit although nothing has moved.
+    pub(crate) fn expire_commit(&mut self) {
+        self.committed = None;
+    }
+
     pub(crate) fn admitted(&self) -> i64 {
         self.admitted
     }

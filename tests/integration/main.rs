@@ -8,20 +8,16 @@ mod interop;
 mod producer;
 mod security;
 
-// jq.
+// What is built on it.
+#[cfg(feature = "cli")]
+mod cdc;
+#[cfg(all(feature = "cli", feature = "files"))]
+mod files;
 #[cfg(feature = "jq")]
 mod jq;
-
-// Pipelines.
-#[cfg(feature = "cli")]
-mod pipeline;
-
-// The command line and the embedded broker.
 #[cfg(feature = "mock")]
 mod mock;
 #[cfg(feature = "cli")]
-mod toolbox;
-
-// Files.
+mod pipeline;
 #[cfg(feature = "cli")]
-mod files;
+mod toolbox;

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::str::FromStr;
 
-use kajaq::client::MessageRef;
 use kajaq::jq::write_string;
 
 use super::Arguments;
+use super::avro::Shown;
 use crate::cli::dump;
 use crate::cli::notation::unescape;
 
@@ -39,12 +39,11 @@ impl Layout {
         }
     }
 
-    /// Appends `message`, with `value` in place of its own.
-    pub(super) fn write(&self, message: MessageRef<'_>, value: Option<&[u8]>, out: &mut Vec<u8>) {
+    pub(super) fn write(&self, shown: Shown<'_>, out: &mut Vec<u8>) {
         match self {
-            Self::Template { template, null } => template.write(message, value, null, out),
-            Self::Envelope => write_envelope(message, value, out),
-            Self::Dump => dump::write(message, out),
+            Self::Template { template, null } => template.write(shown, null, out),
+            Self::Envelope => write_envelope(shown, out),
+            Self::Dump => dump::write(shown.message, out),
         }
     }
 }
@@ -98,7 +97,8 @@ impl FromStr for Template {
 }
 
 impl Template {
-    fn write(&self, message: MessageRef<'_>, value: Option<&[u8]>, null: &[u8], out: &mut Vec<u8>) {
+    fn write(&self, shown: Shown<'_>, null: &[u8], out: &mut Vec<u8>) {
+        let Shown { message, key, value, .. } = shown;
         let length = |bytes: Option<&[u8]>| bytes.map_or(-1, |bytes| bytes.len() as i32);
         for token in &self.0 {
             match token {
@@ -106,8 +106,8 @@ impl Template {
                 Token::Value => out.extend(value.unwrap_or(null)),
                 Token::ValueLength => write_number(length(value), out),
                 Token::BinaryValueLength => out.extend(length(value).to_be_bytes()),
-                Token::Key => out.extend(message.key().unwrap_or(null)),
-                Token::KeyLength => write_number(length(message.key()), out),
+                Token::Key => out.extend(key.unwrap_or(null)),
+                Token::KeyLength => write_number(length(key), out),
                 Token::Topic => out.extend(message.topic().as_bytes()),
                 Token::Partition => write_number(message.partition(), out),
                 Token::Offset => write_number(message.offset(), out),
@@ -130,7 +130,7 @@ fn write_number(number: impl Into<i64>, out: &mut Vec<u8>) {
     let _ = write!(out, "{}", number.into());
 }
 
-fn write_envelope(message: MessageRef<'_>, value: Option<&[u8]>, out: &mut Vec<u8>) {
+fn write_envelope(shown: Shown<'_>, out: &mut Vec<u8>) {
     fn field(opening: &str, bytes: Option<&[u8]>, out: &mut Vec<u8>) {
         out.extend(opening.as_bytes());
         match bytes {
@@ -138,6 +138,7 @@ fn write_envelope(message: MessageRef<'_>, value: Option<&[u8]>, out: &mut Vec<u
             None => out.extend(b"null"),
         }
     }
+    let Shown { message, key, value, .. } = shown;
     field(r#"{"topic":"#, Some(message.topic().as_bytes()), out);
     let (partition, offset, time) = (message.partition(), message.offset(), message.timestamp());
     let _ = write!(out, r#","partition":{partition},"offset":{offset},"ts":{time}"#);
@@ -147,7 +148,7 @@ fn write_envelope(message: MessageRef<'_>, value: Option<&[u8]>, out: &mut Vec<u
         field(",", header.value(), out);
     }
     out.extend((opening == ",").then_some(b']'));
-    field(r#","key":"#, message.key(), out);
+    field(r#","key":"#, key, out);
     field(r#","payload":"#, value, out);
     out.extend(b"}\n");
 }

@@ -1,5 +1,6 @@
 //! `kajaq consume`
 
+mod avro;
 mod filter;
 mod format;
 mod printer;
@@ -110,6 +111,9 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     options: filter::Options,
+
+    #[command(flatten)]
+    avro: avro::Options,
 
     /// kcat's switches for what happens anyway
     #[arg(short = 'C', short_aliases = ['q', 'u'], hide = true, action = clap::ArgAction::Count)]

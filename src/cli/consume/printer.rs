@@ -3,6 +3,7 @@
 use kajaq::client::MessageRef;
 
 use super::Arguments;
+use super::avro::{Decoding, Shown};
 use super::filter::RecordFilter;
 use super::format::Layout;
 use crate::cli::Failure;
@@ -13,6 +14,7 @@ const WRITE_SIZE: usize = 64 << 10;
 
 pub(super) struct Printer {
     layout: Layout,
+    decoding: Decoding,
     filter: Option<RecordFilter>,
     skips_errors: bool,
     /// How many more records are wanted. None are, once no one reads the output.
@@ -20,11 +22,17 @@ pub(super) struct Printer {
     buffer: Vec<u8>,
 }
 
+struct Unprintable {
+    why: String,
+    is_bad_data: bool,
+}
+
 impl Printer {
     pub(super) fn new(arguments: &Arguments) -> Result<Self, Failure> {
         let compile = |text| RecordFilter::compile(text, &arguments.options);
         Ok(Self {
             layout: Layout::new(arguments),
+            decoding: Decoding::new(&arguments.avro)?,
             filter: arguments.filter.as_deref().map(compile).transpose()?,
             skips_errors: arguments.options.skip_errors,
             room: arguments.count.unwrap_or(u64::MAX),
@@ -40,8 +48,12 @@ impl Printer {
     pub(super) fn print(&mut self, slice: &Slice) -> Result<(), Failure> {
         let mut last = None;
         for message in slice.iter() {
-            if let Err(why) = self.render(message) {
+            if let Err(Unprintable { why, is_bad_data }) = self.render(message) {
                 let place = format!("{} offset {}", slice.batch.partition(), message.offset());
+                if !is_bad_data {
+                    self.write(last)?;
+                    return Err(Failure::running(format_args!("{place}: {why}")));
+                }
                 if !self.skips_errors {
                     self.write(last)?;
                     let hint = "hint: --skip-errors passes over such records";
@@ -60,16 +72,20 @@ impl Printer {
         self.write(last)
     }
 
-    fn render(&mut self, message: MessageRef<'_>) -> Result<(), String> {
+    fn render(&mut self, message: MessageRef<'_>) -> Result<(), Unprintable> {
+        let shown = self.decoding.show(message).map_err(|error| Unprintable {
+            why: error.to_string(),
+            is_bad_data: error.is_bad_data(),
+        })?;
         let Some(filter) = &mut self.filter else {
-            self.layout.write(message, message.value(), &mut self.buffer);
+            self.layout.write(shown, &mut self.buffer);
             self.room -= 1;
             return Ok(());
         };
-        let results = filter.run(message)?;
-        results
-            .iter()
-            .for_each(|result| self.layout.write(message, Some(result), &mut self.buffer));
+        let results = filter.run(shown).map_err(|why| Unprintable { why, is_bad_data: true })?;
+        results.iter().for_each(|result| {
+            self.layout.write(Shown { value: Some(result), ..shown }, &mut self.buffer)
+        });
         self.room -= u64::from(!results.is_empty());
         Ok(())
     }

@@ -130,7 +130,7 @@ impl Session {
 }
 
 /// Resolves the name anew each time, since brokers move.
-async fn dial(address: &Address) -> std::io::Result<TcpStream> {
+pub(crate) async fn dial(address: &Address) -> std::io::Result<TcpStream> {
     let targets: Vec<SocketAddr> = if address.host.eq_ignore_ascii_case("localhost") {
         // musl knows this name only from /etc/hosts, which a scratch image lacks.
         vec![(Ipv4Addr::LOCALHOST, address.port).into(), (Ipv6Addr::LOCALHOST, address.port).into()]

@@ -2,6 +2,7 @@
 
 mod calendar;
 mod collections;
+pub(super) mod enrich;
 mod formats;
 mod math;
 mod oniguruma;
@@ -83,6 +84,7 @@ pub(super) fn natives() -> &'static [&'static Native] {
             regex::NATIVES,
             math::NATIVES,
             time::NATIVES,
+            enrich::NATIVES,
         ];
         tables.into_iter().flatten().collect()
     });

@@ -44,7 +44,7 @@ pub(super) fn translate(pattern: &str, extended: bool, final_newline: bool) -> S
             '&' | '~' | ' ' | '#' if in_class => literal(character, &mut translated),
             '-' if in_class && translated.ends_with('-') => literal('-', &mut translated),
             '{' if rest.starts_with(',') => literal('{', &mut translated),
-'#' if extended => rest = rest.split_once('\n').map_or("", |(_, after)| after),
+            '#' if extended => rest = rest.split_once('\n').map_or("", |(_, after)| after),
             '$' if !in_class && !by_line => translated.push_str(end),
             '(' if !in_class => {
                 let flags = rest.strip_prefix('?').unwrap_or_default();

@@ -141,3 +141,5 @@ def sub($regex; replacement; $flags):
 def sub($regex; replacement): sub($regex; replacement; "");
 def gsub($regex; replacement; flags): sub($regex; replacement; flags + "g");
 def gsub($regex; replacement): sub($regex; replacement; "g");
+def geo_distance($lat1; $lon1; $lat2; $lon2; $unit):
+  ($lat1 | _central_angle($lon1; $lat2; $lon2)) * ($unit | _earth_radius);

@@ -107,9 +107,11 @@ fn moment_of(array: &Value) -> Option<Moment> {
 
 fn write(input: &Value, format: &Value, zones: Zones, name: &str) -> Outcome {
     let requires = |what| Stop::message(format_args!("{name}/1 requires {what}"));
-    if !matches!(input.kind(), Kind::Number | Kind::Array) { return Err(requires("parsed datetime inputs")); }
-let format = format.as_str().ok_or_else(|| requires("a string format"))?;
-let (moment, zone) = match input.as_float() {
+    if !matches!(input.kind(), Kind::Number | Kind::Array) {
+        return Err(requires("parsed datetime inputs"));
+    }
+    let format = format.as_str().ok_or_else(|| requires("a string format"))?;
+    let (moment, zone) = match input.as_float() {
         Some(seconds) => moment_at(seconds, zones)?,
         None => {
             let moment = moment_of(input).and_then(|moment| Moment::from_seconds(moment.seconds()));
@@ -117,7 +119,7 @@ let (moment, zone) = match input.as_float() {
             (moment, zones(moment.seconds() - zones(moment.seconds()).offset))
         }
     };
-    
+
     Ok(Value::text(|text| strftime::write(format, &moment, zone, text)))
 }
 

@@ -4,6 +4,8 @@ mod escape;
 mod reader;
 mod scan;
 mod tape;
+#[cfg(feature = "pipeline")]
+pub(super) mod view;
 mod write;
 
 pub(super) use escape::{read_unicode_escape, unescape, write_quoted};

@@ -93,7 +93,7 @@ impl Document {
         max_depth: usize,
     ) -> Result<(), SyntaxError> {
         let at = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
-let mut cursor = Cursor { bytes: text.as_bytes(), at, irregular: 0 };
+        let mut cursor = Cursor { bytes: text.as_bytes(), at, irregular: 0 };
         let mut open = Open::default();
         loop {
             if open.closer == b'}' {

@@ -73,6 +73,11 @@ impl<'a> Planner<'a> {
             if let Some(position) = builtins::position(name, arity) {
                 let native = builtins::natives()[position];
                 let operands = self.plan_all(arguments, scope)?;
+                if name == builtins::enrich::LOOKUP {
+                    self.lookups.push(
+                        [0, 1].map(|index| self.json_of(&operands[index]).map(str::to_owned)),
+                    );
+                }
                 return self.last_outermost(operands, |operands| Operation::Call(native, operands));
             }
         }

@@ -17,6 +17,8 @@ pub(crate) struct Planner<'a> {
     pub(crate) slots: Vec<Option<String>>,
     /// The place in the filter that new nodes stand for.
     pub(super) span: Span,
+    /// The JSON of the table and the field of each `lookup`, where those are constants.
+    pub(crate) lookups: Vec<[Option<String>; 2]>,
     names: Name,
     depth: u32,
     expressions: usize,
@@ -28,6 +30,7 @@ impl<'a> Planner<'a> {
             source,
             slots: Vec::new(),
             span: Span::default(),
+            lookups: Vec::new(),
             names: 0,
             depth: 0,
             expressions: 0,

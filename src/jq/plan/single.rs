@@ -206,7 +206,8 @@ impl Machine {
     /// Each element's key; or, if any has none or several, each element's array of keys.
     fn sort_keys(&self, key: &Node, input: &Value) -> Outcome {
         let mut keys = Array::new();
-        if key.single && input.kind() == Kind::Array { let outcome = keys.edit(|keys| {
+        if key.single && input.kind() == Kind::Array {
+            let outcome = keys.edit(|keys| {
                 input
                     .iterate()?
                     .try_for_each(|element| self.value(key, &element).map(|key| keys.push(key)))

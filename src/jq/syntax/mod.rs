@@ -20,8 +20,6 @@ impl Span {
     pub(crate) fn of(self, text: &str) -> &str {
         text.get(self.start as usize..self.end as usize).unwrap_or_default()
     }
-
-    
 }
 
 /// What is wrong with a filter, before it is shown in the filter's text.

@@ -15,11 +15,29 @@ pub(super) struct Client<'a> {
 }
 
 impl<'a> Client<'a> {
+    fn new(block: Field<'a>, role: Role, delivery: Delivery) -> Self {
+        let mistakes_before = block.reader.mistakes.borrow().len();
+        Self { config: Config::default(), role, delivery, block, mistakes_before }
+    }
+
+    /// Reads a `tls` block by itself, for a server that is not Kafka.
+    pub(super) fn tls_only(field: &Field<'a>) -> Option<Config> {
+        let mut client = Self::new(field.clone(), Role::Input, Delivery::AtLeastOnce);
+        client.config.settings.security.tls = field.map(|tls| client.tls(tls))?;
+        Some(client.config)
+    }
+
+    /// Reads the keys that make it a member of a group.
+    pub(super) fn group(&mut self, section: &mut Section<'a>) -> Option<()> {
+        self.copy(section, "instance_id", "group.instance.id");
+        let field = section.required("consumer_group", "NAME")?;
+        self.set(&field, "group.id", &field.name()?);
+        Some(())
+    }
+
     /// Reads the shared keys, `properties` aside.
     pub(super) fn begin(section: &mut Section<'a>, role: Role, delivery: Delivery) -> Self {
-        let block = section.field.clone();
-        let mistakes_before = block.reader.mistakes.borrow().len();
-        let mut client = Self { config: Config::default(), role, delivery, block, mistakes_before };
+        let mut client = Self::new(section.field.clone(), role, delivery);
         if let Some(field) = section.required("addresses", "[HOST:PORT]") {
             let addresses: Vec<String> = field.items().iter().filter_map(Field::name).collect();
             client.set(&field, "bootstrap.servers", &addresses.join(","));

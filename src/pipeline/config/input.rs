@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use super::client::Client;
 use super::guarantee::Role;
+use super::join;
 use super::processors::{self, Processors};
 use super::reader::{Field, Section};
+use crate::pipeline::catalog::Catalog;
 use crate::pipeline::definition::{
     Delivery, Input, KafkaInput, Origin, Split, TOPIC_NAME_RULE, Topics, is_topic_name,
 };
-use crate::pipeline::processor::{Chain, Formats};
+use crate::pipeline::processor::{Adapter, Chain, Formats, Unwrap};
 
 const MAX_INPUTS: usize = 256;
 
@@ -24,17 +26,44 @@ pub(super) struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    pub(super) fn finish(&self, output: Formats, needs_topic: bool) -> Input {
+    pub(super) fn finish(&self, output: Formats, needs_topic: bool, catalog: &Catalog) -> Input {
         let stages = self.processors.stages.clone();
-        let chain = Arc::new(Chain { stages, input: self.formats, output, needs_topic });
+        let adapter = self.adapter(output, catalog);
+        let chain = Arc::new(Chain { stages, input: self.formats, output, needs_topic, adapter });
         Input { origin: self.origin.clone(), chain, split: self.processors.split }
+    }
+
+    fn adapter(&self, output: Formats, catalog: &Catalog) -> Option<Adapter> {
+        let join = match &self.origin {
+            Origin::Kafka(kafka) => kafka.join.as_ref().map(|join| join.value_formats),
+            Origin::Files(_) | Origin::Stdin => None,
+        };
+        let rekeys = Chain::rekeys(&self.processors.stages);
+        let unwrap = self.processors.unwrap.map(|unwrap| Unwrap { rekeys, ..unwrap });
+        if self.processors.has_late_unwrap || unwrap.is_some() && join.is_some() {
+            self.field.refuse(
+                "unwrap_cdc must be the first processor of its records, and cannot follow a join",
+                "move it to the front, or into a pipeline before this one",
+            );
+        }
+        if rekeys && join.is_some() {
+            self.field.note("a key that is computed from the value is not known for a delete: compute it from $key");
+        }
+        let is_needed =
+            self.formats.has_avro() || output.has_avro() || join.is_some() || unwrap.is_some();
+        is_needed.then(|| Adapter {
+            registry: catalog.registry.clone(),
+            join,
+            unwrap,
+            encoders: catalog.encoders.clone(),
+        })
     }
 }
 
 /// Reads an input. A `broker` gives a draft for each copy of each of its inputs.
 pub(super) fn read<'a>(field: &Field<'a>, delivery: Delivery) -> Option<Vec<Draft<'a>>> {
     field.map(|section| {
-        let kind = section.kind(&["kafka", "kafka_balanced", "broker", "file", "stdin"]);
+        let kind = section.kind(&["kafka", "kafka_balanced", "broker", "file", "stdin", "join"]);
         let own = section.optional("processors").map(|field| processors::read(&field));
         let (kind, block) = kind?;
         let mut drafts = block.map(|section| match kind {
@@ -91,12 +120,16 @@ fn broker<'a>(section: &mut Section<'a>, delivery: Delivery) -> Option<Vec<Draft
 
 fn source<'a>(kind: &str, section: &mut Section<'a>, delivery: Delivery) -> Option<Draft<'a>> {
     let mut processors = Processors::default();
+    if kind == "join" {
+        let (origin, formats) = join::read(section, delivery)?;
+        return Some(Draft { field: section.field.clone(), origin, processors, formats });
+    }
     let origin = match kind {
         "file" => files(section),
         "stdin" => Some(Origin::Stdin),
         _ => kafka(section, delivery, &mut processors.split),
     };
-    let formats = processors::formats(section);
+    let formats = processors::formats(section, !matches!(kind, "file" | "stdin"));
     Some(Draft { field: section.field.clone(), origin: origin?, processors, formats: formats? })
 }
 
@@ -117,11 +150,7 @@ fn kafka(section: &mut Section<'_>, delivery: Delivery, split: &mut Split) -> Op
     let mut client = Client::begin(section, Role::Input, delivery);
     let is_pattern = section.optional("regexp_topics").map_or(Some(false), |field| field.boolean());
     let topics = section.required("topics", "[NAME]").and_then(|field| topics(&field, is_pattern?));
-    let group = section.required("consumer_group", "NAME").and_then(|field| {
-        client.set(&field, "group.id", &field.name()?);
-        Some(())
-    });
-    client.copy(section, "instance_id", "group.instance.id");
+    let group = client.group(section);
     if let Some(field) = section.optional("start_from_oldest")
         && let Some(oldest) = field.boolean()
     {
@@ -136,7 +165,7 @@ fn kafka(section: &mut Section<'_>, delivery: Delivery, split: &mut Split) -> Op
     }
     let client = client.finish(section)?;
     group?;
-    Some(Origin::Kafka(Box::new(KafkaInput { client, topics: topics?, commit_period })))
+    Some(Origin::Kafka(Box::new(KafkaInput { client, topics: topics?, commit_period, join: None })))
 }
 
 fn topics(field: &Field<'_>, is_pattern: bool) -> Option<Topics> {

@@ -1,10 +1,13 @@
 //! From YAML, or from the settings of a [`Pipe`], to a [`Definition`].
 
 mod benthos;
+mod catalog;
 mod client;
 mod diagnostic;
 mod guarantee;
 mod input;
+mod join;
+mod mongodb;
 mod output;
 mod pipe;
 mod processors;
@@ -24,11 +27,13 @@ pub use pipe::Pipe;
 use self::processors::Processors;
 use self::reader::{Field, Reader, Section};
 use self::scalar::Environment;
+use super::catalog::Catalog;
 use super::definition::{
     DEFAULT_MEMORY, DEFAULT_SHUTDOWN_TIMEOUT, DEFAULT_STALL_TIMEOUT, Definition, Delivery, Http,
     MAX_THREADS, Origin, Output, Policy,
 };
 use super::processor::Format;
+use crate::table::Tables;
 
 /// A pipeline, and the remarks on its configuration.
 pub(super) type Loaded = Result<(Definition, Vec<Diagnostic>), ConfigError>;
@@ -68,6 +73,18 @@ fn top_level(section: &mut Section<'_>) -> Option<Definition> {
         [("at_least_once", Delivery::AtLeastOnce), ("exactly_once", Delivery::ExactlyOnce)];
     let delivery = section.optional("delivery").and_then(|field| field.choice(&choices));
     let delivery = delivery.unwrap_or(Delivery::AtLeastOnce);
+    let registry = section.optional("schema_registry");
+    section.field.reader.has_registry.set(registry.is_some());
+    let registry = registry.and_then(|field| field.map(catalog::registry));
+    let tables =
+        section.optional("tables").map_or(Some(Vec::new()), |field| catalog::tables(&field));
+    if let Some(drafts) = &tables {
+        section
+            .field
+            .reader
+            .tables
+            .get_or_init(|| Tables(drafts.iter().map(|draft| draft.table.clone()).collect()));
+    }
     let inputs =
         section.required("input", "{kafka: …}").and_then(|field| input::read(&field, delivery));
     let memory = section.optional("buffer").and_then(|field| field.map(buffer));
@@ -81,9 +98,11 @@ fn top_level(section: &mut Section<'_>) -> Option<Definition> {
 
     let (mut drafts, (threads, processors), output) = (inputs?, work?, output?);
     drafts.iter_mut().for_each(|draft| draft.processors.extend(&processors));
+    let mut catalog = Catalog { registry, schemas: output.schemas, ..Catalog::default() };
     let needs_topic = matches!(output.output, Output::Kafka { topic: None, .. });
     let inputs: Vec<_> =
-        drafts.iter().map(|draft| draft.finish(output.formats, needs_topic)).collect();
+        drafts.iter().map(|draft| draft.finish(output.formats, needs_topic, &catalog)).collect();
+    catalog.tables.extend(tables?.into_iter().filter_map(|draft| draft.finish(&inputs)));
     let policy = errors.map_or(Policy::Stop, |(mut policy, field)| {
         output::place_dead_letters(&mut policy, &field, &inputs, &output.output);
         policy
@@ -91,6 +110,7 @@ fn top_level(section: &mut Section<'_>) -> Option<Definition> {
     let definition = Definition {
         inputs,
         output: output.output,
+        catalog,
         threads,
         memory: memory.unwrap_or(DEFAULT_MEMORY),
         delivery,

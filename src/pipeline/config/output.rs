@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::client::{self, Client};
 use super::guarantee::{self, Role};
-use super::processors;
 use super::reader::{Field, Section};
+use super::{catalog, mongodb, processors};
+use crate::pipeline::catalog::OutputSchema;
 use crate::pipeline::definition::{Delivery, Input, Output, Policy};
 use crate::pipeline::processor::Formats;
 
@@ -14,18 +15,31 @@ pub(super) struct Draft<'a> {
     pub(super) field: Field<'a>,
     pub(super) output: Output,
     pub(super) formats: Formats,
+    pub(super) schemas: Vec<OutputSchema>,
 }
 
 pub(super) fn read<'a>(field: &Field<'a>, delivery: Delivery) -> Option<Draft<'a>> {
-    let (kind, block) = field.map(|section| section.kind(&["kafka", "file", "stdout"]))?;
+    let (kind, block) =
+        field.map(|section| section.kind(&["kafka", "file", "stdout", "mongodb"]))?;
+    if kind == "mongodb" {
+        return mongodb::read(&block);
+    }
     block.map(|section| {
         let output = match kind {
             "kafka" => kafka(section, delivery),
             _ => lines(section, kind == "file"),
         };
-        let formats = processors::formats(section);
+        let formats = processors::formats(section, kind == "kafka");
+        let schemas = match &output {
+            Some((Output::Kafka { topic, .. }, _)) => {
+                catalog::output_schemas(section, formats, topic.as_deref())
+            }
+            // Its keys are not unknown just because another one is wrong.
+            None if kind == "kafka" => catalog::output_schemas(section, None, None),
+            _ => Vec::new(),
+        };
         let (output, field) = output?;
-        Some(Draft { field: field.unwrap_or(block.clone()), output, formats: formats? })
+        Some(Draft { field: field.unwrap_or(block.clone()), output, formats: formats?, schemas })
     })
 }
 
@@ -93,10 +107,8 @@ pub(super) fn place_dead_letters(
             return field.refuse(problem, hint);
         }
         (Output::Kafka { client, .. }, _) => client,
-        (Output::Lines { .. }, Some(input)) => {
-            own.insert(Box::new(guarantee::dead_letter_client(input)))
-        }
-        (Output::Lines { .. }, None) => {
+        (_, Some(input)) => own.insert(Box::new(guarantee::dead_letter_client(input))),
+        (_, None) => {
             return field.refuse("dead letters need a Kafka input or output", "use `policy: skip`");
         }
     };

@@ -107,6 +107,7 @@ impl Pipe {
                 false => DEFAULT_MEMORY,
             },
             output: Output::Kafka { client: Box::new(client), topic: Some(self.to) },
+            catalog: Default::default(),
             threads: self.threads,
             delivery: self.delivery,
             policy: self
@@ -155,12 +156,18 @@ impl Pipe {
         guarantee::complete_input(&mut client);
         let topics = Topics::Names(vec![self.from.clone()]);
         Ok(Input {
-            origin: Origin::Kafka(Box::new(KafkaInput { client, topics, commit_period: None })),
+            origin: Origin::Kafka(Box::new(KafkaInput {
+                client,
+                topics,
+                commit_period: None,
+                join: None,
+            })),
             chain: Arc::new(Chain {
                 stages,
                 input: Formats::DEFAULT,
                 output: Formats::DEFAULT,
                 needs_topic: false,
+                adapter: None,
             }),
             split: Split::NONE,
         })

@@ -7,7 +7,9 @@ use super::reader::{Field, Section};
 use super::yaml::Value;
 use crate::jq;
 use crate::pipeline::definition::Split;
-use crate::pipeline::processor::{Format, Formats, Parts, Stage, Step, Tombstones, VARIABLES};
+use crate::pipeline::processor::{
+    Format, Formats, Parts, Stage, Step, Tombstones, Unwrap, VARIABLES,
+};
 
 /// Each stage adds to the depth of a worker's stack.
 const MAX_PROCESSORS: usize = 256;
@@ -19,16 +21,22 @@ pub(super) const SMALL_PIECES: &str =
 pub(super) struct Processors {
     pub(super) stages: Vec<Arc<Stage>>,
     pub(super) split: Split,
+    pub(super) unwrap: Option<Unwrap>,
+    /// Whether an `unwrap_cdc` comes after another processor.
+    pub(super) has_late_unwrap: bool,
 }
 
 impl Default for Processors {
     fn default() -> Self {
-        Self { stages: Vec::new(), split: Split::NONE }
+        Self { stages: Vec::new(), split: Split::NONE, unwrap: None, has_late_unwrap: false }
     }
 }
 
 impl Processors {
     pub(super) fn extend(&mut self, later: &Self) {
+        let has_begun = self.unwrap.is_some() || !self.stages.is_empty();
+        self.has_late_unwrap |= later.has_late_unwrap || has_begun && later.unwrap.is_some();
+        self.unwrap = self.unwrap.or(later.unwrap);
         self.stages.extend_from_slice(&later.stages);
         self.split = self.split.and(later.split);
     }
@@ -48,13 +56,24 @@ pub(super) fn read(field: &Field<'_>) -> Option<Processors> {
 }
 
 fn processor(field: &Field<'_>) -> Option<Processors> {
-    let (kind, block) = field.map(|section| section.kind(&["jq", "split", "batch"]))?;
+    let (kind, block) =
+        field.map(|section| section.kind(&["jq", "split", "batch", "unwrap_cdc"]))?;
     if kind == "jq" && matches!(block.node.value, Value::Scalar { .. }) {
         return block.reject("must be a map", "write `jq: {query: 'FILTER'}`");
     }
     block.map(|section| match kind {
-        "jq" => Some(Processors { stages: vec![Arc::new(stage(section)?)], split: Split::NONE }),
-        _ => Some(Processors { stages: Vec::new(), split: split(section, kind) }),
+        "jq" => {
+            Some(Processors { stages: vec![Arc::new(stage(section)?)], ..Processors::default() })
+        }
+        "unwrap_cdc" => {
+            let trusts_before =
+                section.optional("trust_before").map_or(Some(false), |field| field.boolean())?;
+            Some(Processors {
+                unwrap: Some(Unwrap { rekeys: false, trusts_before }),
+                ..Processors::default()
+            })
+        }
+        _ => Some(Processors { split: split(section, kind), ..Processors::default() }),
     })
 }
 
@@ -173,7 +192,10 @@ fn is_json_number(text: &str) -> bool {
 fn compile(field: &Field<'_>, builder: &jq::Builder) -> Option<Step> {
     let text = field.verbatim()?;
     match builder.compile(text) {
-        Ok(filter) => Some(Step::new(filter, field.path.clone())),
+        Ok(filter) => {
+            check_lookups(&filter, field);
+            Some(Step::new(filter, field.path.clone()))
+        }
         Err(error) => {
             let mut mistake = describe(&error, text, &field.path);
             mistake.place = Some(locate(&error, text, field).unwrap_or(field.node.place));
@@ -219,12 +241,44 @@ fn locate(error: &jq::CompileError, text: &str, field: &Field<'_>) -> Option<Pla
     place
 }
 
-/// The `key_format` and `value_format` of an input or output.
-pub(super) fn formats(section: &mut Section<'_>) -> Option<Formats> {
-    let choices = [("json", Format::Json), ("string", Format::String), ("base64", Format::Base64)];
-    let mut format =
-        |key, default| section.optional(key).map_or(Some(default), |field| field.choice(&choices));
-    let key = format("key_format", Formats::DEFAULT.key);
-    let value = format("value_format", Formats::DEFAULT.value);
+/// Rejects a `lookup` that names a table or an index which is not declared.
+fn check_lookups(filter: &jq::Filter, field: &Field<'_>) {
+    let Some(tables) = field.reader.tables.get() else { return };
+    for names in filter.lookups() {
+        let [table, index] =
+            names.each_ref().map(|json| serde_json::from_str::<String>(json.as_ref()?).ok());
+        if let Some(Err(problem)) = table.map(|table| tables.resolve(&table, index.as_deref())) {
+            field.refuse(problem, "declare it, or check the spelling");
+        }
+    }
+}
+
+/// The `key_format` and `value_format` of an input, output or table.
+pub(super) fn formats(section: &mut Section<'_>, is_kafka: bool) -> Option<Formats> {
+    let key = format(section, "key_format", Formats::DEFAULT.key, is_kafka);
+    let value = format(section, "value_format", Formats::DEFAULT.value, is_kafka);
     Some(Formats { key: key?, value: value? })
+}
+
+pub(super) fn format(
+    section: &mut Section<'_>,
+    key: &'static str,
+    default: Format,
+    is_kafka: bool,
+) -> Option<Format> {
+    let Some(field) = section.optional(key) else { return Some(default) };
+    let choices = [
+        ("json", Format::Json),
+        ("string", Format::String),
+        ("base64", Format::Base64),
+        ("avro", Format::Avro),
+    ];
+    match field.choice(&choices)? {
+        Format::Avro if !is_kafka => field.reject("only Kafka topics can hold Avro", "use json"),
+        Format::Avro if !field.reader.has_registry.get() => field.reject(
+            "Avro needs a schema registry",
+            "add `schema_registry: {url: URL}` at the top level",
+        ),
+        format => Some(format),
+    }
 }

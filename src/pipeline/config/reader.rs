@@ -1,6 +1,6 @@
 //! Typed access to the YAML tree. A mistake is noted and reading goes on, so one pass finds all.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use super::benthos;
 use super::diagnostic::{Diagnostic, Place};
 use super::scalar::{self, Environment};
 use super::yaml::{Entry, Node, Value};
+use crate::table::Tables;
 
 /// The text being read, and what has been found in it.
 pub(super) struct Reader<'a> {
@@ -15,11 +16,21 @@ pub(super) struct Reader<'a> {
     environment: Environment<'a>,
     pub(super) mistakes: RefCell<Vec<Diagnostic>>,
     pub(super) notes: RefCell<Vec<Diagnostic>>,
+    pub(super) has_registry: Cell<bool>,
+    /// Unset if their block has a mistake.
+    pub(super) tables: OnceCell<Tables>,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(text: &'a str, environment: Environment<'a>) -> Self {
-        Self { text, environment, mistakes: RefCell::default(), notes: RefCell::default() }
+        Self {
+            text,
+            environment,
+            mistakes: RefCell::default(),
+            notes: RefCell::default(),
+            has_registry: Cell::default(),
+            tables: OnceCell::new(),
+        }
     }
 
     pub(super) fn root(&'a self, node: &'a Node) -> Field<'a> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
+use super::join::Joiner;
 use crate::client::consumer::Budget;
 use crate::client::sync::Task;
 use crate::client::{Consumer, TopicPartition};
@@ -38,7 +39,9 @@ pub(crate) struct Member {
 /// A consumer that has not joined its group yet.
 pub(crate) struct Applicant {
     consumer: Consumer,
+    joiner: Option<Joiner>,
     targets: Option<Vec<Target>>,
+    reporter: Reporter,
 }
 
 impl Applicant {
@@ -47,20 +50,25 @@ impl Applicant {
         input: &KafkaInput,
         budget: &Budget,
         until_end: bool,
+        reporter: Reporter,
     ) -> Result<Self, Error> {
         let connect = || Consumer::connect_raw(&input.client, budget.clone());
         let consumer = outlast("connect to the input", connect).await?;
+        let joiner = match &input.join {
+            Some(join) => Some(Joiner::new(join, &input.client, &consumer, &reporter).await?),
+            None => None,
+        };
         let targets = match until_end {
             true => Some(
                 outlast("find the end of the input", || targets(&consumer, &input.topics)).await?,
             ),
             false => None,
         };
-        Ok(Self { consumer, targets })
+        Ok(Self { consumer, joiner, targets, reporter })
     }
 
-    pub(crate) fn join(self, input: &KafkaInput, reporter: Reporter) -> Result<Member, Error> {
-        let Self { consumer, targets } = self;
+    pub(crate) fn join(self, input: &KafkaInput) -> Result<Member, Error> {
+        let Self { consumer, joiner, targets, reporter } = self;
         match &input.topics {
             Topics::Names(names) => consumer.subscribe(names)?,
             Topics::Pattern(pattern) => consumer.subscribe_pattern(pattern.as_str())?,
@@ -71,11 +79,11 @@ impl Applicant {
             async move {
                 let Err(error) = tokio::select! {
                     biased;
-                    failed = await_targets(&consumer, targets, &committed, &reporter) => failed,
-                    failed = forward(&consumer, &reporter) => failed,
-                    failed = watch_ends(&consumer, &reporter) => failed,
+                    failed = await_targets(&consumer, targets, &committed, &reporter) => failed.map_err(Error::from),
+                    failed = forward(&consumer, joiner, &reporter) => failed,
+                    failed = watch_ends(&consumer, &reporter) => failed.map_err(Error::from),
                 };
-                reporter.report(News::Failed(error.into()));
+                reporter.report(News::Failed(error));
             }
         });
         Ok(Member { consumer, committed, _task: task })
@@ -91,7 +99,14 @@ impl Member {
 
 type Never = Result<Infallible, crate::client::Error>;
 
-async fn forward(consumer: &Consumer, reporter: &Reporter) -> Never {
+async fn forward(
+    consumer: &Consumer,
+    joiner: Option<Joiner>,
+    reporter: &Reporter,
+) -> Result<Infallible, Error> {
+    if let Some(joiner) = joiner {
+        return joiner.forward().await;
+    }
     loop {
         reporter.report(News::Kafka(consumer.next_event().await?));
     }

@@ -1,11 +1,15 @@
 //! Where records come from.
 
+pub(crate) mod join;
 pub(crate) mod kafka;
 pub(crate) mod lines;
+mod replay;
+pub(crate) mod table;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use self::join::Joined;
 use self::lines::Lines;
 use super::error::Error;
 use super::processor::Location;
@@ -17,6 +21,7 @@ use crate::client::consumer::{Reader, Run};
 #[derive(Clone)]
 pub(crate) enum Source {
     Kafka(Run),
+    Joined(Run, Arc<Joined>),
     Lines(Arc<Lines>),
 }
 
@@ -30,7 +35,7 @@ impl Source {
         mut visit: impl FnMut(&Record<'_>) -> ControlFlow<()>,
     ) -> Result<(), Error> {
         let mut run = match self {
-            Self::Kafka(run) => run.clone(),
+            Self::Kafka(run) | Self::Joined(run, _) => run.clone(),
             Self::Lines(lines) => {
                 let _ = lines.records(span).try_for_each(|record| visit(&record));
                 return Ok(());
@@ -60,18 +65,29 @@ impl Source {
 
     pub(crate) fn locate(&self, offset: i64) -> Location<'_> {
         match self {
-            Self::Kafka(run) => {
+            Self::Kafka(run) | Self::Joined(run, _) => {
                 let partition = run.partition();
-                Location { topic: partition.topic(), partition: partition.partition(), offset }
+                let joined =
+                    if let Self::Joined(_, joined) = self { Some(&**joined) } else { None };
+                Location {
+                    topic: partition.topic(),
+                    partition: partition.partition(),
+                    offset,
+                    joined,
+                }
             }
-            Self::Lines(lines) => Location { topic: lines.name(), partition: 0, offset },
+            Self::Lines(lines) => {
+                Location { topic: lines.name(), partition: 0, offset, joined: None }
+            }
         }
     }
 
     /// Names a record for people.
     pub(crate) fn describe(&self, offset: i64) -> String {
         match self {
-            Self::Kafka(run) => format!("{} offset {offset}", run.partition()),
+            Self::Kafka(run) | Self::Joined(run, _) => {
+                format!("{} offset {offset}", run.partition())
+            }
             Self::Lines(lines) => format!("{} line {offset}", lines.name()),
         }
     }

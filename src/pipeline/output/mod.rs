@@ -1,6 +1,8 @@
 //! Where results and dead letters go.
 
 mod lines;
+#[cfg(feature = "mongodb")]
+pub(crate) mod mongodb;
 mod settle;
 
 use std::sync::{Arc, Mutex};
@@ -20,9 +22,11 @@ use crate::client::{self, Config, Deliveries, Headers, Producer};
 #[derive(Clone)]
 pub(crate) struct Sink {
     definition: Arc<Definition>,
-    /// Takes the dead letters, and the results unless there is `lines`.
+    /// Takes the dead letters, and the results if the output is Kafka.
     producer: Option<Producer>,
     lines: Option<Arc<Mutex<LineWriter>>>,
+    #[cfg(feature = "mongodb")]
+    collection: Option<Arc<mongodb::Collection>>,
 }
 
 impl Sink {
@@ -32,24 +36,38 @@ impl Sink {
         definition: Arc<Definition>,
         transactional_id: Option<String>,
     ) -> Result<Self, Error> {
-        let (client, lines) = match (&definition.output, &definition.policy) {
-            (Output::Kafka { client, .. }, _) => (Some(client), None),
-            (Output::Lines { path, envelope }, policy) => {
-                let lines =
-                    Some(Arc::new(Mutex::new(LineWriter::open(path.as_deref(), *envelope)?)));
-                match policy {
-                    Policy::DeadLetter { client, .. } => (client.as_ref(), lines),
-                    Policy::Stop | Policy::Skip => (None, lines),
-                }
-            }
+        let client = match (&definition.output, &definition.policy) {
+            (Output::Kafka { client, .. }, _) => Some(client),
+            (_, Policy::DeadLetter { client, .. }) => client.as_ref(),
+            (_, Policy::Stop | Policy::Skip) => None,
         };
+        let mut lines = None;
+        if let Output::Lines { path, envelope } = &definition.output {
+            lines = Some(Arc::new(Mutex::new(LineWriter::open(path.as_deref(), *envelope)?)));
+        }
         let mut producer = None;
         if let Some(client) = client {
             let mut client = Config::clone(client);
             client.settings.transactional_id = transactional_id;
             producer = Some(outlast("connect to the output", || connect(&client)).await?);
         }
-        Ok(Self { definition, producer, lines })
+        Ok(Self {
+            #[cfg(feature = "mongodb")]
+            collection: match &definition.output {
+                Output::MongoDb(settings) => {
+                    Some(Arc::new(mongodb::Collection::open(settings).await?))
+                }
+                _ => None,
+            },
+            definition,
+            producer,
+            lines,
+        })
+    }
+
+    /// Whether a record replaces the one before it, so that a late write does harm.
+    pub(crate) fn overwrites(&self) -> bool {
+        !matches!(self.definition.output, Output::Kafka { .. } | Output::Lines { .. })
     }
 
     pub(crate) fn producer(&self) -> Option<&Producer> {
@@ -64,6 +82,8 @@ impl Sink {
     ) -> Result<(Records, Unsettled), Problem> {
         let mut results = std::mem::take(&mut processed.results);
         let mut deliveries = None;
+        #[cfg_attr(not(feature = "mongodb"), expect(unused_mut))]
+        let mut refusals = Vec::new();
         match (&self.definition.output, self.lines.clone()) {
             _ if results.is_empty() => {}
             (Output::Kafka { topic, .. }, _) => {
@@ -73,9 +93,16 @@ impl Sink {
                 results = blocking(move || lock(&lines).write(&results).map(|()| results)).await?;
             }
             (Output::Lines { .. }, None) => {}
+            #[cfg(feature = "mongodb")]
+            (Output::MongoDb(_), _) => {
+                if let Some(collection) = &self.collection {
+                    (results, refusals) = collection.write(results).await?;
+                }
+            }
         }
         let letters = self.send_letters(&processed.letters).await?;
-        let unsettled = Unsettled::new(self, processed, &results, deliveries, letters);
+        let mut unsettled = Unsettled::new(self, processed, &results, deliveries, letters);
+        unsettled.refusals = refusals;
         Ok((results, unsettled))
     }
 

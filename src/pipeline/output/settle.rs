@@ -26,6 +26,8 @@ pub(crate) struct Unsettled {
     stubs: Vec<Stub>,
     results: Option<Deliveries>,
     letters: Option<Deliveries>,
+    /// Those of an output that has answered already.
+    pub(super) refusals: Refusals,
 }
 
 pub(crate) struct Settled {
@@ -61,7 +63,7 @@ impl From<Error> for Problem {
 }
 
 /// The index of each refused record, in order, and the reason.
-type Refusals = Vec<(usize, BadData)>;
+pub(super) type Refusals = Vec<(usize, BadData)>;
 
 impl Unsettled {
     pub(super) fn new(
@@ -71,7 +73,7 @@ impl Unsettled {
         results: Option<Deliveries>,
         letters: Option<Deliveries>,
     ) -> Self {
-        Self { sink, piece, stubs: written.stubs(), results, letters }
+        Self { sink, piece, stubs: written.stubs(), results, letters, refusals: Vec::new() }
     }
 
     /// Waits until each record is acknowledged, or dealt with as the policy says. While that takes
@@ -98,7 +100,9 @@ impl Unsettled {
         &mut self,
         advance: impl Fn(Ticket),
     ) -> Result<Refusals, client::Error> {
-        let Some(mut deliveries) = self.results.take() else { return Ok(Vec::new()) };
+        let Some(mut deliveries) = self.results.take() else {
+            return Ok(std::mem::take(&mut self.refusals));
+        };
         loop {
             if let Ok(outcome) = timeout(PARTIAL_PERIOD, &mut deliveries).await {
                 return refusals(outcome, |index| self.stubs[index].is_routed);

@@ -11,6 +11,8 @@ pub(crate) enum Format {
     Json,
     String,
     Base64,
+    /// Processors never meet it: the chain's adapter turns it into JSON, and back.
+    Avro,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +23,10 @@ pub(crate) struct Formats {
 
 impl Formats {
     pub(crate) const DEFAULT: Self = Self { key: Format::String, value: Format::Json };
+
+    pub(crate) fn has_avro(self) -> bool {
+        self.key == Format::Avro || self.value == Format::Avro
+    }
 }
 
 /// A key or a value on its way through the processors.
@@ -65,7 +71,9 @@ impl<'a> Datum<'a> {
     ) -> Result<jq::Input<'a>, BadData> {
         match self {
             Self::Absent => Ok(jq::Input::Null),
-            Self::Wire(json, Format::Json) | Self::Json(json) => Ok(jq::Input::Json(json)),
+            Self::Wire(json, Format::Json | Format::Avro) | Self::Json(json) => {
+                Ok(jq::Input::Json(json))
+            }
             Self::Wire(text, Format::String) | Self::Text(text) => {
                 std::str::from_utf8(text).map(jq::Input::String).map_err(|error| {
                     BadData::new(format_args!(
@@ -95,9 +103,9 @@ impl<'a> Datum<'a> {
         match (self, format) {
             (Self::Absent, _) => return Ok(None),
             (Self::Wire(bytes, _), _)
-            | (Self::Json(bytes), Format::Json | Format::String)
+            | (Self::Json(bytes), Format::Json | Format::Avro | Format::String)
             | (Self::Text(bytes), Format::String) => return Ok(Some(bytes)),
-            (Self::Text(text), Format::Json) => {
+            (Self::Text(text), Format::Json | Format::Avro) => {
                 jq::write_string(&String::from_utf8_lossy(text), scratch)
             }
             (Self::Text(text), Format::Base64) => STANDARD

@@ -2,24 +2,29 @@
 //!
 //! A format only applies to what a filter reads or writes. Every other byte passes as it is.
 
+mod adapter;
 mod format;
 mod headers;
 mod stage;
 mod step;
 #[cfg(test)]
 mod tests;
+mod unwrap;
 
 use std::sync::Arc;
 
 use kajaq_protocol::batch::WireHeaders;
 
+pub(crate) use adapter::{Adapter, Encoders};
 pub(crate) use format::{Format, Formats};
 pub(crate) use headers::{to_json as headers_to_json, write_base64};
 pub(crate) use stage::{Parts, Stage, Tombstones};
 pub(crate) use step::{Step, VARIABLES};
+pub(crate) use unwrap::Unwrap;
 
 use self::format::Datum;
 use super::error::BadData;
+use super::input::join::Joined;
 use super::records::{Record, Records};
 
 /// The most bytes that the results of one record may take.
@@ -32,6 +37,7 @@ pub(crate) struct Chain {
     pub(crate) output: Formats,
     /// Whether the output has no topic of its own.
     pub(crate) needs_topic: bool,
+    pub(crate) adapter: Option<Adapter>,
 }
 
 /// Where a record was read.
@@ -40,6 +46,8 @@ pub(crate) struct Location<'a> {
     pub(crate) topic: &'a str,
     pub(crate) partition: i32,
     pub(crate) offset: i64,
+    /// What the records around it were joined to.
+    pub(crate) joined: Option<&'a Joined>,
 }
 
 /// A record between two stages.
@@ -56,6 +64,7 @@ struct Passing<'a> {
 /// One thread's buffers, for any chain.
 #[derive(Default)]
 pub(crate) struct Scratch {
+    adapter: Option<Box<adapter::Scratch>>,
     stages: Vec<stage::Scratch>,
     key: Vec<u8>,
     value: Vec<u8>,
@@ -75,6 +84,11 @@ impl Chain {
         self.stages.iter().any(|stage| stage.parts.topic.is_some())
     }
 
+    /// Whether a stage computes keys from values, which a tombstone does not have.
+    pub(crate) fn rekeys(stages: &[Arc<Stage>]) -> bool {
+        stages.iter().any(|stage| stage.parts.key.as_ref().is_some_and(Step::reads_row))
+    }
+
     pub(crate) fn ends_raw(&self) -> bool {
         self.stages.last().is_some_and(|stage| stage.output_raw)
     }
@@ -88,9 +102,14 @@ impl Chain {
         scratch: &mut Scratch,
         results: &mut Records,
     ) -> Result<(), BadData> {
-        let Scratch { stages, key, value } = scratch;
-        if stages.len() < self.stages.len() {
-            stages.resize_with(self.stages.len(), Default::default);
+        if let Some(adapter) = &self.adapter {
+            let (mut own, mark) = (scratch.adapter.take().unwrap_or_default(), results.mark());
+            let process = &mut |record: &Passing<'_>, results: &mut Records| {
+                self.process(record, location, scratch, results)
+            };
+            let outcome = adapter.apply(self, record, location, process, &mut own, results);
+            scratch.adapter = Some(own);
+            return outcome.inspect_err(|_| results.roll_back(mark));
         }
         let record = Passing {
             key: Datum::from_wire(record.key, self.input.key),
@@ -100,10 +119,35 @@ impl Chain {
             topic: None,
             partition: None,
         };
+        self.process(&record, location, scratch, results)
+    }
+
+    #[inline(always)]
+    fn process(
+        &self,
+        record: &Passing<'_>,
+        location: Location<'_>,
+        scratch: &mut Scratch,
+        results: &mut Records,
+    ) -> Result<(), BadData> {
+        let Scratch { stages, key, value, .. } = scratch;
+        if stages.len() < self.stages.len() {
+            stages.resize_with(self.stages.len(), Default::default);
+        }
         let mark = results.mark();
         let mut sink = Sink { limit: results.size() + MAX_RESULTS, results, key, value };
-        self.pass(&self.stages, &record, location, stages, &mut sink)
+        self.pass(&self.stages, record, location, stages, &mut sink)
             .inspect_err(|_| sink.results.roll_back(mark))
+    }
+
+    fn emit_unprocessed(
+        &self,
+        record: &Passing<'_>,
+        offset: i64,
+        results: &mut Records,
+    ) -> Result<(), BadData> {
+        let (key, value) = (&mut Vec::new(), &mut Vec::new());
+        self.emit(record, offset, &mut Sink { limit: usize::MAX, results, key, value })
     }
 
     fn pass(

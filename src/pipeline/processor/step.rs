@@ -13,8 +13,10 @@ pub(super) const HEADERS: usize = 2;
 
 pub(super) type Variables<'a> = [jq::Input<'a>; VARIABLES.len()];
 
-const DEFINITIONS: &str =
-    "def header($name): [$headers[] | select(.key == $name) | .value] | .[-1];";
+const DEFINITIONS: &str = "
+    def header($name): [$headers[] | select(.key == $name) | .value] | .[-1];
+    def lookup($table; $key): null | _lookup($table; null; $key);
+    def lookup($table; $field; $value): null | _lookup($table; $field; $value);";
 
 pub(crate) struct Step {
     filter: jq::Filter,
@@ -36,6 +38,11 @@ impl Step {
 
     pub(super) fn reads_input(&self) -> bool {
         self.filter.reads_input()
+    }
+
+    /// Whether it reads the result that it is run on, or the value that came in.
+    pub(super) fn reads_row(&self) -> bool {
+        self.reads_input() || self.reads_variable(INPUT)
     }
 
     pub(super) fn reads_variable(&self, index: usize) -> bool {

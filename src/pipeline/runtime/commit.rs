@@ -10,7 +10,9 @@ use crate::client::backoff::Backoff;
 use crate::client::consumer::Epoch;
 use crate::client::sync::Task;
 use crate::client::{self, Commit, Consumer, Producer};
+use crate::pipeline::input::join;
 use crate::pipeline::output::{Problem, Sink};
+use crate::pipeline::records;
 use crate::pipeline::schedule::LaneId;
 
 /// The offsets to commit for one input.
@@ -30,6 +32,8 @@ pub(super) struct Commits {
     pub(super) flushing: Option<Task>,
     period: Duration,
     due: Instant,
+    /// When the idle partitions of joins are next committed.
+    stamps_due: Instant,
     transaction: Transaction,
     /// Keeps a transaction that fails every time from spinning.
     backoff: Backoff,
@@ -51,6 +55,7 @@ impl Commits {
             flushing: None,
             period,
             due: now + period,
+            stamps_due: now + join::REFRESH_PERIOD,
             transaction: Transaction::Open,
             backoff: Backoff::new(Duration::from_millis(20), Duration::from_secs(5)),
         }
@@ -94,6 +99,21 @@ impl Driver {
         }
     }
 
+    /// Keeps a join that is up to date from looking as if it had been stopped.
+    pub(super) fn review_stamps(&mut self, now: Instant) {
+        if now < self.commits.stamps_due || self.is_draining() {
+            return;
+        }
+        self.commits.stamps_due = now + join::REFRESH_PERIOD;
+        let joins = self
+            .schedule
+            .lanes_mut()
+            .filter(|lane| self.definition.inputs[lane.about.input].is_join());
+        joins
+            .filter(|lane| lane.progress.finished() >= lane.about.end)
+            .for_each(|lane| lane.progress.expire_commit());
+    }
+
     pub(super) fn commit_transaction_if_quiet(&mut self) {
         let is_quiet = self.writing.is_none() && self.unsettled.is_empty() && !self.is_over;
         if self.commits.transaction == Transaction::Cutting
@@ -115,6 +135,11 @@ impl Driver {
         for (id, lane) in self.schedule.lanes().filter(|(_, lane)| !is_committed(lane)) {
             let commit =
                 lane.about.partition.clone().map(|own| Commit::new(own, lane.progress.finished()));
+            let commit =
+                commit.map(|commit| match self.definition.inputs[lane.about.input].is_join() {
+                    true => commit.with_metadata(join::stamp(records::now())),
+                    false => commit,
+                });
             commits[lane.about.input].extend(commit.map(|commit| (Epoch(id.0), commit)));
         }
         let inputs = commits.into_iter().enumerate().filter(|(_, commits)| !commits.is_empty());

@@ -82,7 +82,10 @@ pub(super) struct Revocation {
 impl Driver {
     pub(super) fn hear(&mut self, input: usize, news: News) {
         match news {
-            News::Kafka(Event::Run(run)) => self.admit_run(input, run),
+            News::Kafka(Event::Run(run)) => self.admit_run(input, run, Source::Kafka),
+            News::Joined(run, joined) => {
+                self.admit_run(input, run, |run| Source::Joined(run, joined.clone()))
+            }
             News::Kafka(Event::Started { partition, epoch, offset, committed }) => {
                 let progress = Progress::new(offset, committed.map(|commit| commit.offset()));
                 self.start_partition(input, partition, LaneId(epoch.0), progress);
@@ -182,14 +185,14 @@ impl Driver {
         );
     }
 
-    fn admit_run(&mut self, input: usize, mut run: Run) {
+    fn admit_run(&mut self, input: usize, mut run: Run, source: impl Fn(Run) -> Source) {
         let id = LaneId(run.epoch().0);
         let Some(lane) = self.schedule.lane(id) else { return };
         lane.about.end = lane.about.end.max(run.next_offset());
         let limit = self.halts.iter().filter_map(|halt| halt.limit(input, run.partition())).min();
         let mut admit = |run: Run| {
             let span = run.start_offset()..run.next_offset().min(limit.unwrap_or(i64::MAX));
-            self.admit(id, span, input, Source::Kafka(run));
+            self.admit(id, span, input, source(run));
         };
         while let Some(front) = run.split_front(PIECE) {
             admit(front);

@@ -3,12 +3,14 @@
 //! The channel needs no bound of its own: the memory limit bounds input, and the schedule results.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::client::TopicPartition;
-use crate::client::consumer::Event;
+use crate::client::consumer::{Event, Run};
 use crate::pipeline::error::Error;
+use crate::pipeline::input::join::Joined;
 use crate::pipeline::input::kafka::Target;
 use crate::pipeline::input::lines::Lines;
 use crate::pipeline::schedule::Ticket;
@@ -25,6 +27,7 @@ pub(crate) enum Message {
 
 pub(crate) enum News {
     Kafka(Event),
+    Joined(Run, Arc<Joined>),
     Lines(Lines),
     AskingForEnds,
     Ends(HashMap<TopicPartition, i64>),
@@ -35,6 +38,7 @@ pub(crate) enum News {
 }
 
 /// One input's line to the driver.
+#[derive(Clone)]
 pub(crate) struct Reporter {
     pub(super) input: usize,
     pub(super) messages: UnboundedSender<Message>,

@@ -27,6 +27,7 @@ use self::commit::{Commits, Committed};
 use self::health::FailureLog;
 use self::intake::{Feed, Revocation};
 use self::outflow::{Halt, Writing};
+use super::catalog;
 use super::definition::{Definition, Delivery};
 use super::error::{Error, ErrorKind};
 use super::http;
@@ -68,6 +69,7 @@ struct Driver {
     sender: UnboundedSender<Message>,
     schedule: Schedule<About, Piece, Box<Processed>>,
     pool: Pool,
+    _catalog: catalog::Open,
 
     feeds: Vec<Feed>,
     budget: Budget,
@@ -81,6 +83,8 @@ struct Driver {
     reopening: Pending<Result<Sink, Error>>,
     /// One write at a time keeps the order.
     writing: Pending<Writing>,
+    /// The lane of the latest write.
+    writing_lane: Option<LaneId>,
     unsettled: JoinSet<Settled>,
     failure_log: FailureLog,
 
@@ -165,6 +169,7 @@ impl Driver {
     fn review(&mut self) {
         let now = Instant::now();
         self.review_halt(now);
+        self.review_stamps(now);
         let is_urgent =
             self.review_revocations(now) | self.review_stop(now) | self.has_reached_targets();
         if !self.is_over {
@@ -254,6 +259,11 @@ impl Driver {
             return self.rewind(why);
         }
         self.schedule.cancel(chosen);
+        // A write that waits out an outage would later overwrite what the next owner has stored.
+        let is_orphan = self.writing_lane.is_some_and(|lane| self.schedule.lane(lane).is_none());
+        if is_orphan && self.sink.as_ref().is_some_and(Sink::overwrites) {
+            self.writing = None;
+        }
     }
 
     fn fail(&mut self, problem: Problem) {

@@ -62,6 +62,7 @@ impl Driver {
         if let Some(error) = processed.halt.take() {
             self.stop(Some(error));
         }
+        self.writing_lane = Some(lane);
         let nothing = Ticket { lane, span: span.start..span.start };
         self.writing = Some(Box::pin(async move { (nothing, sink.write(processed).await) }));
     }

@@ -14,7 +14,7 @@ use super::{Driver, Reporter};
 use crate::client;
 use crate::client::backoff::Backoff;
 use crate::client::consumer::Budget;
-use crate::pipeline::definition::{Definition, Delivery, Input, Origin, Output};
+use crate::pipeline::definition::{Definition, Delivery, Input, Origin, Output, Policy};
 use crate::pipeline::error::Error;
 use crate::pipeline::input::kafka::Applicant;
 use crate::pipeline::input::lines::{self, Allowance};
@@ -34,6 +34,9 @@ impl Driver {
     ) -> Result<Self, Error> {
         let (sender, messages) = mpsc::unbounded_channel();
         let transactional_id = transactional_id(&definition);
+        let skips_bad_rows = !matches!(definition.policy, Policy::Stop);
+        let reporter = |input| Reporter { input, messages: sender.clone() };
+        let catalog = definition.catalog.open(skips_bad_rows, &reporter(0)).await?;
         let sink = Sink::open(definition.clone(), transactional_id.clone()).await?;
         let pool = Pool::start(&definition, &sender)?;
 
@@ -41,9 +44,11 @@ impl Driver {
         let members = definition.inputs.iter().filter_map(Input::kafka).count();
         let budget = Budget::new(share * members);
         let mut applicants = Vec::new();
-        for input in &definition.inputs {
+        for (index, input) in definition.inputs.iter().enumerate() {
             applicants.push(match input.kafka() {
-                Some(kafka) => Some(Applicant::connect(kafka, &budget, until_end).await?),
+                Some(kafka) => {
+                    Some(Applicant::connect(kafka, &budget, until_end, reporter(index)).await?)
+                }
                 None => None,
             });
         }
@@ -51,19 +56,18 @@ impl Driver {
         // Joining comes last, so that no partition is taken from a member that could serve it.
         let mut feeds = Vec::new();
         for (index, (input, applicant)) in definition.inputs.iter().zip(applicants).enumerate() {
-            let reporter = Reporter { input: index, messages: sender.clone() };
-            let read = |paths, reporter| {
+            let read = |paths| {
                 let allowance = Allowance::new(share);
-                lines::start(paths, allowance.clone(), reporter)
+                lines::start(paths, allowance.clone(), reporter(index))
                     .map(|()| Tap::Lines { allowance, lane: None })
             };
             feeds.push(Feed::new(match (&input.origin, applicant) {
                 (Origin::Kafka(kafka), Some(applicant)) => Tap::Kafka {
-                    member: applicant.join(kafka, reporter)?,
+                    member: applicant.join(kafka)?,
                     group: kafka.client.settings.group_id.as_deref().unwrap_or_default().into(),
                 },
-                (Origin::Files(paths), _) => read(paths.clone(), reporter)?,
-                _ => read(Vec::new(), reporter)?,
+                (Origin::Files(paths), _) => read(paths.clone())?,
+                _ => read(Vec::new())?,
             }));
         }
 
@@ -74,6 +78,7 @@ impl Driver {
             sender,
             schedule: Schedule::new(2 * threads, (threads + 2) * WINDOW_PER_THREAD),
             pool,
+            _catalog: catalog,
             feeds,
             budget,
             revocations: Vec::new(),
@@ -82,6 +87,7 @@ impl Driver {
             transactional_id,
             reopening: None,
             writing: None,
+            writing_lane: None,
             unsettled: JoinSet::new(),
             failure_log: FailureLog::new(&definition.policy, Instant::now()),
             commits: Commits::new(definition.commit_period(), Instant::now()),

@@ -127,8 +127,10 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
+    /// For use on the calling thread, whose filters get the pipeline's tables.
     pub(crate) fn new(definition: Arc<Definition>) -> Self {
         let threads = definition.threads();
+        crate::jq::attach_tables(Box::new(definition.catalog.tables()));
         Self { definition, threads, reader: Reader::default(), scratch: Scratch::default() }
     }
 
@@ -163,7 +165,7 @@ impl Worker {
                 &self.definition.policy,
             ) {
                 (Ok(()), _) => tally.filtered += usize::from(results.len() == before),
-                (Err(why), Policy::Stop) => {
+                (Err(why), policy) if why.is_fatal() || matches!(policy, Policy::Stop) => {
                     tally.failed += 1;
                     halt = Some(why.stop(piece.source.describe(record.offset)));
                     return ControlFlow::Break(());

@@ -55,7 +55,8 @@ impl Listener {
 pub struct Certificates(Scratch);
 
 impl Certificates {
-    pub(super) fn generate() -> Self {
+    /// Makes a new set, which no running cluster trusts.
+    pub fn generate() -> Self {
         const P256: &str = "ec -pkeyopt ec_paramgen_curve:P-256 -pkeyopt ec_param_enc:named_curve";
         const LOOPBACK: &str = "subjectAltName=IP:127.0.0.1,DNS:localhost";
         let certificates = Self(Scratch::new("certificates"));

@@ -25,7 +25,10 @@ fn only_what_a_filter_reads_is_parsed() {
     let (broken, mut output) = (Input::Json(b"{"), Output::new());
 
     let key = compile(&builder, "$prefix + $key");
-    assert_eq!((key.reads_input(), key.reads_variable(0), key.reads_variable(1)), (false, true, false));
+    assert_eq!(
+        (key.reads_input(), key.reads_variable(0), key.reads_variable(1)),
+        (false, true, false)
+    );
     key.run_with(broken, &[Input::String("7"), broken], &mut output).unwrap();
     key.run_with(broken, &[], &mut output).unwrap();
     assert_eq!(output.as_bytes(), br#""id-7""id-""#);
@@ -47,12 +50,16 @@ fn raw_output_tells_a_string_from_the_value_that_it_spells() {
 
 #[test]
 fn threads_share_a_filter_and_no_record_changes_its_constants() {
-    let filter = Filter::compile(". as $n | {seen: [0]} | .seen += [$n] | .even = (\"\\($n)\" | test(\"[02468]$\"))").unwrap();
+    let filter = Filter::compile(
+        ". as $n | {seen: [0]} | .seen += [$n] | .even = (\"\\($n)\" | test(\"[02468]$\"))",
+    )
+    .unwrap();
     std::thread::scope(|scope| {
         for _ in 0..3 {
             scope.spawn(|| {
                 for number in 0..100 {
-                    let expected = format!("{{\"seen\":[0,{number}],\"even\":{}}}", number % 2 == 0);
+                    let expected =
+                        format!("{{\"seen\":[0,{number}],\"even\":{}}}", number % 2 == 0);
                     assert_eq!(results(&filter, &number.to_string()).unwrap(), [expected]);
                 }
             });
@@ -63,7 +70,10 @@ fn threads_share_a_filter_and_no_record_changes_its_constants() {
 #[test]
 fn only_the_recursive_part_of_a_filter_is_interpreted() {
     let explain = |filter| Filter::compile(filter).unwrap().explain();
-    assert_eq!(explain("def twice(f): f | f; twice(.a += 1)"), "plan         def twice(f): f | f; twice(.a += 1)\n");
+    assert_eq!(
+        explain("def twice(f): f | f; twice(.a += 1)"),
+        "plan         def twice(f): f | f; twice(.a += 1)\n"
+    );
     assert_eq!(
         explain("{id, names: [recurse(.children[]).name]}"),
         "plan         {id, names: [<1>.name]}\ninterpreter  <1> recurse(.children[])\n"

@@ -50,7 +50,10 @@ fn a_runaway_fails_with_a_limit_that_try_cannot_swallow() {
                 assert_eq!(error.kind(), RunErrorKind::Limit, "{filter:?}: {error}");
                 // The interpreter spends more of everything, so it may meet another limit first.
                 let is_named = names.split('|').any(|name| error.message().contains(name));
-                assert!(is_named || (tier == 1 && error.message().contains("limit")), "{filter:?}: {error}");
+                assert!(
+                    is_named || (tier == 1 && error.message().contains("limit")),
+                    "{filter:?}: {error}"
+                );
                 assert_eq!(results(&filter, "true").unwrap(), ["1"]);
             }
         }
@@ -113,10 +116,14 @@ fn a_deep_filter_runs_or_is_refused_on_a_small_stack() {
                     let filter = format!("{}(.){}", open.repeat(depth), close.repeat(depth));
                     match tier.compile(&filter) {
                         Ok(filter) => {
-                            let message = results(&filter, "null").err().map(|error| error.to_string());
+                            let message =
+                                results(&filter, "null").err().map(|error| error.to_string());
                             assert!(message.as_ref().is_none_or(|it| it.contains("stack") || it.contains("negated")), "{message:?}");
                         }
-                        Err(error) => assert!(depth > 100 && error.message().contains("limit"), "{open}: {error}"),
+                        Err(error) => assert!(
+                            depth > 100 && error.message().contains("limit"),
+                            "{open}: {error}"
+                        ),
                     }
                 }
             }

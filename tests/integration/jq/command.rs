@@ -32,7 +32,10 @@ fn every_layout_of_the_same_records_gives_the_same_output() {
         "{\"a\":1}{\"a\":2}",
         "\n{\n  \"a\": 1\n}\n{\n\t\"a\": 2\n}\n\n",
     ] {
-        assert_eq!(jq(&["."], input.as_bytes()), (Some(0), "{\"a\":1}\n{\"a\":2}\n".into(), "".into()));
+        assert_eq!(
+            jq(&["."], input.as_bytes()),
+            (Some(0), "{\"a\":1}\n{\"a\":2}\n".into(), "".into())
+        );
     }
 }
 
@@ -49,9 +52,18 @@ fn a_bad_record_is_named_by_file_and_line_after_the_results_before_it() {
     let path = directory.path().join("orders.json");
     let path = path.to_str().unwrap();
     for (content, expected) in [
-        ("{\"a\":[1]}\n\n{\n \"a\": oops\n}\n", "4: not JSON: expected a value, found 'o'\n  in the value that starts on line 3\n"),
-        ("{\"a\":[1]}\n{\"a\":[2]\n{\"a\":[3]}\n", "2: not JSON: expected ',' or '}', but the text ends\n"),
-        ("{\"a\":[1]}\n{}\n", "2: Cannot iterate over null (null)\n  at .a[]\n  hint: write .a[]? to allow a missing field\n"),
+        (
+            "{\"a\":[1]}\n\n{\n \"a\": oops\n}\n",
+            "4: not JSON: expected a value, found 'o'\n  in the value that starts on line 3\n",
+        ),
+        (
+            "{\"a\":[1]}\n{\"a\":[2]\n{\"a\":[3]}\n",
+            "2: not JSON: expected ',' or '}', but the text ends\n",
+        ),
+        (
+            "{\"a\":[1]}\n{}\n",
+            "2: Cannot iterate over null (null)\n  at .a[]\n  hint: write .a[]? to allow a missing field\n",
+        ),
     ] {
         std::fs::write(path, content).unwrap();
         let expected = (Some(1), "0\n1\n".into(), format!("error: {path}:{expected}"));
@@ -87,8 +99,13 @@ fn results_come_while_the_input_is_open_and_a_closed_pipe_ends_it_quietly() {
 #[test]
 fn local_time_follows_the_time_zone() {
     let mut command = Command::new(KAJAQ);
-    command.env("TZ", "CET-1CEST,M3.5.0,M10.5.0/3").args(["jq", "strflocaltime(\"%H %z %Z\"), localtime[3]"]);
-    assert_eq!(finish(start(&mut command), b"0 15724800").1, "\"01 +0100 CET\"\n1\n\"02 +0200 CEST\"\n2\n");
+    command
+        .env("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        .args(["jq", "strflocaltime(\"%H %z %Z\"), localtime[3]"]);
+    assert_eq!(
+        finish(start(&mut command), b"0 15724800").1,
+        "\"01 +0100 CET\"\n1\n\"02 +0200 CEST\"\n2\n"
+    );
 }
 
 /// Runs each runaway with 512 MiB of address space.
@@ -96,16 +113,24 @@ fn run_away_under_a_memory_cap(limits: &[&str]) {
     for (filter, names) in RUNAWAYS {
         let mut command = Command::new("sh");
         command.args(["-c", "ulimit -v 524288 && exec \"$@\"", "sh", KAJAQ, "jq"]).args(limits);
-        let (code, _, error) = finish(start(command.arg(format!("try ({filter}) catch 0"))), b"null");
+        let (code, _, error) =
+            finish(start(command.arg(format!("try ({filter}) catch 0"))), b"null");
         let is_named = names.split('|').any(|name| error.contains(name));
-        assert!(code == Some(1) && is_named && error.lines().count() == 1, "{filter}: {code:?} {error}");
+        assert!(
+            code == Some(1) && is_named && error.lines().count() == 1,
+            "{filter}: {code:?} {error}"
+        );
     }
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn runaways_fail_cleanly_under_a_memory_cap() {
-    run_away_under_a_memory_cap(&["--max-steps=2000000", "--max-size=16777216", "--max-results=1000"]);
+    run_away_under_a_memory_cap(&[
+        "--max-steps=2000000",
+        "--max-size=16777216",
+        "--max-results=1000",
+    ]);
 }
 
 #[test]

@@ -126,7 +126,8 @@ impl Generator {
         let mut filter = pieces.next().unwrap().to_owned();
         while let (Some(hole), Some(text)) = (pieces.next(), pieces.next()) {
             let inner = self.fill(hole.parse().unwrap(), depth - 1);
-            filter += &if text.starts_with('[') { format!("({inner}){text}") } else { inner + text };
+            filter +=
+                &if text.starts_with('[') { format!("({inner}){text}") } else { inner + text };
         }
         filter
     }
@@ -139,19 +140,38 @@ impl Generator {
             ("t", Self::string),
             ("a", |this| this.array(Self::number)),
             ("w", |this| this.array(Self::anything)),
-            ("o", |this| this.object(&[("b", Self::anything), ("a", Self::anything), ("k", Self::string)])),
+            ("o", |this| {
+                this.object(&[("b", Self::anything), ("a", Self::anything), ("k", Self::string)])
+            }),
             ("x", Self::anything),
-            ("r", |this| this.array(|this| this.object(&[("k", Self::string), ("v", Self::number)]))),
+            ("r", |this| {
+                this.array(|this| this.object(&[("k", Self::string), ("v", Self::number)]))
+            }),
         ];
         self.object(&fields)
     }
 
     fn number(&mut self) -> String {
-        self.choose(&["0", "1", "2", "3", "7", "-1", "-4", "42", "2.5", "-0.25", "1.0", "3.10"]).into()
+        self.choose(&["0", "1", "2", "3", "7", "-1", "-4", "42", "2.5", "-0.25", "1.0", "3.10"])
+            .into()
     }
 
     fn string(&mut self) -> String {
-        let texts = ["", "a", "b", "k", "abc", "a, b,c", " Zoë Ü ", "userId7", "007", "-1.5", "aab\\n", "q\\\"\\u00e9\\/", "😀x"];
+        let texts = [
+            "",
+            "a",
+            "b",
+            "k",
+            "abc",
+            "a, b,c",
+            " Zoë Ü ",
+            "userId7",
+            "007",
+            "-1.5",
+            "aab\\n",
+            "q\\\"\\u00e9\\/",
+            "😀x",
+        ];
         format!("\"{}\"", self.choose(&texts))
     }
 
@@ -161,7 +181,11 @@ impl Generator {
             2 | 3 => self.number(),
             4..=6 => self.string(),
             7 => self.array(Self::anything),
-            _ => self.object(&[("a", Self::anything), ("key", Self::string), ("\\u0062", Self::anything)]),
+            _ => self.object(&[
+                ("a", Self::anything),
+                ("key", Self::string),
+                ("\\u0062", Self::anything),
+            ]),
         }
     }
 

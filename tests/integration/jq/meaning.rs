@@ -13,7 +13,10 @@ fn everyday_cases_pass_on_both_tiers() {
         for case in &cases {
             // jq gives no results here by halting; kajaq gives none by refusing the filter.
             if case.filter.contains("then halt ") {
-                assert_eq!(tier.compile(&case.filter).unwrap_err().message(), "halt is not supported");
+                assert_eq!(
+                    tier.compile(&case.filter).unwrap_err().message(),
+                    "halt is not supported"
+                );
             } else if let Err(report) = case.check(&tier) {
                 panic!("{report}");
             }
@@ -23,7 +26,8 @@ fn everyday_cases_pass_on_both_tiers() {
 
 #[test]
 fn corners_of_the_language_give_what_jq_gives() {
-    let filters: Vec<_> = include_str!("like_jq.txt").lines().filter(|line| !line.starts_with('#')).collect();
+    let filters: Vec<_> =
+        include_str!("like_jq.txt").lines().filter(|line| !line.starts_with('#')).collect();
     let mut tally = Tally::default();
     tally.compare_with_jq(&tiers(), &filters, &["null".into()]);
     tally.assert_no_differences(1.0);
@@ -63,7 +67,10 @@ fn every_builtin_treats_every_type_as_jq_does() {
     const UNCOMPARED: &str = "repeat recurse while until range now debug stderr builtins fromjson";
     let ours: Vec<String> = serde_json::from_str(&run("builtins", "null").unwrap()).unwrap();
     let mut filters = Vec::new();
-    for builtin in ours.iter().filter(|it| !UNCOMPARED.split(' ').any(|name| it.starts_with(&format!("{name}/")))) {
+    for builtin in ours
+        .iter()
+        .filter(|it| !UNCOMPARED.split(' ').any(|name| it.starts_with(&format!("{name}/"))))
+    {
         let rounded = "if type == \"number\" then . * 1e9 | round else . end";
         let attempt = format!("try [{} | {rounded}] catch .", call(builtin, &["$a", "$b"]));
         let values = VALUES.join(",");
@@ -82,14 +89,34 @@ fn every_builtin_treats_every_type_as_jq_does() {
 #[test]
 fn the_deliberate_differences_hold_on_both_tiers() {
     for (filter, input, expected) in [
-        (". + 1, . * 2, . - 1, . / 3, . % 10, -.", "9007199254740993", "9007199254740994 18014398509481986 9007199254740992 3002399751580331 3 -9007199254740993"),
-        (". - 1, . + 1, floor", "18446744073709551615", "18446744073709551614 18446744073709552000 18446744073709551615"),
+        (
+            ". + 1, . * 2, . - 1, . / 3, . % 10, -.",
+            "9007199254740993",
+            "9007199254740994 18014398509481986 9007199254740992 3002399751580331 3 -9007199254740993",
+        ),
+        (
+            ". - 1, . + 1, floor",
+            "18446744073709551615",
+            "18446744073709551614 18446744073709552000 18446744073709551615",
+        ),
         (". - 1, -.", "-9223372036854775808", "-9223372036854776000 9223372036854775808"),
-        ("., sort, map(tostring)", "[1e3,-0,1.0E-2]", r#"[1e3,-0,1.0E-2] [-0,1.0E-2,1e3] ["1e3","-0","1.0E-2"]"#),
-        (".[] | fromdate", r#"["2024-01-15t10:00:00.5z", "2024-01-15 10:00:00-01:30"]"#, "1705312800.5 1705318200"),
+        (
+            "., sort, map(tostring)",
+            "[1e3,-0,1.0E-2]",
+            r#"[1e3,-0,1.0E-2] [-0,1.0E-2,1e3] ["1e3","-0","1.0E-2"]"#,
+        ),
+        (
+            ".[] | fromdate",
+            r#"["2024-01-15t10:00:00.5z", "2024-01-15 10:00:00-01:30"]"#,
+            "1705312800.5 1705318200",
+        ),
     ] {
         for tier in tiers() {
-            assert_eq!(results(&compile(&tier, filter), input).unwrap().join(" "), expected, "{filter}");
+            assert_eq!(
+                results(&compile(&tier, filter), input).unwrap().join(" "),
+                expected,
+                "{filter}"
+            );
         }
     }
 }
@@ -116,6 +143,10 @@ fn work_grows_in_proportion_to_the_keys_of_an_object() {
         "fromstream(tostream)",
     ] {
         let filter = compile(&Filter::builder().limits(limits), &format!("{filter} | length"));
-        assert_eq!(results(&filter, &input).map_err(|error| error.to_string()), Ok(vec!["10000".into()]), "{filter:?}");
+        assert_eq!(
+            results(&filter, &input).map_err(|error| error.to_string()),
+            Ok(vec!["10000".into()]),
+            "{filter:?}"
+        );
     }
 }

@@ -30,21 +30,27 @@ fn jq_answers(filters: &[&str], documents: &[String]) -> Vec<Answers> {
     for (number, filter) in filters.iter().enumerate() {
         writeln!(program, "def case{number}: .[] | try [{filter}] catch tostring;").unwrap();
     }
-    program += &(0..filters.len()).map(|number| format!("case{number}")).collect::<Vec<_>>().join(",");
+    program +=
+        &(0..filters.len()).map(|number| format!("case{number}")).collect::<Vec<_>>().join(",");
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("program"), program).unwrap();
     std::fs::write(directory.path().join("input"), format!("[{}]", documents.join(","))).unwrap();
     let mut jq = Command::new(kajaq_testcontainers::jq());
-    let output = jq.current_dir(directory.path()).args(["-c", "-f", "program", "input"]).output().unwrap();
+    let output =
+        jq.current_dir(directory.path()).args(["-c", "-f", "program", "input"]).output().unwrap();
     if output.status.code().is_none() {
         // jq crashes on a few filters, which then have no answer to compare.
         return match filters {
             [_] => vec![Vec::new()],
-            _ => filters.chunks(filters.len().div_ceil(2)).flat_map(|half| jq_answers(half, documents)).collect(),
+            _ => filters
+                .chunks(filters.len().div_ceil(2))
+                .flat_map(|half| jq_answers(half, documents))
+                .collect(),
         };
     }
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let answer = |line: &str| if line.starts_with('[') { Ok(line.into()) } else { Err(line.into()) };
+    let answer =
+        |line: &str| if line.starts_with('[') { Ok(line.into()) } else { Err(line.into()) };
     let answers: Answers = String::from_utf8(output.stdout).unwrap().lines().map(answer).collect();
     assert_eq!(answers.len(), filters.len() * documents.len());
     answers.chunks(documents.len()).map(<[_]>::to_vec).collect()
@@ -58,23 +64,45 @@ pub struct Tally {
 }
 
 impl Tally {
-    fn compare(&mut self, filter: &str, documents: &[String], expected: &Answers, actual: &Answers) {
+    fn compare(
+        &mut self,
+        filter: &str,
+        documents: &[String],
+        expected: &Answers,
+        actual: &Answers,
+    ) {
         self.compared += expected.len();
         self.with_results += expected.iter().flatten().filter(|results| *results != "[]").count();
         let mut cases = documents.iter().zip(expected.iter().zip(actual));
-        let differ = |(_, (one, other)): &(_, (&Result<_, _>, &Result<_, _>))| one.as_ref().ok() != other.as_ref().ok();
+        let differ = |(_, (one, other)): &(_, (&Result<_, _>, &Result<_, _>))| {
+            one.as_ref().ok() != other.as_ref().ok()
+        };
         if let Some((document, (expected, actual))) = cases.find(differ) {
-            let show = |answer: &Result<String, String>| answer.clone().unwrap_or_else(|error| format!("error: {error}"));
+            let show = |answer: &Result<String, String>| {
+                answer.clone().unwrap_or_else(|error| format!("error: {error}"))
+            };
             let (expected, actual) = (show(expected), show(actual));
-            self.differences.push(format!("{filter}\n  on {document}\n  expected {expected}\n  got      {actual}"));
+            self.differences.push(format!(
+                "{filter}\n  on {document}\n  expected {expected}\n  got      {actual}"
+            ));
         }
     }
 
-    pub fn compare_with_jq(&mut self, builders: &[Builder], filters: &[&str], documents: &[String]) {
+    pub fn compare_with_jq(
+        &mut self,
+        builders: &[Builder],
+        filters: &[&str],
+        documents: &[String],
+    ) {
         for filters in filters.chunks(FILTERS_PER_PROCESS) {
             for (filter, expected) in filters.iter().zip(jq_answers(filters, documents)) {
                 for builder in builders {
-                    self.compare(filter, documents, &expected, &our_answers(builder, filter, documents));
+                    self.compare(
+                        filter,
+                        documents,
+                        &expected,
+                        &our_answers(builder, filter, documents),
+                    );
                 }
             }
         }
@@ -86,7 +114,12 @@ impl Tally {
         println!("{compared} cases, {with_results} with results");
         self.differences.sort_by_key(|difference| difference.find('\n'));
         let shortest = &self.differences[..self.differences.len().min(30)];
-        assert!(shortest.is_empty(), "{} differences:\n{}", self.differences.len(), shortest.join("\n"));
+        assert!(
+            shortest.is_empty(),
+            "{} differences:\n{}",
+            self.differences.len(),
+            shortest.join("\n")
+        );
         assert!(with_results as f64 >= compared as f64 * least_share_with_results && compared > 0);
     }
 }

@@ -26,7 +26,8 @@ fn damaged_documents_are_accepted_exactly_when_serde_json_accepts_them() {
         for filter in &filters {
             let mut output = Output::new();
             let outcome = filter.run(&json, &mut output);
-            let actual = outcome.ok().map(|()| serde_json::from_slice::<Value>(output.as_bytes()).unwrap());
+            let actual =
+                outcome.ok().map(|()| serde_json::from_slice::<Value>(output.as_bytes()).unwrap());
             assert_eq!(actual, expected, "{}", String::from_utf8_lossy(&json));
         }
     }
@@ -56,7 +57,10 @@ fn what_is_not_json_is_refused_at_the_byte_that_is_wrong() {
 
 #[test]
 fn output_is_compact_with_each_key_once_and_escapes_as_jq_writes_them() {
-    let input = concat!("\u{feff}", r#" {"a": 1, "b": {"\u0063": "\u00e9\/\ud83d\ude00\ud83d\u0001"}, "\u0061": [ ]} "#);
+    let input = concat!(
+        "\u{feff}",
+        r#" {"a": 1, "b": {"\u0063": "\u00e9\/\ud83d\ude00\ud83d\u0001"}, "\u0061": [ ]} "#
+    );
     assert_eq!(run(".", input).unwrap(), "{\"a\":[],\"b\":{\"c\":\"é/😀\u{fffd}\\u0001\"}}");
 }
 
@@ -84,6 +88,15 @@ fn a_stream_is_split_into_values_however_it_arrives() {
     while let Some((line, json)) = reader.next_value().unwrap() {
         values.push(format!("{line}:{}", String::from_utf8_lossy(json)));
     }
-    let expected = ["1:{\"a\":\"}\\\"\\\\\"}", "1:[1,\r\n [2]]", "4:12", "4:true", "4:\"x\"", "5:{\"cut\":1\n", "6:{\"b\":2}", "7:-1"];
+    let expected = [
+        "1:{\"a\":\"}\\\"\\\\\"}",
+        "1:[1,\r\n [2]]",
+        "4:12",
+        "4:true",
+        "4:\"x\"",
+        "5:{\"cut\":1\n",
+        "6:{\"b\":2}",
+        "7:-1",
+    ];
     assert_eq!(values, expected);
 }

@@ -1,0 +1,306 @@
+//! A schema, compiled to a flat list of types with every name resolved.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+
+use super::decimal::MAX_DIGITS;
+use super::time::{Clock, Temporal};
+use crate::jq;
+
+/// The place of a type in [`Schema::types`].
+pub(super) type TypeId = usize;
+
+#[derive(Debug)]
+pub(crate) struct Schema {
+    pub(super) types: Vec<Type>,
+    pub(super) root: TypeId,
+    /// The records, each after those that it contains, recursion aside.
+    pub(super) records: Vec<TypeId>,
+}
+
+#[derive(Debug)]
+pub(super) enum Type {
+    Null,
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    String,
+    /// `bytes`, or with a size, `fixed`.
+    Binary(Option<usize>, Meaning),
+    Temporal {
+        meaning: Temporal,
+        is_long: bool,
+    },
+    Enum(Vec<Name>),
+    Array(TypeId),
+    Map(TypeId),
+    Union(Vec<TypeId>),
+    Record(Vec<Field>),
+    /// Debezium's record of a scale and an unscaled value.
+    VariableDecimal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Meaning {
+    Opaque,
+    Decimal { precision: usize, scale: i32 },
+    Uuid,
+    Duration,
+}
+
+#[derive(Debug)]
+pub(super) struct Field {
+    pub(super) name: Name,
+    pub(super) type_id: TypeId,
+    pub(super) default: Option<Value>,
+}
+
+/// A name, and the JSON that the decoder copies for it.
+#[derive(Debug)]
+pub(super) struct Name {
+    pub(super) text: String,
+    pub(super) json: Vec<u8>,
+}
+
+impl Name {
+    fn new(before: &str, text: &str, after: &str) -> Self {
+        let mut json = before.as_bytes().to_vec();
+        jq::write_string(text, &mut json);
+        json.extend_from_slice(after.as_bytes());
+        Self { text: text.to_owned(), json }
+    }
+}
+
+impl Schema {
+    /// Compiles `text`, which may use the names that `references` define, each after its own.
+    pub(crate) fn parse(text: &str, references: &[String]) -> Result<Self, String> {
+        let mut compiler = Compiler::default();
+        let mut root = 0;
+        for text in references.iter().map(String::as_str).chain([text]) {
+            let json = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+            root = compiler.compile(&json.map_err(|error| format!("not JSON: {error}"))?, "")?;
+        }
+        Ok(Self { types: compiler.types, root, records: compiler.records })
+    }
+
+    /// Whether `value` is the default of `column`, in the record that the field `row` may hold.
+    pub(crate) fn is_default(&self, row: &str, column: &str, value: jq::View<'_>) -> bool {
+        let default = self
+            .field(self.root, row)
+            .and_then(|row| self.field(row.type_id, column)?.default.as_ref());
+        match (default, value.content()) {
+            (Some(Value::String(default)), jq::Content::String(text)) => *default == text,
+            (Some(Value::Number(default)), jq::Content::Number(literal)) => {
+                default.as_f64() == literal.parse().ok()
+            }
+            (Some(Value::Bool(default)), jq::Content::Bool(truth)) => *default == truth,
+            _ => false,
+        }
+    }
+
+    fn field(&self, record: TypeId, name: &str) -> Option<&Field> {
+        match &self.types[record] {
+            Type::Record(fields) => fields.iter().find(|field| field.name.text == name),
+            Type::Union(branches) => branches.iter().find_map(|branch| self.field(*branch, name)),
+            _ => None,
+        }
+    }
+
+    /// Confluent's serializers write a value whose whole schema is `bytes` with no length.
+    pub(super) fn is_bare_bytes(&self) -> bool {
+        matches!(self.types[self.root], Type::Binary(None, Meaning::Opaque))
+    }
+}
+
+/// Its recursion is bounded by that of the JSON parser, at 128 levels.
+#[derive(Default)]
+struct Compiler {
+    types: Vec<Type>,
+    records: Vec<TypeId>,
+    names: HashMap<String, TypeId>,
+}
+
+type Object = Map<String, Value>;
+
+impl Compiler {
+    fn compile(&mut self, schema: &Value, namespace: &str) -> Result<TypeId, String> {
+        match schema {
+            Value::String(name) => self.simple(name, &Object::new(), namespace),
+            Value::Array(branches) => {
+                let branches = branches.iter().map(|branch| self.compile(branch, namespace));
+                let branches = branches.collect::<Result<Vec<_>, _>>()?;
+                if branches.iter().any(|branch| matches!(self.types[*branch], Type::Union(_))) {
+                    return Err("a union holds another union".into());
+                }
+                Ok(self.add(Type::Union(branches)))
+            }
+            Value::Object(object) => match required(object, "type")? {
+                Value::String(kind) => self.complex(kind, object, namespace),
+                inner => self.compile(inner, namespace),
+            },
+            other => Err(format!("{other} is not a type")),
+        }
+    }
+
+    fn simple(&mut self, name: &str, object: &Object, namespace: &str) -> Result<TypeId, String> {
+        let integer = |plain, is_long| match temporal(object, is_long) {
+            Some(meaning) => Type::Temporal { meaning, is_long },
+            None => plain,
+        };
+        let primitive = match name {
+            "null" => Type::Null,
+            "boolean" => Type::Boolean,
+            "int" => integer(Type::Int, false),
+            "long" => integer(Type::Long, true),
+            "float" => Type::Float,
+            "double" => Type::Double,
+            "string" => Type::String,
+            "bytes" => Type::Binary(None, meaning(object, None)),
+            _ => {
+                let found = self.names.get(&qualify(name, namespace)).or(self.names.get(name));
+                return found.copied().ok_or_else(|| format!("the type {name:?} is not defined"));
+            }
+        };
+        Ok(self.add(primitive))
+    }
+
+    fn complex(&mut self, kind: &str, object: &Object, namespace: &str) -> Result<TypeId, String> {
+        match kind {
+            "array" => {
+                let items = self.compile(required(object, "items")?, namespace)?;
+                return Ok(self.add(Type::Array(items)));
+            }
+            "map" => {
+                let values = self.compile(required(object, "values")?, namespace)?;
+                return Ok(self.add(Type::Map(values)));
+            }
+            "record" | "error" | "enum" | "fixed" => {}
+            _ => return self.simple(kind, object, namespace),
+        }
+        let namespace = object.get("namespace").and_then(Value::as_str).unwrap_or(namespace);
+        let name = qualify(text(object, "name")?, namespace);
+        // A record's fields may name the record itself.
+        let id = self.add(Type::Null);
+        self.names.insert(name.clone(), id);
+        let named = match kind {
+            "enum" => symbols(object),
+            "fixed" => fixed(object),
+            _ => self.record(object, &name),
+        };
+        self.types[id] = named.map_err(|problem| format!("{name}: {problem}"))?;
+        self.records.extend(matches!(self.types[id], Type::Record(_)).then_some(id));
+        Ok(id)
+    }
+
+    fn record(&mut self, object: &Object, name: &str) -> Result<Type, String> {
+        let namespace = name.rsplit_once('.').map_or("", |(namespace, _)| namespace);
+        let mut fields: Vec<Field> = Vec::new();
+        for field in list(object, "fields")? {
+            let field = field.as_object().ok_or("a field is not an object")?;
+            let name = text(field, "name")?;
+            if fields.iter().any(|other| other.name.text == name) {
+                return Err(format!("two fields are named {name:?}"));
+            }
+            let type_id = required(field, "type").and_then(|inner| self.compile(inner, namespace));
+            fields.push(Field {
+                name: Name::new(if fields.is_empty() { "{" } else { "," }, name, ":"),
+                type_id: type_id.map_err(|problem| format!("field {name}: {problem}"))?,
+                default: field.get("default").cloned(),
+            });
+        }
+        let types: Vec<_> = fields.iter().map(|field| &self.types[field.type_id]).collect();
+        Ok(match (name, &types[..]) {
+            ("io.debezium.data.VariableScaleDecimal", [Type::Int, Type::Binary(None, _)]) => {
+                Type::VariableDecimal
+            }
+            _ => Type::Record(fields),
+        })
+    }
+
+    fn add(&mut self, new: Type) -> TypeId {
+        self.types.push(new);
+        self.types.len() - 1
+    }
+}
+
+fn symbols(object: &Object) -> Result<Type, String> {
+    let name = |symbol: &Value| Some(Name::new("", symbol.as_str()?, ""));
+    let symbols: Option<_> = list(object, "symbols")?.iter().map(name).collect();
+    symbols.map(Type::Enum).ok_or_else(|| "a symbol is not a string".into())
+}
+
+fn fixed(object: &Object) -> Result<Type, String> {
+    let size = required(object, "size")?.as_u64().filter(|size| *size <= 1 << 27);
+    let size = Some(size.ok_or("`size` is not a whole number of at most 128 MiB")? as usize);
+    Ok(Type::Binary(size, meaning(object, size)))
+}
+
+/// As the specification asks, a logical type that is unknown or malformed is ignored.
+fn meaning(object: &Object, size: Option<usize>) -> Meaning {
+    let number = |key: &str| {
+        let parameter = || object.get("connect.parameters")?.get(key)?.as_str()?.parse().ok();
+        object.get(key).and_then(Value::as_i64).or_else(parameter)
+    };
+    match (logical_names(object), size) {
+        (["decimal", _] | [_, "org.apache.kafka.connect.data.Decimal"], _) => {
+            let precision = number("precision").and_then(|digits| usize::try_from(digits).ok());
+            let precision = precision.filter(|digits| *digits > 0).unwrap_or(MAX_DIGITS);
+            match i32::try_from(number("scale").unwrap_or(0)) {
+                Ok(scale) => Meaning::Decimal { precision: precision.min(MAX_DIGITS), scale },
+                Err(_) => Meaning::Opaque,
+            }
+        }
+        (["uuid", _], Some(16)) => Meaning::Uuid,
+        (["duration", _], Some(12)) => Meaning::Duration,
+        _ => Meaning::Opaque,
+    }
+}
+
+fn temporal(object: &Object, is_long: bool) -> Option<Temporal> {
+    let [logical, connect] = logical_names(object);
+    let connect = (connect.strip_prefix("io.debezium.time."))
+        .or(connect.strip_prefix("org.apache.kafka.connect.data."));
+    let of = |name: &str| {
+        let (clock, digits) = match (name, is_long) {
+            ("date" | "Date", false) => (Clock::Date, 0),
+            ("time-millis" | "Time", false) => (Clock::TimeOfDay, 3),
+            ("time-micros" | "MicroTime", true) => (Clock::TimeOfDay, 6),
+            ("NanoTime", true) => (Clock::TimeOfDay, 9),
+            ("timestamp-millis", true) => (Clock::Utc, 3),
+            ("timestamp-micros", true) => (Clock::Utc, 6),
+            ("timestamp-nanos", true) => (Clock::Utc, 9),
+            ("local-timestamp-millis" | "Timestamp", true) => (Clock::Local, 3),
+            ("local-timestamp-micros" | "MicroTimestamp", true) => (Clock::Local, 6),
+            ("local-timestamp-nanos" | "NanoTimestamp", true) => (Clock::Local, 9),
+            _ => return None,
+        };
+        Some(Temporal { clock, digits })
+    };
+    of(logical).or_else(|| of(connect?))
+}
+
+fn logical_names(object: &Object) -> [&str; 2] {
+    ["logicalType", "connect.name"].map(|key| object.get(key).and_then(Value::as_str).unwrap_or(""))
+}
+
+fn qualify(name: &str, namespace: &str) -> String {
+    if name.contains('.') || namespace.is_empty() {
+        return name.trim_start_matches('.').to_owned();
+    }
+    format!("{namespace}.{name}")
+}
+
+fn required<'a>(object: &'a Object, key: &str) -> Result<&'a Value, String> {
+    object.get(key).ok_or_else(|| format!("`{key}` is missing"))
+}
+
+fn text<'a>(object: &'a Object, key: &str) -> Result<&'a str, String> {
+    required(object, key)?.as_str().ok_or_else(|| format!("`{key}` is not a string"))
+}
+
+fn list<'a>(object: &'a Object, key: &str) -> Result<&'a Vec<Value>, String> {
+    required(object, key)?.as_array().ok_or_else(|| format!("`{key}` is not a list"))
+}

@@ -1,0 +1,157 @@
+//! Counts of days or of fractions of a second, as ISO 8601 text in the Gregorian calendar.
+
+const SECONDS_PER_DAY: i64 = 86_400;
+const DAYS_PER_400_YEARS: i64 = 146_097;
+/// From 0000-03-01 to 1970-01-01. A year that starts in March has its leap day last.
+const EPOCH: i64 = 719_468;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Temporal {
+    pub(super) clock: Clock,
+    /// The decimal places of a second in one unit.
+    pub(super) digits: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Clock {
+    Date,
+    TimeOfDay,
+    Utc,
+    /// A date and time in no particular zone.
+    Local,
+}
+
+impl Temporal {
+    /// Appends `count` as a JSON string. Every count has a text, and every text of a type has
+    /// the same number of places, so that they sort.
+    pub(super) fn write(self, count: i64, json: &mut Vec<u8>) {
+        let per_second = 10_i64.pow(self.digits);
+        json.push(b'"');
+        match self.clock {
+            Clock::Date => write_date(count, json),
+            Clock::TimeOfDay => {
+                // MySQL's times are spans, which may be negative or longer than a day.
+                json.extend((count < 0).then_some(b'-'));
+                let (count, per_second) = (count.unsigned_abs(), per_second as u64);
+                self.write_time(count / per_second, count % per_second, json);
+            }
+            Clock::Utc | Clock::Local => {
+                let (seconds, fraction) =
+                    (count.div_euclid(per_second), count.rem_euclid(per_second));
+                write_date(seconds.div_euclid(SECONDS_PER_DAY), json);
+                json.push(b'T');
+                self.write_time(seconds.rem_euclid(SECONDS_PER_DAY) as u64, fraction as u64, json);
+                json.extend((self.clock == Clock::Utc).then_some(b'Z'));
+            }
+        }
+        json.push(b'"');
+    }
+
+    fn write_time(self, seconds: u64, fraction: u64, json: &mut Vec<u8>) {
+        write_padded(seconds / 3600, 2, json);
+        let ([a, b], [c, d]) = (pair(seconds / 60 % 60), pair(seconds % 60));
+        json.extend_from_slice(&[b':', a, b, b':', c, d, b'.']);
+        write_padded(fraction, self.digits as usize, json);
+    }
+
+    /// The count that `text` stands for, if it is exact.
+    pub(super) fn parse(self, text: &str) -> Option<i64> {
+        let count = match self.clock {
+            Clock::Date => parse_date(text)?,
+            Clock::TimeOfDay => match text.strip_prefix('-') {
+                Some(span) => -self.parse_time(span, i128::MAX)?,
+                None => self.parse_time(text, i128::MAX)?,
+            },
+            Clock::Utc | Clock::Local => {
+                let (date, time) = text.split_once(['T', 't', ' '])?;
+                let (time, offset) = match self.clock {
+                    Clock::Utc => split_zone(time)?,
+                    _ => (time, 0),
+                };
+                let seconds = parse_date(date)? * i128::from(SECONDS_PER_DAY) - offset;
+                seconds * 10_i128.pow(self.digits) + self.parse_time(time, 23)?
+            }
+        };
+        count.try_into().ok()
+    }
+
+    fn parse_time(self, text: &str, most_hours: i128) -> Option<i128> {
+        let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
+        let (hours, rest) = whole.split_once(':')?;
+        let (minutes, seconds) = rest.split_once(':')?;
+        let seconds =
+            number(hours, most_hours)? * 3600 + number(minutes, 59)? * 60 + number(seconds, 59)?;
+        let significant = fraction.trim_end_matches('0');
+        let spare = self.digits.checked_sub(significant.len().try_into().ok()?)?;
+        let fraction = if significant.is_empty() { 0 } else { number(significant, i128::MAX)? };
+        Some(seconds * 10_i128.pow(self.digits) + fraction * 10_i128.pow(spare))
+    }
+
+    /// What a text of this type looks like.
+    pub(super) fn example(self) -> String {
+        let mut json = Vec::new();
+        self.write(0, &mut json);
+        String::from_utf8_lossy(&json).into_owned()
+    }
+}
+
+fn write_date(days: i64, json: &mut Vec<u8>) {
+    let (year, month, day) = to_calendar(days);
+    if !(0..=9999).contains(&year) {
+        json.push(if year < 0 { b'-' } else { b'+' });
+    }
+    write_padded(year.unsigned_abs(), 4, json);
+    let ([a, b], [c, d]) = (pair(month as u64), pair(day as u64));
+    json.extend_from_slice(&[b'-', a, b, b'-', c, d]);
+}
+
+fn to_calendar(days: i64) -> (i64, i64, i64) {
+    let days = days + EPOCH;
+    let (cycle, day) = (days.div_euclid(DAYS_PER_400_YEARS), days.rem_euclid(DAYS_PER_400_YEARS));
+    let year = (day - day / 1460 + day / 36_524 - day / 146_096) / 365;
+    let day = day - (365 * year + year / 4 - year / 100);
+    let since_march = (5 * day + 2) / 153;
+    let month = (since_march + 2) % 12 + 1;
+    (cycle * 400 + year + i64::from(month <= 2), month, day - (153 * since_march + 2) / 5 + 1)
+}
+
+fn parse_date(text: &str) -> Option<i128> {
+    let (rest, day) = text.rsplit_once('-')?;
+    let (year, month) = rest.rsplit_once('-')?;
+    let magnitude = year.strip_prefix(['+', '-']).unwrap_or(year);
+    let magnitude = number(magnitude, 1 << 40).filter(|_| magnitude.len() >= 4)? as i64;
+    let year = if year.starts_with('-') { -magnitude } else { magnitude };
+    let (month, day) = (number(month, 12)? as i64, number(day, 31)? as i64);
+    let years = year - i64::from(month <= 2);
+    let (cycle, years) = (years.div_euclid(400), years.rem_euclid(400));
+    let in_year = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
+    let days = cycle * DAYS_PER_400_YEARS + 365 * years + years / 4 - years / 100 + in_year - EPOCH;
+    (to_calendar(days) == (year, month, day)).then_some(days.into())
+}
+
+/// The time before the zone, and the zone's distance from UTC in seconds.
+fn split_zone(text: &str) -> Option<(&str, i128)> {
+    if let Some(time) = text.strip_suffix(['Z', 'z']) {
+        return Some((time, 0));
+    }
+    let (time, zone) = text.split_at(text.rfind(['+', '-'])?);
+    let (hours, minutes) = zone[1..].split_once(':')?;
+    let offset = number(hours, 23)? * 3600 + number(minutes, 59)? * 60;
+    Some((time, if zone.starts_with('-') { -offset } else { offset }))
+}
+
+fn number(text: &str, most: i128) -> Option<i128> {
+    let is_plain = text.len() <= 18 && text.bytes().all(|byte| byte.is_ascii_digit());
+    text.parse().ok().filter(|number| is_plain && *number <= most)
+}
+
+fn pair(number: u64) -> [u8; 2] {
+    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
+}
+
+fn write_padded(number: u64, width: usize, json: &mut Vec<u8>) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(number);
+    json.extend(std::iter::repeat_n(b'0', width.saturating_sub(digits.len())));
+    json.extend_from_slice(digits.as_bytes());
+}

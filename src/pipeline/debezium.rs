@@ -1,0 +1,123 @@
+//! Debezium's change events.
+
+use super::error::BadData;
+use crate::jq::{Content, View};
+
+/// The part of `{schema, payload}` that holds the data, if `value` has that form.
+pub(crate) fn payload(value: View<'_>) -> Option<View<'_>> {
+    value.get("payload").filter(|_| value.len() == 2 && value.get("schema").is_some())
+}
+
+/// What an event says about one row.
+pub(crate) struct Change<'a> {
+    event: View<'a>,
+    is_new: bool,
+    /// `None` for a delete.
+    pub(crate) after: Option<View<'a>>,
+    /// Whether it came as `{schema, payload}`, as its key then does too.
+    pub(crate) is_wrapped: bool,
+}
+
+impl<'a> Change<'a> {
+    /// `None` for an event that is about no row.
+    pub(crate) fn read(value: View<'a>) -> Result<Option<Self>, BadData> {
+        let payload = payload(value);
+        let event = payload.unwrap_or(value);
+        let change =
+            |is_new, after| Some(Self { event, is_new, after, is_wrapped: payload.is_some() });
+        // A converter that wraps everything may wrap a tombstone too.
+        if payload.is_some_and(View::is_null) {
+            return Ok(None);
+        }
+        match event.get("op").and_then(View::text).as_deref() {
+            Some(operation @ ("c" | "r" | "u")) => {
+                match event.get("after").filter(|row| row.is_object()) {
+                    Some(after) => Ok(change(operation != "u", Some(after))),
+                    None => Err(BadData::new("the change event has no row in `after`")),
+                }
+            }
+            Some("d") => Ok(change(false, None)),
+            Some("m") => Ok(None),
+            Some("t") => {
+                Err(BadData::new("the table was truncated, which names no rows to delete")
+                    .hint("delete the rows instead, or give the connector skipped.operations=t"))
+            }
+            _ => {
+                Err(BadData::new("the value is not a Debezium change event: it has no known `op`")
+                    .hint("read only the topics of tables"))
+            }
+        }
+    }
+
+    /// The row as it was, if it was there at all.
+    pub(crate) fn before(&self) -> Result<Option<View<'a>>, BadData> {
+        match self.event.get("before").filter(|row| row.is_object()) {
+            _ if self.is_new => Ok(None),
+            None => Err(self.distrust("the event has no `before`", "")),
+            before => Ok(before),
+        }
+    }
+
+    /// Whether `before` may hold the primary key and otherwise only made-up values, as that of a
+    /// delete does where PostgreSQL logs no more. Nothing in the event says whether it did.
+    pub(crate) fn may_be_padded(&self) -> bool {
+        self.after.is_none() && self.source("connector").is_none_or(|name| name == "postgresql")
+    }
+
+    pub(crate) fn padded(&self) -> BadData {
+        let otherwise = "; if that is set already, give unwrap_cdc `trust_before: true`";
+        self.distrust("`before` seems to hold made-up values outside the primary key", otherwise)
+    }
+
+    fn distrust(&self, problem: &str, otherwise: &str) -> BadData {
+        let names: Vec<_> =
+            ["schema", "table"].into_iter().filter_map(|key| self.source(key)).collect();
+        let table = if names.is_empty() { "NAME".to_owned() } else { names.join(".") };
+        let table = table.escape_debug();
+        let setting = match self.source("connector").as_deref() {
+            Some("mysql" | "mariadb") => "set binlog_row_image=FULL on the server".to_owned(),
+            Some("oracle") => {
+                format!("run ALTER TABLE {table} ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS")
+            }
+            Some("postgresql") | None => format!("run ALTER TABLE {table} REPLICA IDENTITY FULL"),
+            Some(_) => "make the database log whole rows as they were before a change".to_owned(),
+        };
+        BadData::new(format_args!(
+            "{problem}, so the row under its old key cannot be removed: {setting}"
+        ))
+        .hint(&format!("compute the key from $key alone{otherwise}"))
+    }
+
+    fn source(&self, name: &str) -> Option<String> {
+        Some(self.event.get("source")?.get(name)?.text()?.into_owned())
+    }
+}
+
+/// Whether every column of `row` outside `key` is as Debezium fills in one that it was not told:
+/// null, a zero of its type, or its default.
+pub(crate) fn is_padding(
+    row: View<'_>,
+    key: Option<View<'_>>,
+    is_default: impl Fn(&str, View<'_>) -> bool,
+) -> bool {
+    let others = || row.fields().filter(|(name, _)| key.is_none_or(|key| key.get(name).is_none()));
+    let telling =
+        others().filter(|(name, value)| !is_zero(*value) && !is_default(name, *value)).count();
+    // With no key to go by, one column is taken to be the key.
+    let allowed = usize::from(key.is_none());
+    others().count() > allowed && telling <= allowed
+}
+
+fn is_zero(value: View<'_>) -> bool {
+    match value.content() {
+        Content::Null => true,
+        Content::Bool(truth) => !truth,
+        Content::Number(literal) => literal.parse() == Ok(0.0),
+        Content::String(text) => {
+            let rest = text.strip_prefix("1970-01-01").unwrap_or(&text);
+            // A decimal's zero byte, in base64.
+            rest == "AA==" || rest == "{}" || rest.bytes().all(|byte| b"0:.-TZ".contains(&byte))
+        }
+        Content::Array | Content::Object => value.elements().all(is_zero),
+    }
+}

@@ -1,0 +1,243 @@
+//! Tables that filters read by key, or by the value of an indexed field.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use foldhash::HashMap;
+
+use super::{Full, Memory, key};
+use crate::jq::{self, Tape, View};
+
+/// About what the map and the allocator take for a row, beside its bytes.
+const ROW_OVERHEAD: usize = 80;
+const INDEX_OVERHEAD: usize = 64;
+/// The same bound as on any value in a filter.
+const MAX_ANSWER: usize = 128 << 20;
+
+thread_local! {
+    static SCRATCH: RefCell<(Tape, Vec<u8>)> = RefCell::default();
+}
+
+/// The latest row of each key, as compact JSON.
+pub(crate) struct Table {
+    pub(crate) name: String,
+    /// Whether every key is a string, so that any other value is looked up by its JSON text.
+    has_text_keys: bool,
+    pub(crate) indexed_fields: Vec<String>,
+    content: RwLock<Content>,
+}
+
+struct Content {
+    rows: HashMap<Arc<[u8]>, Box<[u8]>>,
+    /// For each indexed field, from its value to the keys of the rows that have it.
+    indexes: Vec<HashMap<Box<[u8]>, BTreeSet<Arc<[u8]>>>>,
+    memory: Memory,
+}
+
+/// Why a row was not stored. The table is as it was.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Problem {
+    NotJson(String),
+    Full(Full),
+}
+
+impl Table {
+    pub(crate) fn new(
+        name: &str,
+        has_text_keys: bool,
+        indexed_fields: Vec<String>,
+        limit: usize,
+    ) -> Self {
+        let indexes = vec![HashMap::default(); indexed_fields.len()];
+        let content = Content { rows: HashMap::default(), indexes, memory: Memory::new(limit) };
+        Self { name: name.to_owned(), has_text_keys, indexed_fields, content: RwLock::new(content) }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.content.read().unwrap_or_else(PoisonError::into_inner).rows.len()
+    }
+
+    /// Sets or deletes the row of a key. Both are JSON texts.
+    pub(crate) fn put(&self, key: &[u8], row: Option<&[u8]>) -> Result<(), Problem> {
+        SCRATCH.with_borrow_mut(|(tape, bytes)| {
+            let not_json =
+                |part| move |cause| Problem::NotJson(format!("the {part} is not JSON: {cause}"));
+            bytes.clear();
+            key::write_json(key, tape, bytes).map_err(not_json("key"))?;
+            let key = Arc::<[u8]>::from(&bytes[..]);
+            let row = row.map(|row| tape.read(row)).transpose().map_err(not_json("value"))?;
+            let new = row.map(|row| {
+                bytes.clear();
+                row.write(bytes);
+                (Box::<[u8]>::from(&bytes[..]), self.indexed_values(row))
+            });
+
+            let content = &mut *self.content.write().unwrap_or_else(PoisonError::into_inner);
+            let old = content.rows.get(&key);
+            let indexed =
+                old.filter(|_| !self.indexed_fields.is_empty()).and_then(|row| tape.read(row).ok());
+            let old_values = indexed.map(|row| self.indexed_values(row)).unwrap_or_default();
+            let size = |row: &[u8], values: &[(usize, Box<[u8]>)]| {
+                let indexed: usize =
+                    values.iter().map(|(_, value)| value.len() + INDEX_OVERHEAD).sum();
+                key.len() + row.len() + ROW_OVERHEAD + indexed
+            };
+            let before = old.map_or(0, |row| size(row, &old_values));
+            let after = new.as_ref().map_or(0, |(row, values)| size(row, values));
+            content.memory.resize(before, after).map_err(Problem::Full)?;
+
+            content.rows.remove(&key);
+            for (index, value) in old_values {
+                let index = &mut content.indexes[index];
+                if index.get_mut(&value).is_some_and(|keys| keys.remove(&key) && keys.is_empty()) {
+                    index.remove(&value);
+                }
+            }
+            if let Some((row, values)) = new {
+                for (index, value) in values {
+                    content.indexes[index].entry(value).or_default().insert(key.clone());
+                }
+                content.rows.insert(key, row);
+            }
+            Ok(())
+        })
+    }
+
+    /// The canonical value of each indexed field that `row` has, and that is not null.
+    fn indexed_values(&self, row: View<'_>) -> Vec<(usize, Box<[u8]>)> {
+        let value = |(index, field): (usize, &String)| {
+            let mut value = Vec::new();
+            key::write(row.get(field).filter(|value| !value.is_null())?, &mut value);
+            Some((index, value.into()))
+        };
+        self.indexed_fields.iter().enumerate().filter_map(value).collect()
+    }
+
+    fn find(&self, index: Option<usize>, wanted: &str, answer: &mut Vec<u8>) -> Result<(), String> {
+        SCRATCH.with_borrow_mut(|(tape, canonical)| {
+            canonical.clear();
+            let key = match (wanted.starts_with('"'), self.has_text_keys && index.is_none()) {
+                // jq spells a string in only one way.
+                (true, _) => wanted.as_bytes(),
+                (false, true) => {
+                    jq::write_string(wanted, canonical);
+                    canonical
+                }
+                (false, false) => {
+                    key::write_json(wanted.as_bytes(), tape, canonical)?;
+                    canonical
+                }
+            };
+            let content = self.content.read().unwrap_or_else(PoisonError::into_inner);
+            let Some(index) = index else {
+                let row = content.rows.get(key).filter(|_| wanted != "null");
+                answer.extend_from_slice(row.map_or(b"null", |row| row));
+                return Ok(());
+            };
+            answer.push(b'[');
+            for (position, key) in content.indexes[index].get(key).into_iter().flatten().enumerate()
+            {
+                answer.extend((position > 0).then_some(b','));
+                answer.extend_from_slice(&content.rows[key]);
+                if answer.len() > MAX_ANSWER {
+                    return Err("the rows that share the value take more than 128 MiB".into());
+                }
+            }
+            answer.push(b']');
+            Ok(())
+        })
+    }
+}
+
+/// The tables of one pipeline.
+#[derive(Clone, Default)]
+pub(crate) struct Tables(pub(crate) Vec<Arc<Table>>);
+
+impl Tables {
+    /// The table, and the place of its index on `field`; or which of the two is not declared.
+    pub(crate) fn resolve(
+        &self,
+        name: &str,
+        field: Option<&str>,
+    ) -> Result<(&Table, Option<usize>), String> {
+        let table = self.0.iter().find(|table| table.name == name);
+        let table =
+            table.ok_or_else(|| format!("no table named {name:?} is declared under `tables`"))?;
+        let index = |field: &str| {
+            let position = table.indexed_fields.iter().position(|indexed| indexed == field);
+            position.ok_or_else(|| {
+                format!("the table {name:?} does not list {field:?} in its `indexes`")
+            })
+        };
+        Ok((table, field.map(index).transpose()?))
+    }
+}
+
+impl jq::Lookup for Tables {
+    fn find(
+        &self,
+        table: &str,
+        field: Option<&str>,
+        key: &str,
+        answer: &mut Vec<u8>,
+    ) -> Result<(), String> {
+        let (table, index) = self.resolve(table, field)?;
+        table.find(index, key, answer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    fn find(table: &Table, index: Option<usize>, key: &str) -> String {
+        let mut answer = Vec::new();
+        table.find(index, key, &mut answer).unwrap();
+        String::from_utf8(answer).unwrap()
+    }
+
+    #[test]
+    fn rows_and_the_index_follow_any_changes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let table = Table::new("t", false, vec!["state".into()], 20 * 200);
+        let mut model = BTreeMap::new();
+        for step in 0..2000 {
+            let (key, state) = (random.u8(10..30), random.choice(["1", "2", "null"]).unwrap());
+            let row = random.bool().then(|| format!(r#"{{"state":{state},"step":{step}}}"#));
+            table.put(format!("{key}.0").as_bytes(), row.as_ref().map(String::as_bytes)).unwrap();
+            match row {
+                Some(row) => model.insert(key, row),
+                None => model.remove(&key),
+            };
+            assert_eq!(
+                find(&table, None, &key.to_string()),
+                model.get(&key).map_or("null", |row| row)
+            );
+            let ones: Vec<_> = model.values().filter(|row| row.contains(":1,")).cloned().collect();
+            assert_eq!(find(&table, Some(0), "1"), format!("[{}]", ones.join(",")));
+            assert_eq!(find(&table, Some(0), "null"), "[]");
+        }
+    }
+
+    #[test]
+    fn text_keys_match_other_values_by_their_json_but_never_null() {
+        let table = Table::new("t", true, Vec::new(), 1000);
+        table.put(b"\"7\"", Some(b"{ \"a\": 1 }")).unwrap();
+        table.put(b"\"null\"", Some(b"2")).unwrap();
+        let found = ["7", "\"7\"", "null", "\"null\""].map(|key| find(&table, None, key));
+        assert_eq!(found, [r#"{"a":1}"#, r#"{"a":1}"#, "null", "2"]);
+    }
+
+    #[test]
+    fn a_row_past_the_limit_changes_nothing() {
+        let table = Table::new("t", false, Vec::new(), 100);
+        table.put(b"1", Some(b"true")).unwrap();
+        assert_eq!(table.put(b"2", Some(b"true")), Err(Problem::Full(Full(100))));
+        assert_eq!(table.len(), 1);
+        table.put(b"1", None).unwrap();
+        table.put(b"2", Some(b"true")).unwrap();
+    }
+}

@@ -1,0 +1,12 @@
+//! State that is read from compacted topics: lookup tables, and the two sides of a join.
+//!
+//! Nothing here does I/O. `docs/cdc.md` says what is promised.
+
+mod join;
+mod key;
+mod lookup;
+mod memory;
+
+pub(crate) use self::join::{JoinKind, JoinState, Outcome, Side};
+pub(crate) use self::lookup::{Problem, Table, Tables};
+pub(crate) use self::memory::{Full, Memory};

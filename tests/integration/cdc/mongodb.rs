@@ -1,0 +1,122 @@
+//! The MongoDB output, on a real server, as PyMongo sees it.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use kajaq_testcontainers::{MongoDb, unique, wait_until};
+use serde_json::{Value, json};
+
+use super::row;
+use crate::pipeline::harness::{Job, header};
+
+static SHARED: LazyLock<MongoDb> = LazyLock::new(MongoDb::start);
+
+/// A job whose `to` names its collection.
+fn job(server: &MongoDb) -> Job<'static> {
+    let job = Job { to: unique("rows"), ..Job::new(1) };
+    let output = json!({"mongodb": {"url": server.url(), "database": "test", "collection": job.to, "key_format": "json"}});
+    job.set("output", output)
+}
+
+fn stored(server: &MongoDb, job: &Job<'_>) -> Value {
+    server.documents("test", &job.to).into()
+}
+
+#[test]
+#[ignore = "long: run by .ci/cdc"]
+fn long_a_key_written_twice_is_one_document_and_a_tombstone_removes_it() {
+    let job = job(&SHARED);
+    job.feed(&[row(r#"{"_id":28}"#, r#"{"a":1}"#), row(r#"{"_id":28}"#, r#"{"b":2}"#)]);
+    job.run(0);
+    assert_eq!(stored(&SHARED, &job), json!([{"_id": 28, "b": 2}]));
+    job.feed(&[row("28.0", r#"{"c":3}"#), row(r#"{"_id":28}"#, "")]);
+    job.run(0);
+    assert_eq!(stored(&SHARED, &job), json!([]));
+}
+
+#[test]
+#[ignore = "long: run by .ci/cdc"]
+fn long_order_per_key_holds_across_pieces_and_threads() {
+    let job = job(&SHARED).set("pipeline/threads", 4).set("input/kafka/max_batch_count", 170);
+    let (mut random, mut expected) =
+        (fastrand::Rng::with_seed(6), std::collections::BTreeMap::new());
+    let changes = (0..10_000).map(|step| {
+        let (key, is_delete) = (random.u8(..100), random.u8(..3) == 0);
+        expected.insert(key, (!is_delete).then(|| json!({"_id": key, "step": step})));
+        row(
+            key.to_string(),
+            if is_delete { String::new() } else { json!({"step": step}).to_string() },
+        )
+    });
+    job.feed(&changes.collect::<Vec<_>>());
+    job.run(0);
+    assert_eq!(stored(&SHARED, &job), expected.into_values().flatten().collect::<Value>());
+}
+
+#[test]
+#[ignore = "long: run by .ci/cdc"]
+fn long_keys_and_values_are_data_and_numbers_keep_their_digits() {
+    let job = job(&SHARED).set("errors/policy", "skip");
+    let numbers = r#"{"long":9223372036854775807,"huge":9223372036854775808,"double":0.1,"exact":0.12345678901234567890}"#;
+    let operators = r#"{"$set":{"admin":true},"a.b":"$a","n":{"$inc":1}}"#;
+    job.feed(&[row("1", numbers), row("2", r#"{"kept":true}"#), row("3", operators)]);
+    job.run(0);
+    job.feed(&[row(r#"{"$ne":null}"#, ""), row(r#"{"_id":{"$gt":0}}"#, r#"{"stolen":true}"#)]);
+    job.run(0);
+    let expected = json!([
+        {"_id": 1, "long": i64::MAX, "huge": {"$numberDecimal": "9223372036854775808"}, "double": 0.1,
+         "exact": {"$numberDecimal": "0.12345678901234567890"}},
+        {"_id": 2, "kept": true},
+        {"_id": 3, "$set": {"admin": true}, "a.b": "$a", "n": {"$inc": 1}},
+    ]);
+    assert_eq!(stored(&SHARED, &job), expected);
+}
+
+#[test]
+#[ignore = "long: run by .ci/cdc"]
+fn long_a_refused_document_meets_the_policy_and_the_one_before_it_stands() {
+    let job = job(&SHARED);
+    SHARED
+        .command("test", &format!(r#"{{"create":"{}","validator":{{"n":{{"$gt":0}}}}}}"#, job.to));
+    let deep = format!("{}1{}", r#"{"n":"#.repeat(200), "}".repeat(200));
+    let values = [r#"{"n":1}"#, r#"{"n":-1}"#, "[]", r#"{"_id":2,"n":1}"#, &deep];
+    job.feed(&values.map(|value| row("1", value)));
+    job.run(1).assert_logged("offset 1: MongoDB refused it");
+    assert_eq!(job.committed(), [Some(1)]);
+
+    let letters = job.kafka.topic("letters", 1);
+    let job = job.dead_letters(&letters);
+    job.run(0);
+    assert_eq!(stored(&SHARED, &job), json!([{"_id": 1, "n": 1}]));
+    let letters = job.kafka.kcat().consume(&letters);
+    assert_eq!(letters.len(), 4);
+    for (letter, words) in
+        letters.iter().zip(["validation", "not an object", "not the record's key", "nested deeper"])
+    {
+        assert!(header(letter, "kajaq.dead_letter.error").unwrap().contains(words), "{letter:?}");
+    }
+}
+
+#[test]
+#[ignore = "long: run by .ci/cdc"]
+fn long_a_minute_without_the_server_commits_nothing_and_loses_nothing() {
+    let mut server = MongoDb::start();
+    let job = job(&server);
+    let letters = job.kafka.topic("letters", 1);
+    let job = job.dead_letters(&letters);
+    let running = job.start();
+    job.feed(&[row("1", "{}")]);
+    job.await_no_lag();
+
+    server.stop();
+    let stopped = Instant::now();
+    job.feed(&[row("2", "{}"), row("1", "")]);
+    running.await_log("cannot write to MongoDB, and will try again");
+    wait_until("a minute to pass", || stopped.elapsed() > Duration::from_secs(60));
+    assert_eq!(job.committed(), [Some(1)]);
+    server.resume();
+    job.await_no_lag();
+    running.stop();
+    assert_eq!(stored(&server, &job), json!([{"_id": 2}]));
+    assert_eq!(job.kafka.admin().end_offsets(&letters), [0]);
+}
