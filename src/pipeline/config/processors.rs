@@ -13,6 +13,8 @@ use crate::pipeline::processor::{
 
 /// Each stage adds to the depth of a worker's stack.
 const MAX_PROCESSORS: usize = 256;
+/// Half of a worker's stack.
+const MAX_FILTER_STACK: usize = 8 << 20;
 
 pub(super) const SMALL_PIECES: &str =
     "smaller pieces only cost speed: the work is already spread over every core";
@@ -104,6 +106,8 @@ fn stage(section: &mut Section<'_>) -> Option<Stage> {
         Some(field) => arguments(&field),
         None => Step::builder(),
     };
+    let limits = section.optional("limits").and_then(|field| field.map(limits));
+    let builder = builder.limits(limits.unwrap_or_default());
     let query = section.optional("query");
     let is_implicit = query.is_none();
     let query = match query {
@@ -132,6 +136,22 @@ fn stage(section: &mut Section<'_>) -> Option<Stage> {
         tombstones.unwrap_or_default(),
         output_raw == Some(true),
     ))
+}
+
+fn limits(section: &mut Section<'_>) -> Option<jq::Limits> {
+    let mut limits = jq::Limits::default();
+    let mut count = |key| section.optional(key)?.integer(1..=i64::MAX);
+    limits.depth = count("depth").map_or(limits.depth, |depth| depth as usize);
+    limits.steps = count("steps").map_or(limits.steps, |steps| steps as u64);
+    limits.results = count("results").map_or(limits.results, |results| results as usize);
+    limits.size = section.optional("size").and_then(|field| field.size()).unwrap_or(limits.size);
+    if let Some(field) = section.optional("stack") {
+        limits.stack = match field.size()? {
+            stack @ ..=MAX_FILTER_STACK => stack,
+            _ => field.reject("is more than a worker thread has", "write at most 8MiB")?,
+        };
+    }
+    Some(limits)
 }
 
 fn arguments(field: &Field<'_>) -> jq::Builder {

@@ -23,7 +23,7 @@ fn run(
     );
     let record =
         Record { offset: 41, timestamp: 5, key, value, headers, topic: None, partition: None };
-    let location = Location { topic: "orders", partition: 3, offset: 41 };
+    let location = Location { topic: "orders", partition: 3, offset: 41, joined: None };
     let mut results = Records::default();
     let outcome = pipeline.definition.inputs[0].chain.apply(
         &record,
@@ -189,5 +189,21 @@ fn a_failure_names_its_filter_and_takes_back_earlier_results() {
     ] {
         let failure = on(&format!("[{{jq: {{query: '.[]', {keys}}}}}]"), "[1,2]").unwrap_err();
         assert!(failure.starts_with(expected), "{keys}: {failure}");
+    }
+}
+
+#[test]
+fn a_processor_can_move_the_limits_of_its_filters() {
+    for (limit, query, tight, loose) in [
+        ("depth", "[[[.]]]", "2", "3"),
+        ("steps", "last(range(1000))", "100", "100000"),
+        ("results", "range(3)", "2", "3"),
+        ("size", r#""x" * 5000"#, "1KB", "1MB"),
+        ("stack", "def f: if . < 2000 then 1 + (. + 1 | f) else 0 end; f", "64KiB", "8MiB"),
+    ] {
+        let with = |value| format!("[{{jq: {{query: '{query}', limits: {{{limit}: {value}}}}}}}]");
+        let error = on(&with(tight), "0").unwrap_err();
+        assert!(error.contains(limit) && error.contains("limit"), "{error}");
+        assert!(on(&with(loose), "0").is_ok(), "{limit}");
     }
 }

@@ -4,7 +4,7 @@ mod chaos;
 mod configurations;
 mod errors;
 mod exactly_once;
-mod harness;
+pub mod harness;
 mod ledger;
 mod memory;
 mod operations;
