@@ -1,94 +1,66 @@
-//! Consumes, reshapes and produces at least once, as fast as rust-rdkafka allows.
-//!
-//! Arguments: `BROKERS FROM TO GROUP CODEC RECORDS [PROPERTY=VALUE...]`.
+//! The benchmark's jobs, as fast as rust-rdkafka allows.
 
-mod social;
+mod clients;
+mod latency;
 
-use std::error::Error;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use peer_common::{COMMIT_INTERVAL, Outcome, PATIENCE, Tally, Task, finish, social};
+use rdkafka::Message;
+use rdkafka::consumer::Consumer;
 use rdkafka::message::BorrowedHeaders;
-use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
-use rdkafka::{ClientConfig, ClientContext, Message};
+use rdkafka::producer::{BaseRecord, Producer};
 
-const PATIENCE: Duration = Duration::from_secs(60);
-const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
+use crate::clients::{commit, consumer, producer, receive, send};
 
-/// Ends the process on a failed delivery, before its offset can be committed.
-struct StopOnFailure;
-
-impl ClientContext for StopOnFailure {}
-
-impl ProducerContext for StopOnFailure {
-    type DeliveryOpaque = ();
-
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        if let Err((error, _)) = result {
-            eprintln!("a delivery failed: {error}");
-            std::process::exit(1);
-        }
+fn main() -> Outcome {
+    let task = Task::from_arguments()?;
+    match &*task.job {
+        "pipeline" => pipeline(&task),
+        "produce" => produce(&task),
+        "consume" => consume(&task),
+        "latency" => latency::run(&task),
+        job => Err(format!("no job {job:?}").into()),
     }
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let [brokers, from, to, group, codec, records, overrides @ ..] = &arguments[..] else {
-        return Err("usage: BROKERS FROM TO GROUP CODEC RECORDS [PROPERTY=VALUE...]".into());
-    };
-    let config = |settings: &[(&str, &str)]| {
-        let overrides = overrides.iter().filter_map(|pair| pair.split_once('='));
-        let all =
-            settings.iter().copied().chain([("bootstrap.servers", &**brokers)]).chain(overrides);
-        all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect::<ClientConfig>()
-    };
-    let consumer: BaseConsumer = config(&[
-        ("group.id", group),
-        ("auto.offset.reset", "earliest"),
-        ("enable.auto.commit", "false"),
-        ("isolation.level", "read_committed"),
-        ("check.crcs", "true"),
-        // By default it sleeps for a second whenever its queue fills.
-        ("fetch.queue.backoff.ms", "2"),
-        ("fetch.wait.max.ms", "100"),
-    ])
-    .create()?;
-    let producer: ThreadedProducer<_> = config(&[
-        ("acks", "all"),
-        ("enable.idempotence", "true"),
-        ("partitioner", "murmur2_random"),
-        ("compression.codec", codec),
-        ("linger.ms", "5"),
-        ("batch.size", "1000000"),
-        ("delivery.report.only.error", "true"),
-    ])
-    .create_with_context(StopOnFailure)?;
-    consumer.subscribe(&[from])?;
-
-    let total: u64 = records.parse()?;
+fn pipeline(task: &Task) -> Outcome {
+    let (consumer, producer) = (consumer(task)?, producer(task, "5")?);
+    consumer.subscribe(&[&task.input])?;
     let (mut output, mut last_commit) = (Vec::new(), Instant::now());
-    for count in 1..=total {
-        // A poll also comes back empty after each rebalance event.
-        let message = (0..5).find_map(|_| consumer.poll(PATIENCE)).ok_or("no record came")??;
+    for count in 1..=task.records {
+        let message = receive(&consumer)?;
         social::reshape(message.payload().unwrap_or_default(), &mut output)?;
-        let mut record = BaseRecord::to(to).payload(&output[..]);
+        let mut record = BaseRecord::to(&task.output).payload(&output[..]);
         record.key = message.key();
         record.timestamp = message.timestamp().to_millis();
         record.headers = message.headers().map(BorrowedHeaders::detach);
-        while let Err((error, returned)) = producer.send(record) {
-            if error != KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull) {
-                return Err(error.into());
-            }
-            record = returned;
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        if count == total || (count % 4096 == 0 && last_commit.elapsed() > COMMIT_INTERVAL) {
+        send(&producer, record)?;
+        if count == task.records || (count % 4096 == 0 && last_commit.elapsed() > COMMIT_INTERVAL) {
             producer.flush(PATIENCE)?;
-            consumer.commit_consumer_state(CommitMode::Sync)?;
+            commit(&consumer)?;
             last_commit = Instant::now();
         }
     }
-    // Dropping the clients would only add their polling intervals to the time.
-    std::process::exit(0)
+    finish()
+}
+
+fn produce(task: &Task) -> Outcome {
+    let producer = producer(task, "5")?;
+    for value in task.values()?.into_iter().cycle().take(task.records) {
+        send(&producer, BaseRecord::to(&task.output).payload(value))?;
+    }
+    producer.flush(PATIENCE)?;
+    finish()
+}
+
+fn consume(task: &Task) -> Outcome {
+    let (consumer, mut tally) = (consumer(task)?, Tally::default());
+    consumer.subscribe(&[&task.input])?;
+    while tally.records < task.records {
+        tally.add(receive(&consumer)?.payload());
+    }
+    commit(&consumer)?;
+    tally.print();
+    finish()
 }
