@@ -1,77 +1,159 @@
 //! Measures kajaq beside other Kafka clients on a real broker.
 
+mod chart;
 mod contenders;
+mod dump;
 mod job;
 mod measure;
+mod posts;
 mod report;
+mod resident;
+mod scaling;
+mod workload;
 
+use std::fs;
 use std::path::PathBuf;
 
 use clap::Parser;
 use kajaq_testcontainers::Kafka;
 
-use crate::contenders::{CONTENDERS, Contender};
-use crate::job::Workload;
+use crate::contenders::{Client, Contender, ENTRIES};
+use crate::job::Job;
+use crate::posts::Posts;
 use crate::report::Row;
+use crate::workload::Workload;
+
+const PARTITIONS: i32 = 8;
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/performance");
 
 /// Builds kajaq and its peers, runs each job with them in alternating order, checks every run's
 /// output, and prints Markdown tables. It starts a broker, unless KAJAQ_TEST_BROKERS names one.
 #[derive(Parser)]
 struct Options {
     /// Records in each run.
-    #[arg(long, default_value_t = 2_000_000, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1..))]
     records: u32,
-    /// Runs of each contender that count. One more comes first, to warm the broker up.
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    /// Runs of each contender that count.
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// The compression of both input and output.
-    #[arg(long, default_value = "none,lz4", value_delimiter = ',', value_parser = ["none", "lz4", "snappy"])]
+    /// The compression of both input and output. Latency is measured with the first.
+    #[arg(long, default_value = "none,lz4,snappy", value_delimiter = ',')]
+    #[arg(value_parser = ["none", "lz4", "snappy"])]
     codecs: Vec<String>,
-    /// Runs only the contenders whose names contain this.
-    #[arg(long, default_value = "")]
-    only: String,
-    /// A kajaq binary to measure, in place of building one.
+    /// The jobs to run.
+    #[arg(long, default_value = "pipeline,produce,consume,latency", value_delimiter = ',')]
+    jobs: Vec<Job>,
+    /// Runs only the contenders whose names contain one of these.
+    #[arg(long, default_value = "", value_delimiter = ',')]
+    only: Vec<String>,
+    /// A kajaq binary to measure, in place of building one. Repeat it to compare builds.
     #[arg(long)]
-    kajaq: Option<PathBuf>,
+    kajaq: Vec<PathBuf>,
     /// A client property for each contender that runs, to try a setting out.
     #[arg(short = 'X', value_name = "PROPERTY=VALUE")]
     properties: Vec<String>,
+    /// Measures kajaq's pipeline alone: at ten times the records, on 1,000 partitions, and idle.
+    #[arg(long, conflicts_with_all = ["codecs", "jobs", "only"])]
+    scaling: bool,
+    /// Also writes the results into docs/performance.md, and their chart beside it.
+    #[arg(long, conflicts_with_all = ["codecs", "jobs", "only", "kajaq", "properties"])]
+    publish: bool,
 }
 
 fn main() {
     measure::serve_if_asked();
-    let options = Options::parse();
-    let chosen = CONTENDERS.iter().filter(|contender| contender.name.contains(&options.only));
-    let built: Vec<_> = chosen.map(|contender| (contender, (contender.build)(&options))).collect();
-    assert!(!built.is_empty(), "no contender's name contains {:?}", options.only);
+    let mut options = Options::parse();
+    if options.scaling {
+        (options.jobs, options.only) = (vec![Job::Pipeline], vec!["kajaq".to_owned()]);
+    }
+    let contenders = build(&options);
+    assert!(!contenders.is_empty(), "no contender's name contains {:?}", options.only);
     let outside = std::env::var("KAJAQ_TEST_BROKERS").is_ok_and(|brokers| !brokers.is_empty());
-    let own = (!outside).then(|| Kafka::builder().full_speed().start());
-    let kafka = own.as_ref().unwrap_or_else(|| Kafka::shared());
-    let rows = options.codecs.iter().flat_map(|codec| compete(kafka, codec, &built, &options));
-    print!("{}", report::tables(&Vec::from_iter(rows), options.records));
+    // Deleted topics are removed at once, so that the disk is not kept busy with writing them.
+    let builder = Kafka::builder().full_speed().property("log.segment.delete.delay.ms", 0);
+    let own = (!outside).then(|| builder.start());
+    let (kafka, posts) = (own.as_ref().unwrap_or_else(|| Kafka::shared()), Posts::generate());
+    if options.scaling {
+        let table = scaling::measure(kafka, &posts, &contenders[0], &options);
+        return show("scaling", &table, &options);
+    }
+    let rows = compete(kafka, &posts, &contenders, &options);
+    show("peers", &report::tables(&rows), &options);
+    if options.publish {
+        fs::write(format!("{PAGE}.svg"), chart::svg(&rows)).expect("the chart can be written");
+    }
 }
 
+fn build(options: &Options) -> Vec<Contender> {
+    let mut contenders = Vec::new();
+    for &(job, client, name) in ENTRIES {
+        if !options.jobs.contains(&job) || !options.only.iter().any(|part| name.contains(part)) {
+            continue;
+        }
+        if client == Client::Kajaq && !options.kajaq.is_empty() {
+            contenders.extend(options.kajaq.iter().map(|program| {
+                let name = program.display().to_string();
+                Contender { name, job, client, program: program.clone() }
+            }));
+        } else {
+            contenders.push(Contender { name: name.into(), job, client, program: client.build() });
+        }
+    }
+    contenders
+}
+
+/// Gives the rows by job, then by codec.
 fn compete<'a>(
     kafka: &Kafka,
-    codec: &'a str,
-    built: &[(&'static Contender, PathBuf)],
-    options: &Options,
+    posts: &Posts,
+    contenders: &'a [Contender],
+    options: &'a Options,
 ) -> Vec<Row<'a>> {
-    let workload = Workload::write(kafka, codec, options.records);
-    let row = |&(contender, _): &(_, _)| Row { contender, codec, runs: Vec::new() };
-    let mut rows: Vec<_> = built.iter().map(row).collect();
-    let mut order: Vec<_> = (0..built.len()).collect();
+    let mut all = Vec::new();
+    for codec in &options.codecs {
+        let records = options.records;
+        let workload = Workload::write(kafka, posts, codec, records as usize, PARTITIONS);
+        for same_job in contenders.chunk_by(|a, b| a.job == b.job) {
+            if same_job[0].job != Job::Latency || *codec == options.codecs[0] {
+                let row = |contender| Row { contender, codec, records, runs: Vec::new() };
+                all.extend(alternate(&workload, same_job.iter().map(row).collect(), options));
+            }
+        }
+    }
+    all.sort_by_key(|row| row.contender.job as u8);
+    all
+}
+
+/// Round 0 does not count. In it the first contender warms the broker up, and a JVM itself.
+fn alternate<'a>(workload: &Workload, mut rows: Vec<Row<'a>>, options: &Options) -> Vec<Row<'a>> {
+    let (mut order, mut jvm) = (Vec::from_iter(0..rows.len()), None);
     for round in 0..=options.rounds {
         for &index in &order {
-            let (contender, program) = &built[index];
-            let usage = workload.run(contender.job, |task| {
-                measure::run(&(contender.command)(program, task, &options.properties))
-            });
-            let label = if round == 0 { "warm-up".to_owned() } else { format!("round {round}") };
-            eprintln!("{codec}, {label}, {}: {usage}", contender.name);
-            rows[index].runs.extend((round > 0).then_some(usage));
+            let Row { contender, codec, runs, .. } = &mut rows[index];
+            if round == 0 && index > 0 && contender.client != Client::Java {
+                continue;
+            }
+            let perform = |task: &_| contender.perform(task, &options.properties, &mut jvm);
+            let usage = workload.run(contender.job, contender.client, perform);
+            let title = contender.job.title();
+            eprintln!("{title}, {codec}, round {round}, {}: {usage}", contender.name);
+            runs.extend((round > 0).then_some(usage));
         }
         order.reverse();
     }
     rows
+}
+
+/// Prints `tables` and, if asked, puts them between the page's two comments that hold `mark`.
+fn show(mark: &str, tables: &str, options: &Options) {
+    print!("{tables}");
+    if options.publish {
+        let (path, mark) = (format!("{PAGE}.md"), format!("<!-- {mark} -->\n"));
+        let page = fs::read_to_string(&path).expect("the page exists");
+        let [before, _, after] = Vec::from_iter(page.split(&mark))[..] else {
+            panic!("{path} must have {mark} twice");
+        };
+        let page = format!("{before}{mark}\n{}\n\n{mark}{after}", tables.trim());
+        fs::write(path, page).expect("the page can be written");
+    }
 }

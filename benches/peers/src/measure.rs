@@ -15,18 +15,27 @@ const METER: &str = "--meter";
 const BYTES_PER_RSS_UNIT: f64 = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
 
 /// The cost of one run.
-#[derive(Clone, Copy)]
 pub struct Usage {
     /// User and system time of all threads and children.
     pub cpu_seconds: f64,
     pub seconds: f64,
     /// The peak resident memory of the largest process.
     pub megabytes: f64,
+    /// What it printed.
+    pub report: String,
+}
+
+impl Usage {
+    /// A number from the JSON object that the process printed.
+    pub fn reported(&self, name: &str) -> f64 {
+        let report: serde_json::Value = serde_json::from_str(&self.report).unwrap_or_default();
+        report[name].as_f64().unwrap_or_else(|| panic!("no {name} in {:?}", self.report))
+    }
 }
 
 impl fmt::Display for Usage {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { cpu_seconds, seconds, megabytes } = self;
+        let Self { cpu_seconds, seconds, megabytes, .. } = self;
         write!(formatter, "{cpu_seconds:.2} s of CPU in {seconds:.2} s, {megabytes:.0} MB")
     }
 }
@@ -40,9 +49,11 @@ pub fn run(command: &Command) -> Usage {
     meter.stdin(Stdio::null()).stdout(directory.create("usage")).stderr(directory.create("log"));
     let succeeded = Process::spawn(&mut meter).wait().is_ok_and(|status| status.success());
     assert!(succeeded, "{command:?} failed:\n{}", directory.tail("log"));
-    let figures: Vec<f64> =
-        directory.read("usage").split_whitespace().flat_map(str::parse).collect();
-    Usage { cpu_seconds: figures[0], seconds: figures[1], megabytes: figures[2] }
+    let printed = directory.read("usage");
+    let (report, last) = printed.rsplit_once('\n').expect("the figures are on a line of their own");
+    let figures: Vec<f64> = last.split(' ').flat_map(str::parse).collect();
+    let report = report.to_owned();
+    Usage { cpu_seconds: figures[0], seconds: figures[1], megabytes: figures[2], report }
 }
 
 /// In a copy that [`run`] has started, measures the command and exits.
@@ -53,10 +64,10 @@ pub fn serve_if_asked() {
         return;
     }
     let start = Instant::now();
-    let status = Command::new(program).args(rest).stdout(Stdio::null()).status();
+    let status = Command::new(program).args(rest).status();
     let seconds = start.elapsed().as_secs_f64();
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN).expect("the kernel accounts for children");
     let cpu_seconds = (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6;
-    println!("{cpu_seconds} {seconds} {}", usage.max_rss() as f64 * BYTES_PER_RSS_UNIT / 1e6);
+    print!("\n{cpu_seconds} {seconds} {}", usage.max_rss() as f64 * BYTES_PER_RSS_UNIT / 1e6);
     std::process::exit(status.expect("the contender starts").code().unwrap_or(1));
 }

@@ -1,59 +1,75 @@
 //! The results as Markdown.
 
 use crate::contenders::Contender;
+use crate::job::Job;
 use crate::measure::Usage;
 
 /// The runs of one contender with one codec.
 pub struct Row<'a> {
-    pub contender: &'static Contender,
+    pub contender: &'a Contender,
     pub codec: &'a str,
+    pub records: u32,
     pub runs: Vec<Usage>,
 }
 
 impl Row<'_> {
-    /// The lowest, median and highest value of a figure.
-    fn spread(&self, figure: impl Fn(&Usage) -> f64) -> [f64; 3] {
-        let mut values: Vec<_> = self.runs.iter().map(figure).collect();
-        values.sort_by(f64::total_cmp);
-        let last = values.len() - 1;
-        [values[0], f64::midpoint(values[last / 2], values[last.div_ceil(2)]), values[last]]
+    /// Thousands of records for each of these seconds.
+    pub fn rate(&self, seconds: fn(&Usage) -> f64) -> [f64; 3] {
+        spread(&self.runs, |usage| f64::from(self.records) / 1000.0 / seconds(usage))
     }
 }
 
-/// One table for each job. Rates are medians with their range, and memory is the highest seen.
-pub fn tables(rows: &[Row], records: u32) -> String {
-    let mut jobs = Vec::new();
-    for job in rows.iter().map(|row| row.contender.job) {
-        if !jobs.contains(&job) {
-            jobs.push(job);
-        }
-    }
-    let mut text = String::new();
-    for job in jobs {
-        let rows: Vec<_> = rows.iter().filter(|row| row.contender.job == job).collect();
-        text += &format!("\n{}: {records} records, {} rounds\n\n", job.title(), rows[0].runs.len());
-        text += "| Codec | Client | Thousand records per CPU-second | CPU per record, relative \
-                 | Thousand records per second | Peak MB |\n|---|---|--:|--:|--:|--:|\n";
-        for same_codec in rows.chunk_by(|a, b| a.codec == b.codec) {
-            text.extend(same_codec.iter().map(|row| line(row, same_codec[0], records)));
+/// The lowest, median and highest value of a figure.
+pub fn spread(runs: &[Usage], figure: impl Fn(&Usage) -> f64) -> [f64; 3] {
+    let mut values: Vec<_> = runs.iter().map(figure).collect();
+    values.sort_by(f64::total_cmp);
+    let last = values.len() - 1;
+    [values[0], f64::midpoint(values[last / 2], values[last.div_ceil(2)]), values[last]]
+}
+
+/// One table for each job, whose rows are next to each other.
+pub fn tables(rows: &[Row]) -> String {
+    let table = |rows: &[Row]| {
+        let job = rows[0].contender.job;
+        let body = if job == Job::Latency { latencies(rows) } else { rates(rows) };
+        format!("\n### {}\n\n{body}", job.title())
+    };
+    rows.chunk_by(|a, b| a.contender.job == b.contender.job).map(table).collect()
+}
+
+/// Rates are medians with their range, and memory is the highest seen.
+fn rates(rows: &[Row]) -> String {
+    let mut text = "| Codec | Client | Thousand records per CPU-second | kajaq's lead \
+                    | Thousand records per second | Peak MB |\n|---|---|--:|--:|--:|--:|\n"
+        .to_owned();
+    for same_codec in rows.chunk_by(|a, b| a.codec == b.codec) {
+        let [_, first, _] = same_codec[0].rate(|usage| usage.cpu_seconds);
+        for (index, row) in same_codec.iter().enumerate() {
+            let per_cpu = row.rate(|usage| usage.cpu_seconds);
+            text += &format!(
+                "| {} | {} | {} | {} | {} | {:.0} |\n",
+                row.codec,
+                row.contender.name,
+                ranged(per_cpu, 0),
+                if index == 0 { String::new() } else { format!("{:.2}×", first / per_cpu[1]) },
+                ranged(row.rate(|usage| usage.seconds), 0),
+                spread(&row.runs, |usage| usage.megabytes)[2],
+            );
         }
     }
     text
 }
 
-fn line(row: &Row, first: &Row, records: u32) -> String {
-    let rate = |seconds: fn(&Usage) -> f64| {
-        let [low, median, high] = row.spread(|usage| f64::from(records) / 1000.0 / seconds(usage));
-        format!("{median:.0} ({low:.0} to {high:.0})")
+fn latencies(rows: &[Row]) -> String {
+    let line = |row: &Row| {
+        let cells = ["latency_p50_ms", "latency_p99_ms", "latency_p999_ms"]
+            .map(|name| ranged(spread(&row.runs, |usage| usage.reported(name)), 2));
+        format!("| {} | {} |\n", row.contender.name, cells.join(" | "))
     };
-    let cpu = |row: &Row| row.spread(|usage| usage.cpu_seconds)[1];
-    format!(
-        "| {} | {} | {} | {:.2} | {} | {:.0} |\n",
-        row.codec,
-        row.contender.name,
-        rate(|usage| usage.cpu_seconds),
-        cpu(row) / cpu(first),
-        rate(|usage| usage.seconds),
-        row.spread(|usage| usage.megabytes)[2],
-    )
+    "| Client | Median, ms | 99th percentile, ms | 99.9th, ms |\n|---|--:|--:|--:|\n".to_owned()
+        + &String::from_iter(rows.iter().map(line))
+}
+
+fn ranged([low, median, high]: [f64; 3], decimals: usize) -> String {
+    format!("{median:.decimals$} ({low:.decimals$} to {high:.decimals$})")
 }

@@ -21,7 +21,6 @@ use self::refresh::{LastRead, Tracked};
 use super::backoff::Backoff;
 use super::config::{Address, Settings};
 use super::connection::{Connection, Environment};
-use super::pool::Pool;
 use super::statistics::Counters;
 use super::sync::{Task, lock};
 use super::{Error, ErrorKind};
@@ -52,7 +51,6 @@ struct Shared {
     tracked: Mutex<Tracked>,
     stale: Notify,
     last_read: tokio::sync::Mutex<LastRead>,
-    failure: Mutex<Option<Error>>,
     closed: AtomicBool,
 }
 
@@ -67,7 +65,6 @@ impl Cluster {
             tracked: Mutex::default(),
             stale: Notify::new(),
             last_read: Default::default(),
-            failure: Mutex::default(),
             closed: AtomicBool::new(false),
         });
         let cluster = Self { shared, refresher: None };
@@ -109,10 +106,6 @@ impl Cluster {
         &self.shared.environment.counters
     }
 
-    pub(crate) fn pool(&self) -> &Pool {
-        &self.shared.environment.pool
-    }
-
     pub(crate) fn metadata(&self) -> Arc<Metadata> {
         Arc::clone(&self.shared.metadata.borrow())
     }
@@ -120,21 +113,6 @@ impl Cluster {
     /// Signals after each read of the metadata, whether or not anything changed.
     pub(crate) fn watch(&self) -> watch::Receiver<Arc<Metadata>> {
         self.shared.metadata.subscribe()
-    }
-
-    /// Why the latest read of the metadata failed, if it did.
-    pub(crate) fn failure(&self) -> Option<Error> {
-        lock(&self.shared.failure).clone()
-    }
-
-    /// Tracks a topic and describes it, asking a broker unless it is known already.
-    pub(crate) async fn topic(&self, name: &str) -> Result<Arc<Topic>, Error> {
-        check_topic_name(name)?;
-        self.track([name]);
-        match self.metadata().topics.get(name) {
-            Some(topic) => Ok(Arc::clone(topic)),
-            None => self.fresh().await?.topic(name).cloned(),
-        }
     }
 
     /// The connection to `broker` for this kind of traffic, opened if need be.

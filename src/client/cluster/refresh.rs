@@ -58,7 +58,6 @@ impl Cluster {
         }
         let started = Instant::now();
         let outcome = self.read_metadata().await;
-        *lock(&self.shared.failure) = outcome.as_ref().err().cloned();
         *last = Some((started, outcome.clone()));
         outcome
     }

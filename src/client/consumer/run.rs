@@ -43,7 +43,6 @@ pub(crate) struct Run {
     epoch: Epoch,
     start_offset: i64,
     next_offset: i64,
-    high_watermark: i64,
     bytes: Bytes,
     /// The sum of the batches' record counts.
     stored: usize,
@@ -91,7 +90,6 @@ impl Run {
             epoch,
             start_offset: offset,
             next_offset,
-            high_watermark: data.high_watermark,
             bytes: bytes.slice(skipped..end),
             stored,
             aborted: (!aborts.batches.is_empty()).then(|| aborts.batches.into()),
@@ -114,15 +112,6 @@ impl Run {
     /// Where the next run starts, and what to commit once this one is done.
     pub(crate) fn next_offset(&self) -> i64 {
         self.next_offset
-    }
-
-    pub(crate) fn high_watermark(&self) -> i64 {
-        self.high_watermark
-    }
-
-    /// The bytes that it takes in the log.
-    pub(crate) fn size(&self) -> usize {
-        self.bytes.len()
     }
 
     /// No fewer than the records that reading it gives.
