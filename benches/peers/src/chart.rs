@@ -26,7 +26,8 @@ pub fn svg(rows: &[Row]) -> String {
             body += &text(x, top, true, column[0].codec);
             for (y, row) in (top + LINE..).step_by(LINE).zip(*column) {
                 let length = (rate(row) / highest * LONGEST_BAR).ceil() as usize;
-                let fill = if row.contender.client == Client::Kajaq { "#0969da" } else { "#afb8c1" };
+                let fill =
+                    if row.contender.client == Client::Kajaq { "#0969da" } else { "#afb8c1" };
                 body += &format!(
                     "<rect x='{x}' y='{}' width='{length}' height='14' fill='{fill}'/>\n",
                     y - 11

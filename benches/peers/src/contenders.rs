@@ -101,7 +101,11 @@ impl Contender {
     fn java(&self) -> Command {
         let class_path = format!("{0}/classes:{0}/libs/*", self.program.display());
         let mut java = Command::new("java");
-        java.args(["-Xmx1g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]);
+        java.args([
+            "-Xmx1g",
+            "-XX:+UseParallelGC",
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        ]);
         java.args(["-cp", &class_path, "Peer"]);
         java
     }

@@ -31,7 +31,8 @@ impl Resident {
         self.measure(|this| {
             let mut answer = String::new();
             let input = this.process.stdin.as_mut().expect("the input is piped");
-            let asked = writeln!(input, "{line}").and_then(|()| this.answers.read_line(&mut answer));
+            let asked =
+                writeln!(input, "{line}").and_then(|()| this.answers.read_line(&mut answer));
             assert!(asked.is_ok_and(|read| read > 0), "{line}:\n{}", this.directory.tail("log"));
             answer
         })
@@ -57,6 +58,7 @@ impl Resident {
     }
 
     fn read(&self, name: &str) -> String {
-        std::fs::read_to_string(format!("/proc/{}/{name}", self.process.id())).expect("/proc has it")
+        std::fs::read_to_string(format!("/proc/{}/{name}", self.process.id()))
+            .expect("/proc has it")
     }
 }

@@ -87,7 +87,10 @@ impl<'a> Workload<'a> {
             let (partition, timestamp) = self.places[number(record)];
             assert!(self.posts.is_result(number(record), record.value), "wrong: {record:?}");
             assert!(record.partition == partition, "misplaced: {record:?}");
-            assert!(record.timestamp == timestamp || client == Client::Kcat, "mistimed: {record:?}");
+            assert!(
+                record.timestamp == timestamp || client == Client::Kcat,
+                "mistimed: {record:?}"
+            );
             let previous = latest[partition].replace(number(record));
             assert!(previous < Some(number(record)), "repeated or out of order: {record:?}");
         });

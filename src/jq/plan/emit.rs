@@ -46,12 +46,28 @@ impl Machine {
         input: Value,
         sink: &mut Bounded<'_>,
     ) -> Outcome<bool> {
-        let result = self.consume(node, input)?;
-        match result.as_str() {
-            Some(text) => sink.put(text),
-            None => json::write(&result, 0, sink),
+        limits::enter();
+        match &node.operation {
+            Operation::Object { .. } | Operation::Collect(_) => {
+                self.write(node, &input, 0, sink).map(|()| false)
+            }
+            Operation::Pipe(nodes) => {
+                self.write_raw(&nodes[1], self.consume(&nodes[0], input)?, sink)
+            }
+            Operation::If(nodes) => self.write_raw(self.branch(nodes, &input)?, input, sink),
+            Operation::Bind(slot, nodes) => {
+                let value = self.value(&nodes[0], &input)?;
+                self.bound(*slot, value, || self.write_raw(&nodes[1], input, sink))
+            }
+            _ => {
+                let result = self.consume(node, input)?;
+                match result.as_str() {
+                    Some(text) => sink.put(text),
+                    None => json::write(&result, 0, sink),
+                }
+                Ok(result.as_str().is_some())
+            }
         }
-        Ok(result.as_str().is_some())
     }
 
     /// Writes the result of a single node, which lies inside `depth` containers. If it fails,

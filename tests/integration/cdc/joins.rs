@@ -81,7 +81,7 @@ fn two_processes_converge_through_a_rebalance_and_a_kill() {
         let join = Join::new(kind, [4, 4]).set("delivery", mode).set("pipeline/threads", 3);
         let join = join.set("output/kafka/properties", json!({"transaction.timeout.ms": 5000}));
         let (mut random, mut logs) = (fastrand::Rng::with_seed(5), [Vec::new(), Vec::new()]);
-        let mut change = |rounds| {
+        let mut change = |rounds: usize| {
             for side in (0..2).cycle().take(2 * rounds) {
                 let value = |random: &mut fastrand::Rng| {
                     if random.u8(..4) == 0 { String::new() } else { random.u32(..).to_string() }

@@ -37,13 +37,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     measure::serve_if_asked();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    if let Ok([name, brokers, registry, input, brands, output, records]) = <[_; 7]>::try_from(arguments.clone()) {
+    if let Ok([name, brokers, registry, input, brands, output, records]) =
+        <[_; 7]>::try_from(arguments.clone())
+    {
         let task = Task { brokers, registry, input, brands, output, records: records.parse()? };
         return runtime.block_on(async {
             if name == "kajaq" { pipeline(&task).await } else { value_peer::run(&task).await }
         });
     }
-    let number = |index: usize, default| arguments.get(index).map_or(Ok(default), |text| text.parse());
+    let number =
+        |index: usize, default| arguments.get(index).map_or(Ok(default), |text| text.parse());
     let (records, rounds) = (number(0, 2_000_000)?, number(1, 3)?);
     assert!(!cfg!(debug_assertions), "add --release");
     let class_path = build_streams();
@@ -67,7 +70,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             } else {
                 command.arg(CONTENDERS[index]);
             }
-            command.args([&kafka.bootstrap(), &Registry::shared().url(), &workload.input, &workload.brands]);
+            command.args([
+                &kafka.bootstrap(),
+                &Registry::shared().url(),
+                &workload.input,
+                &workload.brands,
+            ]);
             let usage = measure::run(command.args([&output, &records.to_string()]));
             eprintln!("round {round}, {}: {usage}", CONTENDERS[index]);
             workload.check(kafka, &output);
@@ -98,9 +106,23 @@ fn build_streams() -> String {
     let target = format!("{HERE}/target/streams");
     let class_path = format!("{target}:{target}/libs/*");
     let mut maven = Command::new("mvn");
-    maven.args(["--batch-mode", "--quiet", "dependency:copy-dependencies", &format!("-DoutputDirectory={target}/libs")]);
+    maven.args([
+        "--batch-mode",
+        "--quiet",
+        "dependency:copy-dependencies",
+        &format!("-DoutputDirectory={target}/libs"),
+    ]);
     let mut javac = Command::new("javac");
-    javac.args(["-Xlint:all,-path,-classfile", "-Werror", "-proc:none", "-cp", &class_path, "-d", &target, "Claims.java"]);
+    javac.args([
+        "-Xlint:all,-path,-classfile",
+        "-Werror",
+        "-proc:none",
+        "-cp",
+        &class_path,
+        "-d",
+        &target,
+        "Claims.java",
+    ]);
     for mut command in [maven, javac] {
         let status = command.current_dir(format!("{HERE}/streams")).status();
         assert!(status.is_ok_and(|status| status.success()), "{command:?} failed");
@@ -111,10 +133,20 @@ fn build_streams() -> String {
 fn report(mut rates: [Vec<f64>; 4]) {
     rates.iter_mut().for_each(|rates| rates.sort_by(f64::total_cmp));
     let median = |rates: &[f64]| rates[rates.len() / 2];
-    let names = ["kajaq", "The same, through apache-avro's `Value`", "Kafka Streams", "Kafka Streams, warmed up"];
+    let names = [
+        "kajaq",
+        "The same, through apache-avro's `Value`",
+        "Kafka Streams",
+        "Kafka Streams, warmed up",
+    ];
     println!("| | Records per CPU-second | Range | kajaq's lead |\n|---|--:|--:|--:|");
     for (name, own) in names.iter().zip(&rates) {
         let lead = median(&rates[0]) / median(own);
-        println!("| {name} | {:.0} | {:.0} to {:.0} | {lead:.1}× |", median(own), own[0], own[own.len() - 1]);
+        println!(
+            "| {name} | {:.0} | {:.0} to {:.0} | {lead:.1}× |",
+            median(own),
+            own[0],
+            own[own.len() - 1]
+        );
     }
 }

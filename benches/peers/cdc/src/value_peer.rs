@@ -20,7 +20,10 @@ pub async fn run(task: &Task) -> Result<(), Box<dyn std::error::Error>> {
     let schema = Schema::parse_str(SCHEMA)?;
     let reader = GenericDatumReader::builder(&schema).build()?;
 
-    let (consumer, producer) = (Consumer::connect(&config.clone().group_id(&task.output)).await?, Producer::connect(&config).await?);
+    let (consumer, producer) = (
+        Consumer::connect(&config.clone().group_id(&task.output)).await?,
+        Producer::connect(&config).await?,
+    );
     consumer.subscribe([&task.input])?;
     let (mut json, mut results, mut done) = (Vec::new(), Output::new(), 0);
     while done < task.records {
@@ -43,7 +46,10 @@ pub async fn run(task: &Task) -> Result<(), Box<dyn std::error::Error>> {
     Ok(producer.close().await?)
 }
 
-async fn read_brands(config: &Config, topic: &str) -> Result<serde_json::Value, Box<dyn std::error::Error>> {
+async fn read_brands(
+    config: &Config,
+    topic: &str,
+) -> Result<serde_json::Value, Box<dyn std::error::Error>> {
     let (consumer, partition) = (Consumer::connect(config).await?, TopicPartition::new(topic, 0));
     let end = consumer.watermarks(std::slice::from_ref(&partition)).await?[0].high;
     consumer.assign([(partition.clone(), Position::Beginning)])?;
@@ -67,7 +73,8 @@ fn write_json(value: &Value, json: &mut Vec<u8>) -> Result<(), Box<dyn std::erro
         // The only int is a day of January 2026.
         Value::Int(days) => write!(json, "\"2026-01-{:02}\"", days - 20_453)?,
         Value::Decimal(decimal) => {
-            let cents = Vec::try_from(decimal)?.iter().fold(0, |all, byte| all << 8 | u64::from(*byte));
+            let cents =
+                Vec::try_from(decimal)?.iter().fold(0, |all, byte| all << 8 | u64::from(*byte));
             write!(json, "{}.{:02}", cents / 100, cents % 100)?;
         }
         Value::Record(fields) => {
