@@ -204,6 +204,7 @@ fn a_processor_can_move_the_limits_of_its_filters() {
         let with = |value| format!("[{{jq: {{query: '{query}', limits: {{{limit}: {value}}}}}}}]");
         let error = on(&with(tight), "0").unwrap_err();
         assert!(error.contains(limit) && error.contains("limit"), "{error}");
-        assert!(on(&with(loose), "0").is_ok(), "{limit}");
+        let (worker, loose) = (std::thread::Builder::new().stack_size(16 << 20), with(loose));
+        assert!(worker.spawn(move || on(&loose, "0").is_ok()).unwrap().join().unwrap(), "{limit}");
     }
 }

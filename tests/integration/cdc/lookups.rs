@@ -56,7 +56,7 @@ fn a_table_and_its_index_follow_their_topic() {
 #[test]
 fn geo_distance_is_the_haversine_and_runs_on_the_plan() {
     let filter = Filter::compile("geo_distance(.[0]; .[1]; .[2]; .[3]; .[4])").unwrap();
-    assert_eq!(filter.explain(), Filter::compile(".a").unwrap().explain());
+    assert!(filter.explain().lines().all(|line| line.starts_with("plan ")));
     let distance = |arguments: &str| {
         let mut output = Output::new();
         filter

@@ -171,8 +171,10 @@ fn disturb(fleets: &mut [Fleet<'_>], trouble: Trouble, victim: usize, random: &m
     });
 }
 
-fn run(faults: u64) {
-    let (faults, seed) = (setting("KAJAQ_CHAOS_FAULTS", faults), setting("KAJAQ_CHAOS_SEED", 0));
+/// The seed also picks the group protocol.
+fn run(faults: u64, seed: u64) {
+    let faults = setting("KAJAQ_CHAOS_FAULTS", faults);
+    let seed = setting("KAJAQ_CHAOS_SEED", 0) + seed;
     let mut random = fastrand::Rng::with_seed(seed);
     let kafka = Kafka::builder()
         .brokers(3)
@@ -237,13 +239,13 @@ fn run(faults: u64) {
 
 #[test]
 fn each_mode_keeps_its_promise_through_faults() {
-    run(6);
+    run(6, 0);
 }
 
 #[test]
 #[ignore = "long: run by .ci/full"]
 fn long_each_mode_keeps_its_promise_through_faults() {
-    run(60);
+    (0..3).for_each(|seed| run(70, seed));
 }
 
 /// Makes every commit claim `end`, as a pipeline would that committed what it had only read.

@@ -29,9 +29,10 @@ fn every_configuration_in_the_docs_and_examples_is_sound() {
     for page in [files_in("docs", "md"), files_in(".", "md")].concat() {
         for (index, mut yaml) in blocks(&page, "yaml").into_iter().enumerate() {
             // An excerpt is completed with whichever end it leaves out.
-            for (key, kind) in [("input:", "stdin"), ("output:", "stdout")] {
+            let input = "{kafka: {addresses: ['localhost:9092'], topics: [t], consumer_group: g}}";
+            for (key, block) in [("input:", input), ("output:", "{stdout: {}}")] {
                 if !yaml.lines().any(|line| line.starts_with(key)) {
-                    yaml += &format!("{key} {{{kind}: {{}}}}\n");
+                    yaml += &format!("{key} {block}\n");
                 }
             }
             paths.push(
@@ -39,9 +40,15 @@ fn every_configuration_in_the_docs_and_examples_is_sound() {
             );
         }
     }
-    let kajaq =
-        Kajaq::spawn(command().arg("lint").args(&paths).env("KAFKA_PASSWORD", "secret")).ends(0);
-    assert_eq!(kajaq.log().matches(".yaml: ok").count(), paths.len());
+    files.write("total.avsc", r#""double""#);
+    let mut lint = command();
+    lint.arg("lint").args(&paths).current_dir(files.path());
+    lint.envs([("KAFKA_PASSWORD", "secret"), ("MONGODB_PASSWORD", "secret")]);
+    // Without its feature, the one page that has a MongoDB output is refused for just that.
+    let refused = usize::from(!cfg!(feature = "mongodb"));
+    let log = Kajaq::spawn(&mut lint).ends(2 * refused as i32).log();
+    assert_eq!(log.matches("has no MongoDB output").count(), refused, "{log}");
+    assert_eq!(log.matches(".yaml: ok").count(), paths.len() - refused, "{log}");
     assert!(paths.len() > 10);
 }
 

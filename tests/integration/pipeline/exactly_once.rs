@@ -54,9 +54,6 @@ fn a_commit_that_arrives_after_the_partition_has_moved_is_fenced() {
     drop(held);
     late.process.signal("CONT");
     late.await_log("the transaction is aborted");
-    wait_until("the old transaction to end", || {
-        job.kafka.admin().stable_offsets(&job.to) == job.kafka.admin().end_offsets(&job.to)
-    });
     assert_eq!(job.numbers(), (0..50).collect::<Vec<_>>());
 }
 

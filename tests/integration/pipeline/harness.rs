@@ -235,6 +235,11 @@ impl<'a> Job<'a> {
 
     /// What is committed in the output topic, by partition and then offset.
     pub fn results(&self) -> Vec<Record> {
+        // An open transaction, such as a killed process's, hides all that follows it.
+        let admin = self.kafka.admin();
+        wait_until("transactions to end", || {
+            admin.stable_offsets(&self.to) == admin.end_offsets(&self.to)
+        });
         self.kafka.kcat().consume(&self.to)
     }
 

@@ -103,9 +103,6 @@ fn a_member_joins_and_leaves_while_the_output_is_blocked() {
         job.await_no_lag();
         wait_until("the lag metric to reach zero", || first.metric("kajaq_lag") == 0.0);
         first.stop();
-        wait_until("transactions to end", || {
-            job.kafka.admin().stable_offsets(&job.to) == job.kafka.admin().end_offsets(&job.to)
-        });
         let mut numbers = job.numbers();
         if mode == "at_least_once" {
             numbers.dedup();
