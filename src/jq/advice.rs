@@ -1,6 +1,7 @@
 //! Hints for mistakes in a filter, and for errors while it runs.
 
-use super::syntax::{Mistake, Span};
+use super::span::Span;
+use super::syntax::Mistake;
 
 const NO_ENVIRONMENT: &str = "a filter cannot read the environment; pass the value as an argument";
 const NO_OTHER_INPUT: &str = "a filter sees one record at a time";

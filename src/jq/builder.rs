@@ -6,11 +6,23 @@ use std::thread;
 use super::filter::{Program, Variable};
 use super::plan::Planner;
 use super::syntax::{Mistake, parse_definitions, parse_filter};
-use super::{CompileError, Filter, Input, Limits, RunError, json, limits};
+use super::{CompileError, Filter, Input, Limits, RunError, limits, value};
 
 /// Compiling recurses over the filter, in our code and in jaq's, so it has its own thread.
 /// The stack is only reserved, and is enough for the deepest filter in a debug build.
 const COMPILER_STACK: usize = 64 << 20;
+
+impl Filter {
+    /// Compiles a filter with the default settings.
+    pub fn compile(text: &str) -> Result<Self, CompileError> {
+        Self::builder().compile(text)
+    }
+
+    /// Settings for compiling: arguments, variables, limits and more.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+}
 
 /// The settings with which filters are compiled.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +43,7 @@ impl Builder {
         let limits = Limits { size: usize::MAX, steps: u64::MAX, ..self.limits };
         let json = limits::guarded(&limits, || {
             let (value, mut json) = (value.load(Some(name), &limits)?, String::new());
-            json::write(&value, 0, &mut json);
+            value::write(&value, 0, &mut json);
             Ok(json)
         });
         let json = json.unwrap_or_else(|exceeded| Err(RunError::limit(exceeded, &limits)));

@@ -5,7 +5,8 @@ use std::fmt;
 use super::advice;
 use super::json::{Problem, SyntaxError};
 use super::limits::{Exceeded, Limits};
-use super::syntax::{Mistake, Span};
+use super::span::Span;
+use super::syntax::Mistake;
 
 /// Characters of a filter that are shown on each side of a mistake.
 const CONTEXT: usize = 60;

@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::json::{self, Bounded, Sink};
+use super::json::{Bounded, Sink};
 use super::limits::{self, Exceeded};
 use super::plan::{Machine, Node, Slot, explain};
-use super::value::{Outcome, Stop, Value};
-use super::{Builder, CompileError, Limits, Output, RunError};
+use super::value::{self, Outcome, Stop, Value};
+use super::{Limits, Output, RunError};
 
 /// A value for a filter: its input, an argument or a variable.
 #[derive(Clone, Copy, Debug)]
@@ -70,22 +70,12 @@ thread_local! {
 }
 
 impl Filter {
-    /// Compiles a filter with the default settings.
-    pub fn compile(text: &str) -> Result<Self, CompileError> {
-        Self::builder().compile(text)
-    }
-
-    /// Settings for compiling: arguments, variables, limits and more.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
     /// Runs on one JSON text and appends the results. If it fails, `output` is left as it was.
     pub fn run(&self, json: &[u8], output: &mut Output) -> Result<(), RunError> {
         self.run_on(Input::Json(json), &[], output)
     }
 
-    /// Like [`Self::run`], with values for the [`Builder::variable`]s; missing ones are null.
+    /// Like [`Self::run`], with values for the [variables](super::Builder::variable); missing ones are null.
     /// Whatever the filter does not read, be it `input` or a variable, is not parsed.
     pub fn run_with(
         &self,
@@ -214,7 +204,7 @@ impl Program {
         match raised.value.as_str() {
             Some(text) => message.push_str(text),
             None => {
-                json::write(&raised.value, 0, &mut message);
+                value::write(&raised.value, 0, &mut message);
                 message.push_str(" (not a string)");
             }
         }

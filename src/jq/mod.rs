@@ -18,11 +18,11 @@ mod builder;
 mod builtins;
 mod error;
 mod filter;
-mod interpreter;
 mod json;
 mod limits;
 mod output;
 mod plan;
+mod span;
 mod syntax;
 mod value;
 

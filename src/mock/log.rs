@@ -5,12 +5,22 @@ use std::collections::{HashMap, VecDeque};
 use bytes::Bytes;
 use kajaq_protocol::ErrorCode;
 use kajaq_protocol::batch::{self, Batch, BatchError, Batches, Records};
+use kajaq_protocol::compression::Decompressor;
 
-use super::state::{LEADER_EPOCH, Refusal, Unpacker};
+use super::refusal::Refusal;
 
+/// Leadership never changes.
+pub(super) const LEADER_EPOCH: i32 = 0;
 /// How many of a producer's batches Kafka remembers, which is why five may be in flight.
 const REMEMBERED_BATCHES: usize = 5;
 const MAX_DECOMPRESSED: usize = 256 << 20;
+
+/// What it takes to look inside batches.
+#[derive(Default)]
+pub(super) struct Unpacker {
+    pub(super) decompressor: Decompressor,
+    pub(super) scratch: Vec<u8>,
+}
 
 #[derive(Default)]
 pub(super) struct Log {

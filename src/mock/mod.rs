@@ -14,6 +14,7 @@
 mod api;
 mod group;
 mod log;
+mod refusal;
 mod server;
 mod state;
 mod topic_config;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kajaq_protocol::ErrorCode;
 
-use super::state::Refusal;
+use super::refusal::Refusal;
 
 #[derive(Clone, Copy)]
 enum Kind {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kajaq_protocol::{ErrorCode, Uuid};
 
 use super::log::Log;
-use super::state::Refusal;
+use super::refusal::Refusal;
 use super::topic_config::TopicConfig;
 
 /// In all topics together.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use super::error::{Error, ErrorKind};
+use super::input::news::{News, Reporter};
 use super::input::table::{Follower, TableSource};
 use super::processor::Encoders;
-use super::runtime::{News, Reporter};
 use crate::avro::{Part, Registry, Schema};
 use crate::table::Tables;
 

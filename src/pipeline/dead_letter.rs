@@ -3,7 +3,7 @@
 use kajaq_protocol::batch::WireHeaders;
 
 use super::error::BadData;
-use super::processor::Location;
+use super::location::Location;
 use super::records::{Record, Records, now};
 use crate::jq;
 

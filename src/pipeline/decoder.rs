@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::error::{BadData, ErrorKind};
-use super::processor::{Format, write_base64};
+use super::format::{Format, write_base64};
 use crate::avro::{self, Part, Registry};
 use crate::jq::{self, Tape};
 

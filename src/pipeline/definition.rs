@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::catalog::Catalog;
-use super::input::join::Join;
+use super::input::kafka::KafkaInput;
 use super::processor::Chain;
 use crate::client::Config;
 
@@ -71,30 +71,6 @@ pub(crate) enum Origin {
     Stdin,
 }
 
-#[derive(Clone)]
-pub(crate) struct KafkaInput {
-    pub(crate) client: Config,
-    pub(crate) topics: Topics,
-    pub(crate) commit_period: Option<Duration>,
-    pub(crate) join: Option<Join>,
-}
-
-#[derive(Clone)]
-pub(crate) enum Topics {
-    Names(Vec<String>),
-    /// Matches whole names.
-    Pattern(regex_lite::Regex),
-}
-
-impl Topics {
-    pub(crate) fn contains(&self, topic: &str) -> bool {
-        match self {
-            Self::Names(names) => names.iter().any(|name| name == topic),
-            Self::Pattern(pattern) => pattern.is_match(topic),
-        }
-    }
-}
-
 /// The most that the user lets one piece of work hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Split {
@@ -142,12 +118,3 @@ pub(crate) struct Http {
     /// How long a partition with work to do may stand still before `/ready` fails.
     pub(crate) stall_timeout: Duration,
 }
-
-/// Whether Kafka allows `name` for a topic.
-pub(crate) fn is_topic_name(name: &[u8]) -> bool {
-    let allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-".contains(byte);
-    (1..=249).contains(&name.len()) && name != b"." && name != b".." && name.iter().all(allowed)
-}
-
-pub(crate) const TOPIC_NAME_RULE: &str =
-    "a topic's name is 1 to 249 letters, digits, `.`, `_` and `-`";

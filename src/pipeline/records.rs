@@ -168,3 +168,12 @@ impl Records {
 pub(crate) fn now() -> i64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64)
 }
+
+/// Whether Kafka allows `name` for a topic.
+pub(crate) fn is_topic_name(name: &[u8]) -> bool {
+    let allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-".contains(byte);
+    (1..=249).contains(&name.len()) && name != b"." && name != b".." && name.iter().all(allowed)
+}
+
+pub(crate) const TOPIC_NAME_RULE: &str =
+    "a topic's name is 1 to 249 letters, digits, `.`, `_` and `-`";

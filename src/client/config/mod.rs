@@ -10,6 +10,7 @@ mod rules;
 mod table;
 #[cfg(test)]
 mod tests;
+mod token;
 mod typed;
 mod values;
 
@@ -20,7 +21,7 @@ pub(crate) use table::Settings;
 pub use values::{Acks, Compression, Login, OffsetReset};
 pub(crate) use values::{Address, Assignor, GroupProtocol, Mechanism, Partitioner, Secret};
 
-use super::security::TokenSource;
+use self::token::TokenSource;
 use super::{Error, ErrorKind};
 
 /// How a producer, consumer or admin client connects and behaves.

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::token::TokenSource;
 use super::{Acks, Compression, Config, Login, Mechanism, OffsetReset, Secret};
-use crate::client::security::TokenSource;
 
 impl Config {
     /// Sets `client.id`.

@@ -21,7 +21,6 @@ use self::driver::{Command, Driver, Outgoing, Waiter};
 use self::session::Session;
 #[cfg(feature = "pipeline")]
 pub(crate) use self::session::dial;
-pub(crate) use self::wire::{Stream, stream_error};
 use super::config::{Address, Settings};
 use super::pool::Pool;
 use super::security::Transport;

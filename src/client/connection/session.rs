@@ -12,10 +12,10 @@ use kajaq_protocol::{ErrorCode, Request};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
 
-use super::wire::{self, Reader, Stream, Writer};
+use super::wire::{self, Reader, Writer};
 use super::{Environment, decode, encode, negotiate};
 use crate::client::config::{Address, Mechanism};
-use crate::client::security::Conversation;
+use crate::client::security::{Conversation, Stream, stream_error};
 use crate::client::{Error, ErrorKind};
 
 /// The largest response before the peer has shown that it speaks Kafka.
@@ -39,7 +39,7 @@ impl Session {
         address: &Address,
         environment: Arc<Environment>,
     ) -> Result<Self, Error> {
-        let tcp = dial(address).await.map_err(wire::stream_error)?;
+        let tcp = dial(address).await.map_err(stream_error)?;
         let stream = environment.transport.secure(tcp, &address.host).await?;
         Self::start(stream, environment).await
     }

@@ -5,16 +5,12 @@ use std::io::{self, IoSlice};
 
 use bytes::{Buf, BufMut, Bytes};
 use kajaq_protocol::frame;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::io::{ReadHalf, WriteHalf};
 
 use crate::client::pool::Pool;
-use crate::client::{Error, ErrorKind, security};
-
-/// A TCP stream, or TLS over one.
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for T {}
+use crate::client::security::{Stream, stream_error};
+use crate::client::{Error, ErrorKind};
 
 /// The most slices in one vectored write.
 const MAX_SLICES: usize = 64;
@@ -104,18 +100,5 @@ fn progress(result: io::Result<usize>) -> Result<usize, Error> {
     match result {
         Ok(0) => Err(stream_error(io::ErrorKind::UnexpectedEof.into())),
         result => result.map_err(stream_error),
-    }
-}
-
-pub(crate) fn stream_error(cause: io::Error) -> Error {
-    match cause.kind() {
-        // This is how the TLS layer reports a refused certificate or an alert.
-        io::ErrorKind::InvalidData => {
-            Error::new(ErrorKind::Tls, format_args!("TLS: {cause}")).detail(security::hint(&cause))
-        }
-        io::ErrorKind::UnexpectedEof => {
-            Error::new(ErrorKind::Connection, "the broker closed the connection")
-        }
-        _ => Error::new(ErrorKind::Connection, cause),
     }
 }

@@ -5,14 +5,21 @@ mod scram;
 #[cfg(feature = "tls")]
 mod tls;
 
+use std::io;
+
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-pub(crate) use self::sasl::{Conversation, TokenSource};
+pub(crate) use self::sasl::Conversation;
 #[cfg(feature = "tls")]
 pub(crate) use self::tls::hint;
-use super::Error;
 use super::config::Settings;
-use super::connection::Stream;
+use super::{Error, ErrorKind};
+
+/// A TCP stream, or TLS over one.
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for T {}
 
 /// What goes between TCP and Kafka's frames.
 pub(crate) enum Transport {
@@ -46,6 +53,19 @@ impl Transport {
 }
 
 #[cfg(not(feature = "tls"))]
-pub(crate) fn hint(_: &std::io::Error) -> Option<&'static str> {
+pub(crate) fn hint(_: &io::Error) -> Option<&'static str> {
     None
+}
+
+pub(crate) fn stream_error(cause: io::Error) -> Error {
+    match cause.kind() {
+        // This is how the TLS layer reports a refused certificate or an alert.
+        io::ErrorKind::InvalidData => {
+            Error::new(ErrorKind::Tls, format_args!("TLS: {cause}")).detail(hint(&cause))
+        }
+        io::ErrorKind::UnexpectedEof => {
+            Error::new(ErrorKind::Connection, "the broker closed the connection")
+        }
+        _ => Error::new(ErrorKind::Connection, cause),
+    }
 }

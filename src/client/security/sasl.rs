@@ -1,37 +1,8 @@
 //! The messages of each SASL mechanism.
 
-use std::fmt;
-use std::pin::Pin;
-use std::sync::Arc;
-
 use super::scram::{self, Hash};
 use crate::client::config::{Login, Mechanism, Secret, Settings};
 use crate::client::{Error, ErrorKind};
-
-type TokenFuture = Pin<Box<dyn Future<Output = Result<String, String>> + Send>>;
-
-/// The application's source of OAuth tokens.
-#[derive(Clone)]
-pub(crate) struct TokenSource(Arc<dyn Fn() -> TokenFuture + Send + Sync>);
-
-impl TokenSource {
-    pub(crate) fn new<F, E>(source: impl Fn() -> F + Send + Sync + 'static) -> Self
-    where
-        F: Future<Output = Result<String, E>> + Send + 'static,
-        E: fmt::Display,
-    {
-        Self(Arc::new(move || {
-            let token = source();
-            Box::pin(async { token.await.map_err(|cause| cause.to_string()) })
-        }))
-    }
-}
-
-impl fmt::Debug for TokenSource {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("TokenSource")
-    }
-}
 
 /// The client's side of one authentication, by what it expects next.
 pub(crate) enum Conversation {
@@ -107,6 +78,6 @@ async fn bearer(settings: &Settings) -> Result<Vec<u8>, Error> {
     Ok(message.into())
 }
 
-pub(super) fn refused(message: impl fmt::Display) -> Error {
+pub(super) fn refused(message: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Authentication, message)
 }

@@ -11,8 +11,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio::net::TcpStream;
 
+use super::{Stream, stream_error};
 use crate::client::config::{Secret, Settings};
-use crate::client::connection::{Stream, stream_error};
 use crate::client::{Error, ErrorKind};
 
 const PLAINTEXT_HINT: &str =

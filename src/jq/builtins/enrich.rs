@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 
 use super::{Native, define};
-use crate::jq::value::{Outcome, Stop, Value};
-use crate::jq::{json, limits};
+use crate::jq::limits;
+use crate::jq::value::{self, Outcome, Stop, Value};
 
 /// `_lookup($table; $field; $key)`, where a `$field` of null asks for the row of a key.
 pub(crate) const LOOKUP: &str = "_lookup";
@@ -56,7 +56,7 @@ fn lookup(table: &Value, field: &Value, wanted: &Value) -> Outcome {
             source.as_mut().ok_or_else(|| Stop::message("there are no tables"))?;
         key.clear();
         answer.clear();
-        json::write(wanted, 0, key);
+        value::write(wanted, 0, key);
         tables.find(table, field, key, answer).map_err(Stop::message)?;
         limits::spend_on_text(answer.len());
         limits::admit(answer.len());

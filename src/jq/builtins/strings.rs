@@ -1,9 +1,9 @@
 //! Builtins on strings, and conversions to and from them.
 
 use super::{Native, define};
-use crate::jq::json::{self, Problem};
+use crate::jq::json::Problem;
 use crate::jq::limits::{self, Exceeded};
-use crate::jq::value::{Arithmetic, Kind, Outcome, Stop, Text, Value, respell, split};
+use crate::jq::value::{self, Arithmetic, Kind, Outcome, Stop, Text, Value, respell, split};
 
 pub(super) static NATIVES: &[Native] = &[
     define("tostring", 0, |input, _| Ok(to_string(input))),
@@ -56,7 +56,7 @@ pub(super) fn to_string(value: Value) -> Value {
 }
 
 pub(super) fn to_json(value: &Value) -> Value {
-    Value::text(|text| json::write(value, 0, text))
+    Value::text(|text| value::write(value, 0, text))
 }
 
 fn from_json(input: &Value) -> Outcome {

@@ -1,6 +1,7 @@
 //! JSON text in and out.
 
 mod escape;
+mod index;
 mod reader;
 mod scan;
 mod tape;
@@ -9,7 +10,8 @@ pub(super) mod view;
 mod write;
 
 pub(super) use escape::{read_unicode_escape, unescape, write_quoted};
+pub(super) use index::KeyIndex;
 pub use reader::Reader;
 pub(super) use scan::{Problem, SyntaxError};
 pub(super) use tape::{Children, Document, Shape};
-pub(super) use write::{Bounded, Sink, brief, write};
+pub(super) use write::{Bounded, Sink, write_list};

@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 
 use foldhash::HashMap;
 
+use super::KeyIndex;
 use super::scan::Open;
 use crate::jq::limits;
-use crate::jq::value::KeyIndex;
 
 /// Containers up to this size are always searched from their start.
 const SHORT: usize = 24;

@@ -2,10 +2,10 @@
 
 use super::stream::none_if_empty;
 use super::{Machine, Node, Operation};
-use crate::jq::json::{self, Bounded, Sink};
+use crate::jq::json::{Bounded, Sink};
 use crate::jq::limits;
-use crate::jq::syntax::Span;
-use crate::jq::value::{Outcome, Value};
+use crate::jq::span::Span;
+use crate::jq::value::{self, Outcome, Value};
 
 /// Takes a single node and its input, which stand for at most one result.
 type Emit<'a> = &'a mut dyn FnMut(&Node, Value) -> Outcome<()>;
@@ -63,7 +63,7 @@ impl Machine {
                 let result = self.consume(node, input)?;
                 match result.as_str() {
                     Some(text) => sink.put(text),
-                    None => json::write(&result, 0, sink),
+                    None => value::write(&result, 0, sink),
                 }
                 Ok(result.as_str().is_some())
             }
@@ -81,7 +81,7 @@ impl Machine {
     ) -> Outcome<()> {
         limits::enter();
         match &node.operation {
-            Operation::Identity => json::write(input, depth, sink),
+            Operation::Identity => value::write(input, depth, sink),
             Operation::Pipe(nodes) if writes_in_place(&nodes[1]) => {
                 self.write(&nodes[1], &self.value(&nodes[0], input)?, depth, sink)?;
             }
@@ -100,7 +100,7 @@ impl Machine {
                 sink.put("}");
             }
             Operation::Collect(elements) => self.write_array(elements, input, depth, sink)?,
-            _ => json::write(&self.value(node, input)?, depth, sink),
+            _ => value::write(&self.value(node, input)?, depth, sink),
         }
         Ok(())
     }

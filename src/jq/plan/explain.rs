@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Node, Operation};
-use crate::jq::syntax::Span;
+use crate::jq::span::Span;
 
 pub(crate) fn explain(root: &Node, source: &str) -> String {
     let on_one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");

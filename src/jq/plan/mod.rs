@@ -8,6 +8,7 @@ mod build;
 mod calls;
 mod emit;
 mod explain;
+mod interpreter;
 mod patterns;
 mod planner;
 mod scope;
@@ -20,9 +21,9 @@ use std::cell::RefCell;
 pub(super) use explain::explain;
 pub(super) use planner::Planner;
 
+use self::interpreter::Interpreted;
 use super::builtins::Native;
-use super::interpreter::Interpreted;
-use super::syntax::Span;
+use super::span::Span;
 use super::value::{Arithmetic, Comparison, Value};
 
 /// Where a constant or a variable lives. Each binding has its own, since the plan never recurses.

@@ -3,7 +3,8 @@
 use super::scope::{Meaning, Scope};
 use super::{Name, Node, Operation, Slot};
 use crate::jq::advice;
-use crate::jq::syntax::{Expression, Form, Mistake, Operator, Part, Span, quoted};
+use crate::jq::span::Span;
+use crate::jq::syntax::{Expression, Form, Mistake, Operator, Part, quoted};
 
 /// Limits on the plan, which inlining can make far larger than the filter's text.
 const MAX_HEIGHT: u32 = 768;

@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use super::{Name, Parameter, Slot};
-use crate::jq::syntax::{Definition, Expression, Span};
+use crate::jq::span::Span;
+use crate::jq::syntax::{Definition, Expression};
 
 #[derive(Clone, Default)]
 pub(crate) struct Scope<'a> {

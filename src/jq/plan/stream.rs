@@ -1,9 +1,9 @@
 //! Running nodes that give any number of results, each of which is handed to a closure.
 
+use super::interpreter::Interpreted;
 use super::single::step;
 use super::trace::{Item, Traced};
 use super::{Key, Machine, Node, Operation, Slot};
-use crate::jq::interpreter::Interpreted;
 use crate::jq::limits;
 use crate::jq::value::{Arithmetic, Outcome, Stop, Value, compare, get_path};
 

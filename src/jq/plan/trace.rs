@@ -1,7 +1,7 @@
 //! What flows through a stream: a plain value, or a value with the path that led to it.
 
 use super::{Machine, Node};
-use crate::jq::json::brief;
+use crate::jq::value::brief;
 use crate::jq::value::{Array, Outcome, Stop, Value};
 
 pub(super) trait Item: Clone {

@@ -7,20 +7,8 @@ mod terms;
 
 pub(super) use parser::{parse_definitions, parse_filter};
 
+use super::span::Span;
 use super::value::{Arithmetic, Comparison};
-
-/// A range of bytes in a filter's text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Span {
-    pub(crate) start: u32,
-    pub(crate) end: u32,
-}
-
-impl Span {
-    pub(crate) fn of(self, text: &str) -> &str {
-        text.get(self.start as usize..self.end as usize).unwrap_or_default()
-    }
-}
 
 /// What is wrong with a filter, before it is shown in the filter's text.
 #[derive(Debug)]

@@ -7,15 +7,16 @@ mod object;
 mod order;
 mod path;
 mod stop;
+mod write;
 
 pub(super) use arithmetic::{Arithmetic, negate, split};
 use heap::Shared;
 pub(super) use heap::{Array, Object, Text};
 pub(super) use number::{Number, respell};
-pub(super) use object::KeyIndex;
 pub(super) use order::{Comparison, compare, equal, sort_order};
 pub(super) use path::{can_index, delete_paths, get_path, index, modify, set_path};
 pub(super) use stop::{Outcome, Stop};
+pub(super) use write::{brief, write};
 
 use super::json::{self, Children, Document, Shape, SyntaxError};
 use super::limits;
@@ -269,7 +270,7 @@ impl Value {
         let before = text.len();
         match self.as_str() {
             Some(string) => text.push_str(string),
-            None => json::write(self, 0, text),
+            None => write(self, 0, text),
         }
         limits::admit(text.len());
         limits::spend_on_text(text.len() - before);

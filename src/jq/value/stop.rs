@@ -3,9 +3,9 @@
 use std::fmt::{Display, Write};
 
 use super::Value;
-use crate::jq::json::brief;
+use super::brief;
 use crate::jq::limits;
-use crate::jq::syntax::Span;
+use crate::jq::span::Span;
 
 /// What raising an error costs in steps, as it formats a message.
 const ERROR_STEPS: usize = 8;

@@ -27,7 +27,8 @@ use kajaq_protocol::{ErrorCode, Uuid};
 
 use super::Call;
 use crate::mock::log::Log;
-use crate::mock::state::{NODE_ID, Refusal, State};
+use crate::mock::refusal::Refusal;
+use crate::mock::state::{NODE_ID, State};
 use crate::mock::topic_config::TopicConfig;
 use crate::mock::topics::Topics;
 

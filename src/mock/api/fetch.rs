@@ -18,7 +18,8 @@ use kajaq_protocol::{ErrorCode, Uuid};
 use tokio::time::{Instant, timeout_at};
 
 use super::Call;
-use crate::mock::state::{LEADER_EPOCH, State};
+use crate::mock::log::LEADER_EPOCH;
+use crate::mock::state::State;
 use crate::mock::topics::Topics;
 
 /// Kafka's default `fetch.max.bytes`.

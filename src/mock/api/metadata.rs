@@ -12,7 +12,8 @@ use kajaq_protocol::messages::metadata::{
 use kajaq_protocol::{ErrorCode, Uuid};
 
 use super::Call;
-use crate::mock::state::{LEADER_EPOCH, NODE_ID};
+use crate::mock::log::LEADER_EPOCH;
+use crate::mock::state::NODE_ID;
 use crate::mock::topic_config::TopicConfig;
 use crate::mock::topics::{Topic, Topics};
 

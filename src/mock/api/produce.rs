@@ -12,7 +12,9 @@ use kajaq_protocol::messages::produce::{
 };
 
 use super::{Call, invalid};
-use crate::mock::state::{Refusal, State, Unpacker};
+use crate::mock::log::Unpacker;
+use crate::mock::refusal::Refusal;
+use crate::mock::state::State;
 use crate::mock::topic_config::TopicConfig;
 
 pub(super) fn init_producer_id(

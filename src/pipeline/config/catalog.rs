@@ -10,8 +10,8 @@ use crate::avro::{Endpoint, Part, Registry, Schema};
 use crate::client::Config;
 use crate::pipeline::catalog::OutputSchema;
 use crate::pipeline::definition::{Delivery, Input};
+use crate::pipeline::format::{Format, Formats};
 use crate::pipeline::input::table::TableSource;
-use crate::pipeline::processor::{Format, Formats};
 use crate::table::Table;
 
 const DEFAULT_MEMORY_LIMIT: usize = 1 << 30;

@@ -3,7 +3,8 @@
 use super::guarantee::{self, Role};
 use super::reader::{Field, Section};
 use crate::client::Config;
-use crate::pipeline::definition::{Delivery, TOPIC_NAME_RULE, is_topic_name};
+use crate::pipeline::definition::Delivery;
+use crate::pipeline::records::{TOPIC_NAME_RULE, is_topic_name};
 
 /// Gathers a client's properties from the keys that stand for them.
 pub(super) struct Client<'a> {

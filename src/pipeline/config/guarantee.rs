@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use crate::client::{Acks, Config, OffsetReset};
-use crate::pipeline::definition::{Delivery, Input, KafkaInput};
+use crate::pipeline::definition::{Delivery, Input};
+use crate::pipeline::input::kafka::KafkaInput;
 
 /// What is wrong, and what to do about it.
 pub(super) type Objection = (&'static str, &'static str);

@@ -9,10 +9,11 @@ use super::join;
 use super::processors::{self, Processors};
 use super::reader::{Field, Section};
 use crate::pipeline::catalog::Catalog;
-use crate::pipeline::definition::{
-    Delivery, Input, KafkaInput, Origin, Split, TOPIC_NAME_RULE, Topics, is_topic_name,
-};
-use crate::pipeline::processor::{Adapter, Chain, Formats, Unwrap};
+use crate::pipeline::definition::{Delivery, Input, Origin, Split};
+use crate::pipeline::format::Formats;
+use crate::pipeline::input::kafka::{KafkaInput, Topics};
+use crate::pipeline::processor::{Adapter, Chain, Unwrap};
+use crate::pipeline::records::{TOPIC_NAME_RULE, is_topic_name};
 
 const MAX_INPUTS: usize = 256;
 

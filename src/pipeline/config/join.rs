@@ -6,9 +6,10 @@ use super::guarantee::Role;
 use super::processors;
 use super::reader::Section;
 use crate::client::config::{Assignor, GroupProtocol};
-use crate::pipeline::definition::{Delivery, KafkaInput, Origin, Topics};
+use crate::pipeline::definition::{Delivery, Origin};
+use crate::pipeline::format::{Format, Formats};
 use crate::pipeline::input::join::Join;
-use crate::pipeline::processor::{Format, Formats};
+use crate::pipeline::input::kafka::{KafkaInput, Topics};
 use crate::table::JoinKind;
 
 pub(super) fn read(section: &mut Section<'_>, delivery: Delivery) -> Option<(Origin, Formats)> {

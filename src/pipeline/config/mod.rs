@@ -32,7 +32,7 @@ use super::definition::{
     DEFAULT_MEMORY, DEFAULT_SHUTDOWN_TIMEOUT, DEFAULT_STALL_TIMEOUT, Definition, Delivery, Http,
     MAX_THREADS, Origin, Output, Policy,
 };
-use super::processor::Format;
+use super::format::Format;
 use crate::table::Tables;
 
 /// A pipeline, and the remarks on its configuration.

@@ -8,7 +8,7 @@ use super::reader::{Field, Section};
 use super::{catalog, mongodb, processors};
 use crate::pipeline::catalog::OutputSchema;
 use crate::pipeline::definition::{Delivery, Input, Output, Policy};
-use crate::pipeline::processor::Formats;
+use crate::pipeline::format::Formats;
 
 pub(super) struct Draft<'a> {
     /// The topic or the path if there is one, or else the block.

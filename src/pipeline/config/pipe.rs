@@ -8,10 +8,13 @@ use super::processors;
 use crate::client::Config;
 use crate::pipeline::Pipeline;
 use crate::pipeline::definition::{
-    DEFAULT_MEMORY, DEFAULT_SHUTDOWN_TIMEOUT, Definition, Delivery, Input, KafkaInput, MAX_THREADS,
-    Origin, Output, Policy, Split, TOPIC_NAME_RULE, Topics, is_topic_name,
+    DEFAULT_MEMORY, DEFAULT_SHUTDOWN_TIMEOUT, Definition, Delivery, Input, MAX_THREADS, Origin,
+    Output, Policy, Split,
 };
-use crate::pipeline::processor::{Chain, Formats, Parts, Stage, Step, Tombstones};
+use crate::pipeline::format::Formats;
+use crate::pipeline::input::kafka::{KafkaInput, Topics};
+use crate::pipeline::processor::{Chain, Parts, Stage, Step, Tombstones};
+use crate::pipeline::records::{TOPIC_NAME_RULE, is_topic_name};
 
 /// Builds a pipeline from one topic to another on the same cluster, as `kajaq pipe` does.
 ///

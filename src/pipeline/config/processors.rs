@@ -7,9 +7,8 @@ use super::reader::{Field, Section};
 use super::yaml::Value;
 use crate::jq;
 use crate::pipeline::definition::Split;
-use crate::pipeline::processor::{
-    Format, Formats, Parts, Stage, Step, Tombstones, Unwrap, VARIABLES,
-};
+use crate::pipeline::format::{Format, Formats};
+use crate::pipeline::processor::{Parts, Stage, Step, Tombstones, Unwrap, VARIABLES};
 
 /// Each stage adds to the depth of a worker's stack.
 const MAX_PROCESSORS: usize = 256;

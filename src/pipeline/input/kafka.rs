@@ -7,27 +7,42 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::join::Joiner;
+use super::join::{Join, Joiner};
+use super::news::Target;
 use crate::client::consumer::Budget;
 use crate::client::sync::Task;
-use crate::client::{Consumer, TopicPartition};
-use crate::pipeline::definition::{KafkaInput, Topics};
+use crate::client::{Config, Consumer};
 use crate::pipeline::error::Error;
-use crate::pipeline::runtime::{News, Reporter, outlast};
+use crate::pipeline::input::news::{News, Reporter};
+use crate::pipeline::outage::outlast;
 
 /// Fetches stop while the output is blocked, and the lag must not stop with them.
 const END_OFFSET_PERIOD: Duration = Duration::from_secs(5);
 /// How soon other members' commits are noticed.
 const COMMITTED_PERIOD: Duration = Duration::from_millis(500);
 
-/// An offset that the group has to commit before the pipeline ends.
 #[derive(Clone)]
-pub(crate) struct Target {
-    pub(crate) partition: TopicPartition,
-    /// Where the group was at the start, and is now.
-    pub(crate) start: i64,
-    pub(crate) committed: i64,
-    pub(crate) end: i64,
+pub(crate) struct KafkaInput {
+    pub(crate) client: Config,
+    pub(crate) topics: Topics,
+    pub(crate) commit_period: Option<Duration>,
+    pub(crate) join: Option<Join>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Topics {
+    Names(Vec<String>),
+    /// Matches whole names.
+    Pattern(regex_lite::Regex),
+}
+
+impl Topics {
+    pub(crate) fn contains(&self, topic: &str) -> bool {
+        match self {
+            Self::Names(names) => names.iter().any(|name| name == topic),
+            Self::Pattern(pattern) => pattern.is_match(topic),
+        }
+    }
 }
 
 pub(crate) struct Member {

@@ -9,9 +9,9 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::pipeline::error::{Error, ErrorKind};
+use crate::pipeline::input::news::{News, Reporter};
 use crate::pipeline::progress::Span;
 use crate::pipeline::records::{Record, now};
-use crate::pipeline::runtime::{News, Reporter};
 
 const CHUNK: usize = 256 << 10;
 const MAX_LINE: usize = 64 << 20;

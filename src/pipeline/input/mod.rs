@@ -3,16 +3,17 @@
 pub(crate) mod join;
 pub(crate) mod kafka;
 pub(crate) mod lines;
+pub(crate) mod news;
 mod replay;
 pub(crate) mod table;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use self::join::Joined;
 use self::lines::Lines;
 use super::error::Error;
-use super::processor::Location;
+use super::location::Joined;
+use super::location::Location;
 use super::progress::Span;
 use super::records::Record;
 use crate::client::consumer::{Reader, Run};

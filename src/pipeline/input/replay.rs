@@ -7,8 +7,8 @@ use super::Source;
 use crate::client::consumer::{Budget, Event, Reader, Run};
 use crate::client::{Config, Consumer, Position, TopicPartition};
 use crate::pipeline::error::{Error, ErrorKind};
+use crate::pipeline::outage::outlast;
 use crate::pipeline::records::Record;
-use crate::pipeline::runtime::outlast;
 
 /// Apart from the pipeline's own budget, which may be full of records that wait for this state.
 const BUDGET: usize = 4 << 20;

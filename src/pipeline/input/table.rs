@@ -11,9 +11,9 @@ use crate::jq::Tape;
 use crate::pipeline::debezium::{self, Change};
 use crate::pipeline::decoder::{Decoder, Encoded};
 use crate::pipeline::error::{BadData, Error, ErrorKind};
-use crate::pipeline::processor::{Format, Formats};
+use crate::pipeline::format::{Format, Formats};
+use crate::pipeline::outage::outlast;
 use crate::pipeline::records::Record;
-use crate::pipeline::runtime::outlast;
 use crate::table::{Full, Problem, Table};
 
 #[derive(Clone)]

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use crate::jq;
 use crate::pipeline::error::{Error, ErrorKind};
-use crate::pipeline::processor::{headers_to_json, write_base64};
+use crate::pipeline::format::write_base64;
+use crate::pipeline::processor::headers_to_json;
 use crate::pipeline::records::{Record, Records};
 
 pub(super) struct LineWriter {

@@ -7,13 +7,14 @@ use std::sync::{Arc, OnceLock};
 
 use kajaq_protocol::batch::WireHeaders;
 
-use super::format::{Datum, Format};
+use super::datum::Datum;
 use super::unwrap::{self, Unwrap};
 use super::{Chain, Location, Passing};
 use crate::avro::{Encoder, Part, Registry};
 use crate::jq::{self, Tape};
 use crate::pipeline::decoder::{Decoder, Encoded};
 use crate::pipeline::error::BadData;
+use crate::pipeline::format::Format;
 use crate::pipeline::records::{Record, Records};
 use crate::table::Outcome;
 

@@ -5,13 +5,12 @@
 
 use std::sync::LazyLock;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use kajaq_protocol::batch::WireHeaders;
 
-use super::format::Datum;
+use super::datum::Datum;
 use crate::jq;
 use crate::pipeline::error::BadData;
+use crate::pipeline::format::{Format, write_base64};
 
 /// Gives three results per header: name, value and encoding.
 static FLATTEN: LazyLock<Option<jq::Filter>> = LazyLock::new(|| {
@@ -44,16 +43,6 @@ pub(crate) fn to_json(headers: WireHeaders<'_>, json: &mut Vec<u8>) -> Result<()
     Ok(())
 }
 
-/// Appends `bytes` as a JSON string of base64.
-pub(crate) fn write_base64(bytes: &[u8], json: &mut Vec<u8>) {
-    json.push(b'"');
-    let start = json.len();
-    json.resize(start + bytes.len().div_ceil(3) * 4, 0);
-    // The room is exactly what padded base64 takes.
-    let _ = STANDARD.encode_slice(bytes, &mut json[start..]);
-    json.push(b'"');
-}
-
 /// The buffers for turning a filter's result into headers.
 #[derive(Default)]
 pub(super) struct Encoder {
@@ -82,8 +71,8 @@ impl Encoder {
         for header in 0..count {
             let Datum::Text(name) = field(header, 0) else { return Err(misshapen()) };
             let format = match field(header, 2) {
-                Datum::Text(b"base64") if !field(header, 1).is_null() => super::Format::Base64,
-                Datum::Text(b"base64") | Datum::Json(b"null") => super::Format::String,
+                Datum::Text(b"base64") if !field(header, 1).is_null() => Format::Base64,
+                Datum::Text(b"base64") | Datum::Json(b"null") => Format::String,
                 _ => return Err(BadData::new("a header's only encoding is \"base64\"")),
             };
             parts.push(name);

@@ -3,7 +3,7 @@
 //! A format only applies to what a filter reads or writes. Every other byte passes as it is.
 
 mod adapter;
-mod format;
+mod datum;
 mod headers;
 mod stage;
 mod step;
@@ -16,15 +16,15 @@ use std::sync::Arc;
 use kajaq_protocol::batch::WireHeaders;
 
 pub(crate) use adapter::{Adapter, Encoders};
-pub(crate) use format::{Format, Formats};
-pub(crate) use headers::{to_json as headers_to_json, write_base64};
+pub(crate) use headers::to_json as headers_to_json;
 pub(crate) use stage::{Parts, Stage, Tombstones};
 pub(crate) use step::{Step, VARIABLES};
 pub(crate) use unwrap::Unwrap;
 
-use self::format::Datum;
+use self::datum::Datum;
 use super::error::BadData;
-use super::input::join::Joined;
+use super::format::Formats;
+use super::location::Location;
 use super::records::{Record, Records};
 
 /// The most bytes that the results of one record may take.
@@ -38,16 +38,6 @@ pub(crate) struct Chain {
     /// Whether the output has no topic of its own.
     pub(crate) needs_topic: bool,
     pub(crate) adapter: Option<Adapter>,
-}
-
-/// Where a record was read.
-#[derive(Clone, Copy)]
-pub(crate) struct Location<'a> {
-    pub(crate) topic: &'a str,
-    pub(crate) partition: i32,
-    pub(crate) offset: i64,
-    /// What the records around it were joined to.
-    pub(crate) joined: Option<&'a Joined>,
 }
 
 /// A record between two stages.

@@ -2,13 +2,14 @@
 
 use kajaq_protocol::batch::WireHeaders;
 
-use super::format::{Datum, Format};
+use super::datum::Datum;
 use super::headers;
 use super::step::{HEADERS, INPUT, KEY, Step, Variables};
 use super::{Location, Passing};
 use crate::jq;
-use crate::pipeline::definition::{TOPIC_NAME_RULE, is_topic_name};
 use crate::pipeline::error::BadData;
+use crate::pipeline::format::Format;
+use crate::pipeline::records::{TOPIC_NAME_RULE, is_topic_name};
 
 /// What becomes of a tombstone that comes in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

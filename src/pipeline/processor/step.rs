@@ -1,6 +1,6 @@
 //! One compiled filter of a processor, and the variables that it can read.
 
-use super::format::Datum;
+use super::datum::Datum;
 use crate::jq;
 use crate::pipeline::error::BadData;
 

@@ -2,11 +2,12 @@
 
 use super::Passing;
 use super::adapter::Process;
-use super::format::{Datum, Format};
+use super::datum::Datum;
 use crate::avro::Schema;
 use crate::jq::{Tape, View};
 use crate::pipeline::debezium::{self, Change};
 use crate::pipeline::error::BadData;
+use crate::pipeline::format::Format;
 use crate::pipeline::records::{Record, Records};
 
 #[derive(Clone, Copy)]

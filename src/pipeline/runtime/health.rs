@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::intake::Tap;
 use super::{Driver, Lane};
 use crate::pipeline::definition::{DEFAULT_STALL_TIMEOUT, Policy};
-use crate::pipeline::input::kafka::Target;
+use crate::pipeline::input::news::Target;
 use crate::pipeline::monitor::Snapshot;
 use crate::pipeline::worker::Tally;
 

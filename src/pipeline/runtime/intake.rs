@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{About, Driver, News, is_committed};
+use super::{About, Driver, is_committed};
 use crate::client::consumer::{Event, Rebalance, Run};
 use crate::client::{Consumer, TopicPartition};
 use crate::pipeline::input::Source;
 use crate::pipeline::input::kafka::Member;
 use crate::pipeline::input::lines::{Allowance, Lines};
+use crate::pipeline::input::news::News;
 use crate::pipeline::progress::{Progress, Span};
 use crate::pipeline::schedule::{LaneId, Ticket};
 use crate::pipeline::worker::Piece;

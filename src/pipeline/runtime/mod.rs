@@ -7,7 +7,6 @@
 mod commit;
 mod health;
 mod intake;
-mod messages;
 mod outflow;
 mod start;
 
@@ -20,9 +19,6 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::MissedTickBehavior;
 
-pub(crate) use messages::{Message, News, Reporter};
-pub(crate) use start::outlast;
-
 use self::commit::{Commits, Committed};
 use self::health::FailureLog;
 use self::intake::{Feed, Revocation};
@@ -31,11 +27,12 @@ use super::catalog;
 use super::definition::{Definition, Delivery};
 use super::error::{Error, ErrorKind};
 use super::http;
-use super::input::kafka::Target;
+use super::input::news::News;
+use super::input::news::Target;
 use super::monitor::Monitor;
 use super::output::{Problem, Settled, Sink};
 use super::schedule::{self, LaneId, Schedule, Ticket};
-use super::worker::{Piece, Pool, Processed};
+use super::worker::{Piece, Pool, Processed, Yield};
 use crate::client::TopicPartition;
 use crate::client::consumer::Budget;
 
@@ -43,6 +40,14 @@ const REVIEW_PERIOD: Duration = Duration::from_millis(100);
 
 type Pending<T> = Option<Pin<Box<dyn Future<Output = T> + Send>>>;
 type Lane = schedule::Lane<About, Box<Processed>>;
+
+/// Their channel needs no bound of its own: the memory limit bounds input, and the schedule results.
+enum Message {
+    Input(usize, News),
+    Processed(Yield),
+    /// The front of a piece is delivered, while the rest is stuck.
+    Advanced(Ticket),
+}
 
 /// What the driver keeps on a lane, beside its progress.
 struct About {
@@ -148,8 +153,8 @@ impl Driver {
     fn receive(&mut self, message: Message) {
         match message {
             Message::Input(input, news) => self.hear(input, news),
-            Message::Processed(processed, rest) => self.schedule.processed(processed, rest),
-            Message::Panicked(error) => self.stop(Some(error)),
+            Message::Processed(Ok((processed, rest))) => self.schedule.processed(processed, rest),
+            Message::Processed(Err(error)) => self.stop(Some(error)),
             Message::Advanced(Ticket { lane, span }) => {
                 if let Some(lane) = self.schedule.lane(lane) {
                     lane.progress.finish(span);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -10,14 +10,13 @@ use tokio::task::JoinSet;
 use super::commit::Commits;
 use super::health::FailureLog;
 use super::intake::{Feed, Tap};
-use super::{Driver, Reporter};
-use crate::client;
-use crate::client::backoff::Backoff;
+use super::{Driver, Message};
 use crate::client::consumer::Budget;
 use crate::pipeline::definition::{Definition, Delivery, Input, Origin, Output, Policy};
 use crate::pipeline::error::Error;
 use crate::pipeline::input::kafka::Applicant;
 use crate::pipeline::input::lines::{self, Allowance};
+use crate::pipeline::input::news::Reporter;
 use crate::pipeline::monitor::Monitor;
 use crate::pipeline::output::Sink;
 use crate::pipeline::schedule::Schedule;
@@ -35,10 +34,17 @@ impl Driver {
         let (sender, messages) = mpsc::unbounded_channel();
         let transactional_id = transactional_id(&definition);
         let skips_bad_rows = !matches!(definition.policy, Policy::Stop);
-        let reporter = |input| Reporter { input, messages: sender.clone() };
+        // With the driver gone, nobody needs to know, so failures to send are dropped.
+        let reporter = |input| {
+            let sender = sender.clone();
+            Reporter(Arc::new(move |news| drop(sender.send(Message::Input(input, news)))))
+        };
         let catalog = definition.catalog.open(skips_bad_rows, &reporter(0)).await?;
         let sink = Sink::open(definition.clone(), transactional_id.clone()).await?;
-        let pool = Pool::start(&definition, &sender)?;
+        let pool = Pool::start(&definition, {
+            let sender = sender.clone();
+            move |outcome| drop(sender.send(Message::Processed(outcome)))
+        })?;
 
         let share = definition.memory / definition.inputs.len();
         let members = definition.inputs.iter().filter_map(Input::kafka).count();
@@ -111,25 +117,4 @@ fn transactional_id(definition: &Definition) -> Option<String> {
     let prefix =
         client.settings.transactional_id.clone().unwrap_or_else(|| format!("kajaq-{group}"));
     Some(format!("{prefix}-{unique:016x}"))
-}
-
-/// Repeats `attempt` for as long as it fails as in an outage, with a log line each time.
-pub(crate) async fn outlast<T, F: Future<Output = Result<T, client::Error>>>(
-    purpose: &str,
-    mut attempt: impl FnMut() -> F,
-) -> Result<T, Error> {
-    let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
-    loop {
-        match attempt().await {
-            Err(error) if error.is_retriable() => {
-                tracing::warn!("cannot {purpose}, and will try again: {error}")
-            }
-            outcome => {
-                return Ok(
-                    outcome.map_err(|error| error.context(format_args!("cannot {purpose}")))?
-                );
-            }
-        }
-        backoff.wait().await;
-    }
 }

@@ -9,13 +9,14 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use pool::Pool;
+pub(crate) use pool::{Pool, Yield};
 
 use super::dead_letter;
 use super::definition::{Definition, Input, Policy, Split};
 use super::error::{BadData, Error};
 use super::input::Source;
-use super::processor::{Location, Scratch};
+use super::location::Location;
+use super::processor::Scratch;
 use super::records::{Record, Records};
 use super::schedule::{Ticket, Work};
 use crate::client::consumer::Reader;

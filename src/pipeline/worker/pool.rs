@@ -4,17 +4,17 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use tokio::sync::mpsc::UnboundedSender;
-
-use super::{MAX_RESULTS, Piece, Worker};
+use super::{MAX_RESULTS, Piece, Processed, Worker};
 use crate::client::sync::lock;
 use crate::pipeline::definition::Definition;
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::records::Records;
-use crate::pipeline::runtime::Message;
 
 /// What one filter may use, on top of a long chain of processors. Untouched stack costs nothing.
 const STACK: usize = 16 << 20;
+
+/// The results of the front of a piece, and the rest of it; or a panic.
+pub(crate) type Yield = Result<(Box<Processed>, Vec<Piece>), Error>;
 
 /// Dropping it makes each thread end after its current piece.
 pub(crate) struct Pool {
@@ -33,19 +33,19 @@ struct Queue {
 impl Pool {
     pub(crate) fn start(
         definition: &Arc<Definition>,
-        messages: &UnboundedSender<Message>,
+        report: impl Fn(Yield) + Clone + Send + 'static,
     ) -> Result<Self, Error> {
         let threads = definition.threads();
         let queue =
             Arc::new(Queue { jobs: Mutex::new(Some(VecDeque::new())), changed: Condvar::new() });
         let pool = Self { queue, spare: Vec::new(), most_spare: 2 * threads + 4 };
         for index in 0..threads {
-            let (definition, queue, messages) =
-                (definition.clone(), pool.queue.clone(), messages.clone());
+            let (definition, queue, report) =
+                (definition.clone(), pool.queue.clone(), report.clone());
             let thread =
                 std::thread::Builder::new().name(format!("kajaq-worker-{index}")).stack_size(STACK);
             thread
-                .spawn(move || work(Worker::new(definition), &queue, &messages))
+                .spawn(move || work(Worker::new(definition), &queue, report))
                 .map_err(|error| Error::io("cannot start a worker thread", error))?;
         }
         Ok(pool)
@@ -84,18 +84,15 @@ impl Queue {
     }
 }
 
-fn work(mut worker: Worker, queue: &Queue, messages: &UnboundedSender<Message>) {
+fn work(mut worker: Worker, queue: &Queue, report: impl Fn(Yield)) {
     while let Some((piece, results)) = queue.next() {
-        let message = match catch_unwind(AssertUnwindSafe(|| worker.process(&piece, results))) {
-            Ok((processed, rest)) => Message::Processed(Box::new(processed), rest),
+        report(match catch_unwind(AssertUnwindSafe(|| worker.process(&piece, results))) {
+            Ok((processed, rest)) => Ok((Box::new(processed), rest)),
             Err(_) => {
                 let place = piece.source.describe(piece.ticket.span.start);
                 let message = format_args!("a worker panicked at or after {place}");
-                Message::Panicked(Error::new(ErrorKind::Internal, message))
+                Err(Error::new(ErrorKind::Internal, message))
             }
-        };
-        if messages.send(message).is_err() {
-            return;
-        }
+        });
     }
 }

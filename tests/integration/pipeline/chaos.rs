@@ -1,7 +1,7 @@
 //! Three brokers, three processes per delivery mode, and seeded faults.
 //!
-//! `KAJAQ_CHAOS_FAULTS` and `KAJAQ_CHAOS_SEED` override the number of faults and the seed. The seed
-//! fixes the faults and picks the group protocol; how they meet the traffic is up to the machine.
+//! `KAJAQ_CHAOS_FAULTS` and `KAJAQ_CHAOS_SEED` override the number of faults and the first seed.
+//! A seed fixes the faults; how they meet the traffic is up to the machine.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -12,7 +12,7 @@ use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tokio::sync::{OwnedRwLockReadGuard, Semaphore};
+use tokio::sync::Semaphore;
 
 use self::pair::Pair;
 pub(crate) use self::stamp::{REFRESH_PERIOD, stamp};
@@ -20,10 +20,11 @@ use crate::avro::SchemaId;
 use crate::client::consumer::Event;
 use crate::client::{Admin, Commit, Config, Consumer, Resource, TopicPartition};
 use crate::pipeline::error::{Error, ErrorKind};
-use crate::pipeline::processor::Format;
+use crate::pipeline::format::Format;
+use crate::pipeline::input::news::{News, Reporter};
+use crate::pipeline::outage::outlast;
 use crate::pipeline::records::now;
-use crate::pipeline::runtime::{News, Reporter, outlast};
-use crate::table::{JoinKind, Memory, Outcome, Side};
+use crate::table::{JoinKind, Memory, Side};
 
 /// Each has its own connections and buffer.
 const MAX_REBUILDS: usize = 4;
@@ -37,21 +38,6 @@ pub(crate) struct Join {
     pub(crate) key_format: Format,
     pub(crate) value_formats: [Format; 2],
     pub(crate) memory_limit: usize,
-}
-
-/// What the records of one run were joined to.
-pub(crate) struct Joined {
-    /// In order of offset. A record with no key has none.
-    outcomes: Vec<(i64, Outcome)>,
-    /// Holds the other side back until these results are acknowledged or given up.
-    _turn: OwnedRwLockReadGuard<()>,
-}
-
-impl Joined {
-    pub(crate) fn outcome(&self, offset: i64) -> Option<&Outcome> {
-        let index = self.outcomes.binary_search_by_key(&offset, |(offset, _)| *offset).ok()?;
-        Some(&self.outcomes[index].1)
-    }
 }
 
 /// What the tasks of all partitions have in common.

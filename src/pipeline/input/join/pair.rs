@@ -5,16 +5,17 @@ use std::sync::Arc;
 use tokio::sync::RwLock;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::{Joined, Shared, refusal};
+use super::{Shared, refusal};
 use crate::avro::{Part, SchemaId};
 use crate::client::TopicPartition;
 use crate::client::consumer::Run;
 use crate::client::sync::Task;
 use crate::pipeline::error::{Error, ErrorKind};
+use crate::pipeline::format::Format;
+use crate::pipeline::input::news::News;
 use crate::pipeline::input::replay::{self, Replay};
-use crate::pipeline::processor::Format;
+use crate::pipeline::location::Joined;
 use crate::pipeline::records::Record;
-use crate::pipeline::runtime::News;
 use crate::table::{Full, JoinState, Outcome, Side};
 
 /// Dropping it ends the task, and frees its state.

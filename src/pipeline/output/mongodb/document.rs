@@ -4,7 +4,7 @@ use mongodb::bson::spec::BinarySubtype;
 use mongodb::bson::{Binary, Bson, Document, doc};
 
 use crate::jq::{Content, Digits, Tape, View};
-use crate::pipeline::processor::Format;
+use crate::pipeline::format::Format;
 use crate::pipeline::records::Record;
 
 /// MongoDB's own limits. Past them it would refuse a whole command rather than one write of it.

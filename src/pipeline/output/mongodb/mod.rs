@@ -20,7 +20,7 @@ use crate::client::backoff::Backoff;
 use crate::client::config::Secret;
 use crate::jq::Tape;
 use crate::pipeline::error::{BadData, Error, ErrorKind};
-use crate::pipeline::processor::Format;
+use crate::pipeline::format::Format;
 use crate::pipeline::records::Records;
 
 /// Well within the server's 16 MiB and 100,000 writes for a command.

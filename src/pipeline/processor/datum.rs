@@ -5,29 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::jq;
 use crate::pipeline::error::BadData;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
-    Json,
-    String,
-    Base64,
-    /// Processors never meet it: the chain's adapter turns it into JSON, and back.
-    Avro,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Formats {
-    pub(crate) key: Format,
-    pub(crate) value: Format,
-}
-
-impl Formats {
-    pub(crate) const DEFAULT: Self = Self { key: Format::String, value: Format::Json };
-
-    pub(crate) fn has_avro(self) -> bool {
-        self.key == Format::Avro || self.value == Format::Avro
-    }
-}
+use crate::pipeline::format::Format;
 
 /// A key or a value on its way through the processors.
 #[derive(Clone, Copy)]

@@ -13,16 +13,16 @@ use jaq_core::load::{Arena, File, Loader};
 use jaq_core::native::{self, Fun};
 use jaq_core::{Bind, Compiler, Ctx, Cv, DataT, Exn, Lut, RunPtr, ValX, ValXs, Vars};
 
-use super::builtins::{self, MAX_ARITY};
-use super::limits;
-use super::plan::{Machine, Node, Slot};
-use super::value::{Outcome, Stop, Value, modify, set_path};
+use super::{Machine, Node, Slot};
+use crate::jq::builtins::{self, MAX_ARITY};
+use crate::jq::limits;
+use crate::jq::value::{Outcome, Stop, Value, modify, set_path};
 
 /// About what jaq holds for each context that is alive, such as a branch not yet taken.
 const BYTES_PER_CONTEXT: usize = 512;
 
 /// A part of a filter that jaq runs.
-pub(super) struct Interpreted {
+pub(crate) struct Interpreted {
     values: jaq_core::Filter<Tier>,
     /// The same, wrapped in `path`.
     paths: jaq_core::Filter<Tier>,

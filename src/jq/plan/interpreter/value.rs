@@ -9,8 +9,9 @@ use jaq_core::path::Opt;
 use jaq_core::val::Range;
 use jaq_core::{Error, ValR, ValT, ValX};
 
-use crate::jq::json;
-use crate::jq::value::{Arithmetic, Object, Outcome, Stop, Value, compare, equal, index, negate};
+use crate::jq::value::{
+    self, Arithmetic, Object, Outcome, Stop, Value, compare, equal, index, negate,
+};
 
 pub(super) fn result(outcome: Outcome) -> ValR<Value> {
     outcome.map_err(|stop| match stop {
@@ -109,7 +110,7 @@ impl ValT for Value {
 
 impl fmt::Display for Value {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&json::brief(self))
+        formatter.write_str(&value::brief(self))
     }
 }
 
