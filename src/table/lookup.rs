@@ -29,11 +29,13 @@ pub(crate) struct Table {
 }
 
 struct Content {
-    rows: HashMap<Arc<[u8]>, Box<[u8]>>,
+    rows: HashMap<Key, Box<[u8]>>,
     /// For each indexed field, from its value to the keys of the rows that have it.
-    indexes: Vec<HashMap<Box<[u8]>, BTreeSet<Arc<[u8]>>>>,
+    indexes: Vec<HashMap<Box<[u8]>, BTreeSet<Key>>>,
     memory: Memory,
 }
+
+type Key = Arc<[u8]>;
 
 /// Why a row was not stored. The table is as it was.
 #[derive(Debug, PartialEq, Eq)]

@@ -19,7 +19,10 @@ const MAX_ABSENCES: usize = 1000;
 
 /// Topics and partitions that were waited for in vain. A second wait would stall the sender.
 #[derive(Default)]
-pub(super) struct Absences(Mutex<HashMap<(String, Option<i32>), (Instant, Error)>>);
+pub(super) struct Absences(Mutex<HashMap<Destination, (Instant, Error)>>);
+
+/// A topic, and the partition if one was named.
+type Destination = (String, Option<i32>);
 
 impl Shared {
     /// Makes the record's topic and partition known to the accumulator.

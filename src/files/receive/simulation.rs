@@ -143,9 +143,12 @@ fn plain(name: &str, content: &[u8], step: usize) -> Vec<Entry> {
     chunks.chain([entry(Chunk::PlainEnd, &[])]).collect()
 }
 
+/// A name and its content.
+type File = (String, Vec<u8>);
+
 /// Logs of interleaved senders of every kind, the files that must come of them, and the names of
 /// those that never end.
-fn scenario(random: &mut Rng) -> (World, Vec<(String, Vec<u8>)>, Vec<String>) {
+fn scenario(random: &mut Rng) -> (World, Vec<File>, Vec<String>) {
     let (mut senders, mut files, mut unfinished) = (Vec::new(), Vec::new(), Vec::new());
     for id in 0..random.u8(1..12) {
         let content: Vec<u8> = (0..random.usize(..12)).map(|_| random.u8(1..)).collect();

@@ -11,12 +11,10 @@ use crate::jq::value::{Kind, Outcome, Stop, Text, Value};
 pub(super) static NATIVES: &[Native] = &[
     define("@text", 0, |input, _| Ok(to_string(input))),
     define("@json", 0, |input, _| Ok(to_json(&input))),
-    define("@html", 0, |input, _| convert(input, |text, html| Ok(replace(text, HTML, html)))),
-    define("@uri", 0, |input, _| convert(input, |text, uri| Ok(encode_uri(text, uri)))),
+    define("@html", 0, |input, _| encode(input, |text, html| replace(text, HTML, html))),
+    define("@uri", 0, |input, _| encode(input, encode_uri)),
     define("@urid", 0, |input, _| convert(input, decode_uri)),
-    define("@base64", 0, |input, _| {
-        convert(input, |text, out| Ok(STANDARD.encode_string(text, out)))
-    }),
+    define("@base64", 0, |input, _| encode(input, |text, out| STANDARD.encode_string(text, out))),
     define("@base64d", 0, |input, _| convert(input, decode_base64)),
     define("@csv", 0, |input, _| row(&input, &CSV)),
     define("@tsv", 0, |input, _| row(&input, &TSV)),
@@ -82,7 +80,14 @@ const SHELL: Row = Row {
 };
 
 /// Runs `conversion` on the input as a string. It may refuse, saying what the input is not.
-fn convert(input: Value, conversion: fn(&str, &mut String) -> Result<(), &'static str>) -> Outcome {
+fn encode(input: Value, write: fn(&str, &mut String)) -> Outcome {
+    convert(input, |text, out| {
+        write(text, out);
+        Ok(())
+    })
+}
+
+fn convert(input: Value, conversion: impl Fn(&str, &mut String) -> Result<(), &'static str>) -> Outcome {
     let input = to_string(input);
     let text = input.as_str().unwrap_or_default();
     limits::spend(text.len() / 8);

@@ -13,5 +13,5 @@ pub(super) use escape::{read_unicode_escape, unescape, write_quoted};
 pub(super) use index::KeyIndex;
 pub use reader::Reader;
 pub(super) use scan::{Problem, SyntaxError};
-pub(super) use tape::{Children, Document, Shape};
-pub(super) use write::{Bounded, Sink, write_list};
+pub(super) use tape::{Children, Document, Name, Shape};
+pub(super) use write::{Bounded, SLACK, Sink, write_list};

@@ -1,12 +1,13 @@
 //! One strict, iterative pass that validates JSON and writes its tape.
 
 use super::escape::{plain_run, unescape};
-use super::tape::{Document, Node, Shape};
+use super::tape::{Document, Node, Open, Shape};
 
 /// Offsets are 32 bits wide, and a tape can be eight times the size of its text.
 const MAX_LENGTH: usize = 1 << 30;
-/// A zero ends every token, so the scanner needs no checks for the end of the text.
-const PADDING: &str = "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
+/// A zero ends every token, so the scanner needs no checks for the end of the text. The words are
+/// the text of the nodes that end every tape.
+const PADDING: &str = "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0nullfalsetrue";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SyntaxError {
@@ -42,18 +43,6 @@ impl SyntaxError {
     }
 }
 
-/// A container whose end has not been reached.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Open {
-    node: u32,
-    count: u32,
-    /// The byte that closes it; zero for the text as a whole.
-    closer: u8,
-    /// Whether two keys had the same bit in `seen`, and so may be equal.
-    suspect: bool,
-    seen: u64,
-}
-
 #[cold]
 fn fail<T>(offset: usize, problem: Problem) -> Result<T, SyntaxError> {
     Err(SyntaxError { offset, problem })
@@ -81,6 +70,12 @@ impl Document {
         let text = std::mem::take(&mut self.text);
         let mut nodes = std::mem::take(&mut self.nodes);
         let outcome = self.scan_text(&text, &mut nodes, max_depth);
+        let end = text.len();
+        nodes.extend([
+            leaf(Shape::Null, end - 13, end - 9, true),
+            leaf(Shape::False, end - 9, end - 4, true),
+            leaf(Shape::True, end - 4, end, true),
+        ]);
         (self.text, self.nodes) = (text, nodes);
         outcome
     }
@@ -96,26 +91,29 @@ impl Document {
         let mut cursor = Cursor { bytes: text.as_bytes(), at, irregular: 0 };
         let mut open = Open::default();
         loop {
-            if open.closer == b'}' {
-                let key = self.scan_key(text, &mut cursor, &mut open)?;
-                nodes.push(key);
+            if open.closer as u8 == b'}' {
+                self.scan_key(text, &mut cursor, &mut open, nodes)?;
             }
             open.count += 1;
             let first = cursor.token();
             let start = cursor.at;
             if first == b'"' {
-                nodes.push(cursor.string()?);
+                match cursor.plain_string() {
+                    Ok(end) => nodes.push(leaf(Shape::String, start + 1, end, true)),
+                    Err(stop) => nodes.push(cursor.escaped_string(stop)?),
+                }
             } else if first | 0x20 == b'{' {
                 if self.open.len() >= max_depth {
                     return fail(start, Problem::TooDeep);
                 }
                 self.open.push(open);
                 // In ASCII, each closing bracket is two past its opening one.
-                open = Open { node: nodes.len() as u32, closer: first + 2, ..Open::default() };
+                let closer = (first + 2).into();
+                open = Open { node: nodes.len() as u32, closer, ..Open::default() };
                 let shape = if first == b'{' { Shape::Object } else { Shape::Array };
                 nodes.push(leaf(shape, start, start, true));
                 cursor.at += 1;
-                if cursor.token() != open.closer {
+                if cursor.token() != first + 2 {
                     continue;
                 }
             } else {
@@ -131,12 +129,14 @@ impl Document {
                     cursor.at += 1;
                     break;
                 }
-                if next != open.closer {
-                    let in_object = open.closer == b'}';
+                if next != open.closer as u8 {
+                    let in_object = open.closer as u8 == b'}';
                     return cursor.expected(if in_object { "',' or '}'" } else { "',' or ']'" });
                 }
-                if open.suspect && self.merge_duplicates(text, nodes, open.node, &mut open.count) {
-                    cursor.irregular = cursor.at;
+                if open.repeated != 0
+                    && let Some(count) = self.merge_duplicates(text, nodes, open.node, open.count)
+                {
+                    (open.count, cursor.irregular) = (count, cursor.at);
                 }
                 cursor.at += 1;
                 let size = nodes.len() as u32 - open.node;
@@ -157,27 +157,31 @@ impl Document {
         text: &str,
         cursor: &mut Cursor<'_>,
         open: &mut Open,
-    ) -> Result<Node, SyntaxError> {
+        nodes: &mut Vec<Node>,
+    ) -> Result<(), SyntaxError> {
         if cursor.token() != b'"' {
             return cursor.expected("a key in double quotes");
         }
-        let mut key = cursor.string()?;
-        if key.shape == Shape::Escaped {
-            key = self.decode_key(&text[key.start as usize..key.end as usize]);
-            cursor.irregular = cursor.at;
-            open.suspect = true;
-        } else {
-            let (start, end) = (key.start as usize, key.end as usize);
-            let (first, last) = (cursor.bytes[start] as usize, cursor.bytes[end - 1] as usize);
-            let bit = 1u64 << (((end - start) * 5 + first + last * 9) % 64);
-            open.suspect |= open.seen & bit != 0;
-            open.seen |= bit;
+        let start = cursor.at + 1;
+        match cursor.plain_string() {
+            Ok(end) => {
+                nodes.push(leaf(Shape::String, start, end, true));
+                let (first, last) = (cursor.bytes[start] as usize, cursor.bytes[end - 1] as usize);
+                let bit = 1u64 << (((end - start) * 5 + first + last * 9) % 64);
+                open.repeated |= open.seen & bit;
+                open.seen |= bit;
+            }
+            Err(stop) => {
+                let end = cursor.escaped_string(stop)?.end as usize;
+                nodes.push(self.decode_key(&text[start..end]));
+                (cursor.irregular, open.repeated) = (cursor.at, u64::MAX);
+            }
         }
         if cursor.token() != b':' {
             return cursor.expected("':'");
         }
         cursor.at += 1;
-        Ok(key)
+        Ok(())
     }
 
     #[cold]
@@ -188,15 +192,15 @@ impl Document {
     }
 
     /// Gives a repeated key of the object that ends the tape its first place and last value,
-    /// as jq does. Says whether there was one.
+    /// as jq does. If there was one, gives the number of keys that are left.
     #[inline(never)]
     fn merge_duplicates(
         &mut self,
         text: &str,
         nodes: &mut Vec<Node>,
         object: u32,
-        count: &mut u32,
-    ) -> bool {
+        count: u32,
+    ) -> Option<u32> {
         let first = object as usize + 1;
         let after = |key: usize| key + 1 + nodes[key + 1].size as usize;
         let keys = std::iter::successors(Some(first), |&key| {
@@ -204,7 +208,7 @@ impl Document {
         });
         let name = |key: usize| nodes[key].span(text, &self.decoded_keys);
         let index = &mut self.spare_index;
-        index.reset(*count as usize);
+        index.reset(count as usize);
         let mut replaced = foldhash::HashMap::default();
         for key in keys.clone() {
             if let Some(earlier) = index.find_or_add(name(key), key, |key| Some(name(key))) {
@@ -213,17 +217,16 @@ impl Document {
             }
         }
         if replaced.is_empty() {
-            return false;
+            return None;
         }
-        let mut kept = Vec::new();
-        *count = 0;
+        let (mut kept, mut count) = (Vec::new(), 0);
         for key in keys.filter_map(|key| replaced.get(&key).copied().unwrap_or(Some(key))) {
             kept.extend_from_slice(&nodes[key..after(key)]);
-            *count += 1;
+            count += 1;
         }
         nodes.truncate(first);
         nodes.extend(kept);
-        true
+        Some(count)
     }
 }
 
@@ -245,7 +248,11 @@ impl Cursor<'_> {
     fn token(&mut self) -> u8 {
         loop {
             let byte = self.bytes[self.at];
-            if byte > b' ' || !matches!(byte, b' ' | b'\n' | b'\r' | b'\t') {
+            if byte > b' ' {
+                return byte;
+            }
+            std::hint::cold_path();
+            if !matches!(byte, b' ' | b'\n' | b'\r' | b'\t') {
                 return byte;
             }
             self.at += 1;
@@ -253,15 +260,22 @@ impl Cursor<'_> {
         }
     }
 
+    /// Passes a string that has no escapes, and gives its end; or else says where it stops being plain.
     #[inline(always)]
-    fn string(&mut self) -> Result<Node, SyntaxError> {
-        let start = self.at + 1;
-        let end = plain_run(self.bytes, start);
-        if self.bytes[end] == b'"' {
-            self.at = end + 1;
-            return Ok(leaf(Shape::String, start, end, true));
+    fn plain_string(&mut self) -> Result<usize, usize> {
+        let end = plain_run(self.bytes, self.at + 1);
+        if self.bytes[end] != b'"' {
+            std::hint::cold_path();
+            return Err(end);
         }
-        let (end, canonical) = escaped_string(self.bytes, end)?;
+        self.at = end + 1;
+        Ok(end)
+    }
+
+    #[inline(always)]
+    fn escaped_string(&mut self, stop: usize) -> Result<Node, SyntaxError> {
+        let start = self.at + 1;
+        let (end, canonical) = escaped_string(self.bytes, stop)?;
         self.at = end + 1;
         if !canonical {
             self.irregular = self.at;

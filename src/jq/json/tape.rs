@@ -5,7 +5,6 @@ use std::cell::{Cell, RefCell};
 use foldhash::HashMap;
 
 use super::KeyIndex;
-use super::scan::Open;
 use crate::jq::limits;
 
 /// Containers up to this size are always searched from their start.
@@ -44,6 +43,19 @@ pub(crate) struct Node {
     pub(super) canonical: bool,
 }
 
+/// A container whose end the scanner has not reached. With no padding, it stays in registers.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Open {
+    pub(super) node: u32,
+    pub(super) count: u32,
+    /// A bit for each key so far.
+    pub(super) seen: u64,
+    /// The bits that two keys had, which may therefore be equal.
+    pub(super) repeated: u64,
+    /// The byte that closes it; zero for the text as a whole.
+    pub(super) closer: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct Document {
     /// The JSON text, then zeros that let the scanner read whole vectors.
@@ -54,6 +66,31 @@ pub(crate) struct Document {
     pub(super) spare_index: KeyIndex,
     long_searches: Cell<u32>,
     indexes: RefCell<HashMap<u32, Index>>,
+}
+
+/// A key that is looked for again and again.
+pub(crate) struct Name {
+    text: Box<str>,
+    /// Its first 16 bytes, and which of them it has.
+    head: u128,
+    mask: u128,
+}
+
+impl Name {
+    pub(crate) fn new(text: String) -> Self {
+        let first = || text.bytes().take(16).rev();
+        let head = first().fold(0, |head, byte| head << 8 | u128::from(byte));
+        Self { head, mask: first().fold(0, |mask, _| mask << 8 | 0xff), text: text.into() }
+    }
+}
+
+impl std::ops::Deref for Name {
+    type Target = str;
+
+    #[inline]
+    fn deref(&self) -> &str {
+        &self.text
+    }
 }
 
 /// Direct access to the children of a long container.
@@ -96,9 +133,25 @@ impl Document {
         self.node(at).span(&self.text, &self.decoded_keys)
     }
 
-    /// The text of a number, without the checks that a `str` needs.
+    /// Every tape ends with a null, a false and a true, which are no part of its value.
     #[inline]
-    pub(crate) fn digits(&self, at: u32) -> &[u8] {
+    pub(crate) fn null(&self) -> u32 {
+        self.nodes.len() as u32 - 3
+    }
+
+    #[inline]
+    pub(crate) fn boolean(&self, truth: bool) -> u32 {
+        self.null() + 1 + u32::from(truth)
+    }
+
+    #[inline]
+    pub(crate) fn is_true(&self, at: u32) -> bool {
+        !matches!(self.shape(at), Shape::Null | Shape::False)
+    }
+
+    /// The text of a number or a plain string, without the checks that a `str` needs.
+    #[inline]
+    pub(crate) fn bytes(&self, at: u32) -> &[u8] {
         let node = self.node(at);
         &self.text.as_bytes()[node.start as usize..node.end as usize]
     }
@@ -140,6 +193,26 @@ impl Document {
             let key = self.node(value - 1);
             (key.end - key.start) as usize == name.len() && self.span(value - 1) == name
         })
+    }
+
+    /// As [`Self::field`] of an object, with one comparison for each key.
+    #[inline(always)]
+    pub(crate) fn member(&self, object: u32, name: &Name) -> Option<u32> {
+        let is_plain = name.len() <= 16 && self.decoded_keys.is_empty();
+        if !is_plain || usize::from(self.node(object).count) > SHORT {
+            return self.any_member(object, name);
+        }
+        self.children(object).find(|&value| {
+            let key = self.node(value - 1);
+            let head = || self.text.as_bytes()[key.start as usize..].first_chunk();
+            (key.end - key.start) as usize == name.len()
+                && head().is_some_and(|head| u128::from_le_bytes(*head) & name.mask == name.head)
+        })
+    }
+
+    #[inline(never)]
+    fn any_member(&self, object: u32, name: &str) -> Option<u32> {
+        self.field(object, name)
     }
 
     fn indexed_field(&self, object: u32, name: &str) -> Option<u32> {

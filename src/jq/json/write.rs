@@ -1,12 +1,23 @@
 //! Where JSON is written, and writing a tape as jq would print it.
 
+use std::ops::Range;
+
 use super::escape::{for_each_piece, write_escaped, write_quoted};
 use super::tape::{Document, Shape};
 use crate::jq::limits::{self, Exceeded};
 
+/// How far a text should go on from a short part, for [`Sink::put_part`] to be quickest.
+pub(crate) const SLACK: usize = 32;
+
 /// Somewhere to put text.
 pub(crate) trait Sink {
     fn put(&mut self, text: &str);
+
+    /// Puts a part of `text`, which may go on beyond it.
+    #[inline]
+    fn put_part(&mut self, text: &str, part: Range<usize>) {
+        self.put(&text[part]);
+    }
 
     /// Asked between elements. A sink that is full either says so or raises a limit.
     fn has_room(&self) -> bool;
@@ -36,6 +47,19 @@ impl Sink for Bounded<'_> {
     #[inline]
     fn put(&mut self, text: &str) {
         self.bytes.extend_from_slice(text.as_bytes());
+    }
+
+    /// Copying a fixed length needs no call, and no branch that depends on the length.
+    #[inline(always)]
+    fn put_part(&mut self, text: &str, part: Range<usize>) {
+        match text.as_bytes()[part.start..].first_chunk::<SLACK>() {
+            Some(chunk) if part.len() <= SLACK => {
+                let end = self.bytes.len() + part.len();
+                self.bytes.extend_from_slice(chunk);
+                self.bytes.truncate(end);
+            }
+            _ => self.bytes.extend_from_slice(&text.as_bytes()[part]),
+        }
     }
 
     #[inline]
@@ -70,14 +94,14 @@ pub(crate) fn write_list<T, S: Sink>(
 }
 
 impl Document {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(&self, at: u32, depth: usize, sink: &mut impl Sink) {
         let node = self.node(at);
         if !node.canonical {
             return self.rewrite(at, depth, sink);
         }
         let quote = usize::from(matches!(node.shape, Shape::String | Shape::Escaped));
-        sink.put(&self.text[node.start as usize - quote..node.end as usize + quote]);
+        sink.put_part(&self.text, node.start as usize - quote..node.end as usize + quote);
     }
 
     fn rewrite(&self, at: u32, depth: usize, sink: &mut impl Sink) {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::planner::{Planned, Planner};
 use super::{Key, Node, Operation, Slot};
-use crate::jq::json::unescape;
+use crate::jq::json::{Name, SLACK, unescape};
 use crate::jq::syntax::Mistake;
 
 impl Planner<'_> {
@@ -41,6 +41,13 @@ impl Planner<'_> {
             ) => {
                 keys.extend(more);
                 Node { span: self.span, ..left }
+            }
+            // `select(test) | right` needs no value in between.
+            (Operation::If(nodes), right)
+                if nodes[1].is_identity() && matches!(nodes[2].operation, Operation::Empty) =>
+            {
+                nodes[1] = right;
+                self.node(left.operation)
             }
             (_, right) => self.node(Operation::Pipe(Box::new([left, right]))),
         }
@@ -139,7 +146,7 @@ impl Planner<'_> {
         if let (Operation::Slot(slot), Some(json)) = (&key.operation, self.string_of(&key)) {
             let mut name = String::new();
             unescape(&json[1..json.len() - 1], &mut name);
-            let keys = vec![Key { name: name.into(), slot: *slot }];
+            let keys = vec![Key { name: Name::new(name), slot: *slot }];
             return self.pipe(target, self.node(Operation::Fields { keys, optional }));
         }
         if target.is_identity() && key.single {
@@ -175,7 +182,7 @@ impl Planner<'_> {
         }
         let prefixes = keys.map(|keys| {
             let openers = std::iter::once("{").chain(std::iter::repeat(","));
-            openers.zip(keys).map(|(opener, key)| format!("{opener}{key}:")).collect()
+            openers.zip(keys).map(|(opener, key)| format!("{opener}{key}:{:SLACK$}", "")).collect()
         });
         let bindings = self.make_single(&mut parts)?;
         let mut parts = parts.into_iter();

@@ -2,10 +2,10 @@
 
 use super::stream::none_if_empty;
 use super::{Machine, Node, Operation};
-use crate::jq::json::{Bounded, Sink};
+use crate::jq::json::{Bounded, SLACK, Sink};
 use crate::jq::limits;
 use crate::jq::span::Span;
-use crate::jq::value::{self, Outcome, Value};
+use crate::jq::value::{self, Outcome, Stop, Value};
 
 /// Takes a single node and its input, which stand for at most one result.
 type Emit<'a> = &'a mut dyn FnMut(&Node, Value) -> Outcome<()>;
@@ -14,6 +14,7 @@ static IDENTITY: Node = Node {
     operation: Operation::Identity,
     span: Span { start: 0, end: 0 },
     single: true,
+    direct: true,
     height: 1,
 };
 
@@ -72,7 +73,24 @@ impl Machine {
 
     /// Writes the result of a single node, which lies inside `depth` containers. If it fails,
     /// part of it may have been written.
+    #[inline(always)]
     pub(crate) fn write(
+        &self,
+        node: &Node,
+        input: &Value,
+        depth: usize,
+        sink: &mut Bounded<'_>,
+    ) -> Outcome<()> {
+        if let Some((document, at)) = input.place().filter(|_| node.direct)
+            && let Some(found) = self.find(node, document, at)
+        {
+            document.write(found, depth, sink);
+            return Ok(());
+        }
+        self.construct(node, input, depth, sink)
+    }
+
+    fn construct(
         &self,
         node: &Node,
         input: &Value,
@@ -82,6 +100,7 @@ impl Machine {
         limits::enter();
         match &node.operation {
             Operation::Identity => value::write(input, depth, sink),
+            Operation::Empty => return Err(Stop::Empty),
             Operation::Pipe(nodes) if writes_in_place(&nodes[1]) => {
                 self.write(&nodes[1], &self.value(&nodes[0], input)?, depth, sink)?;
             }
@@ -93,7 +112,7 @@ impl Machine {
             Operation::Object { members, prefixes: Some(prefixes) } => {
                 limits::descend(depth);
                 for ([_, value], prefix) in members.iter().zip(prefixes) {
-                    sink.put(prefix);
+                    sink.put_part(prefix, 0..prefix.len() - SLACK);
                     self.write(value, input, depth + 1, sink)?;
                     sink.has_room();
                 }
@@ -115,16 +134,35 @@ impl Machine {
         limits::descend(depth);
         sink.put("[");
         let start = sink.bytes.len();
-        self.each_last_step(elements, input.clone(), &mut |node, item| {
+        let mut add = |node: &Node, item: &Value| {
             let before = sink.bytes.len();
             if before > start {
                 sink.put(",");
             }
             sink.has_room();
-            self.write(node, &item, depth + 1, sink).inspect_err(|_| sink.bytes.truncate(before))
-        })?;
+            self.write(node, item, depth + 1, sink).inspect_err(|_| sink.bytes.truncate(before))
+        };
+        match self.mapping(elements, input) {
+            Some((container, body)) => {
+                container.iterate()?.try_for_each(|item| add(body, &item).or_else(none_if_empty))?;
+            }
+            None => self.each_last_step(elements, input.clone(), &mut |node, item| add(node, &item))?,
+        }
         sink.put("]");
         Ok(())
+    }
+
+    /// For `container[] | body` with a single body, which a plain loop can run: those two.
+    #[inline(always)]
+    fn mapping<'a>(&self, elements: &'a Node, input: &Value) -> Option<(Value, &'a Node)> {
+        let Operation::Pipe(nodes) = &elements.operation else { return None };
+        let iterates = |node: &Node| matches!(node.operation, Operation::Iterate { .. });
+        let container = match &nodes[0].operation {
+            _ if !nodes[1].single => return None,
+            Operation::Pipe(source) if iterates(&source[1]) => self.found(&source[0], input)?,
+            _ => iterates(&nodes[0]).then(|| input.clone())?,
+        };
+        container.is_container().then_some((container, &nodes[1]))
     }
 }
 

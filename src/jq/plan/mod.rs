@@ -6,6 +6,7 @@
 
 mod build;
 mod calls;
+mod direct;
 mod emit;
 mod explain;
 mod interpreter;
@@ -25,6 +26,7 @@ use self::interpreter::Interpreted;
 use super::builtins::Native;
 use super::span::Span;
 use super::value::{Arithmetic, Comparison, Value};
+use super::json;
 
 /// Where a constant or a variable lives. Each binding has its own, since the plan never recurses.
 pub(super) type Slot = usize;
@@ -35,6 +37,8 @@ pub(super) struct Node {
     pub(super) operation: Operation,
     pub(super) span: Span,
     pub(super) single: bool,
+    /// Whether to try the [short cut](direct).
+    direct: bool,
     height: u32,
 }
 
@@ -64,7 +68,8 @@ pub(super) enum Operation {
     Pipe(Box<[Node; 2]>),
     Comma(Vec<Node>),
     Collect(Box<Node>),
-    /// `{key*: value*}`. If the keys are distinct constants, `prefixes` has the JSON before each value.
+    /// `{key*: value*}`. If the keys are distinct constants, `prefixes` has the JSON before each value,
+    /// followed by [`json::SLACK`] spaces.
     Object {
         members: Vec<[Node; 2]>,
         prefixes: Option<Vec<String>>,
@@ -118,7 +123,7 @@ pub(super) enum Operation {
 }
 
 pub(super) struct Key {
-    pub(super) name: Box<str>,
+    pub(super) name: json::Name,
     /// The name as a value.
     pub(super) slot: Slot,
 }
@@ -197,7 +202,7 @@ macro_rules! operands {
 impl Node {
     fn new(operation: Operation, span: Span) -> Self {
         use Operation::*;
-        let mut node = Self { operation, span, single: true, height: 0 };
+        let mut node = Self { operation, span, single: true, direct: false, height: 0 };
         let operands = node.operands();
         let height = 1 + operands.iter().map(|operand| operand.height).max().unwrap_or(0);
         node.single = match &node.operation {
@@ -217,7 +222,8 @@ impl Node {
             | Interpreted(_) => false,
             _ => true,
         };
-        Self { height, ..node }
+        node.height = height;
+        Self { direct: direct::is_worth_trying(&node), ..node }
     }
 
     pub(super) fn operands(&self) -> Vec<&Self> {

@@ -7,8 +7,9 @@ use super::{Key, Machine, Node, Operation, Slot};
 use crate::jq::builtins::{MAX_ARITY, Native};
 use crate::jq::limits;
 use crate::jq::value::{
-    Array, Kind, Object, Outcome, Stop, Text, Value, can_index, get_path, index, modify, set_path,
+    Array, Kind, Object, Outcome, Shared, Stop, Text, Value, can_index, get_path, index, modify, set_path,
 };
+use crate::jq::json::Document;
 
 impl Machine {
     /// The result of a single node. The commonest kinds need no call.
@@ -16,9 +17,20 @@ impl Machine {
     pub(super) fn value(&self, node: &Node, input: &Value) -> Outcome {
         match &node.operation {
             Operation::Slot(slot) => Ok(self.read(*slot)),
-            Operation::Fields { keys, optional } => self.fields(keys, *optional, node, input),
-            _ => self.compute(node, input),
+            _ => self.found(node, input).map_or_else(|| self.compute(node, input), Ok),
         }
+    }
+
+    /// The result of a node by the short cut, if that applies.
+    #[inline(always)]
+    pub(super) fn found(&self, node: &Node, input: &Value) -> Option<Value> {
+        let (document, at) = input.place().filter(|_| node.direct)?;
+        self.find_value(node, document, at)
+    }
+
+    fn find_value(&self, node: &Node, document: &Shared<Document>, at: u32) -> Option<Value> {
+        limits::spend(1);
+        Some(Value::on_tape(document, self.find(node, document, at)?))
     }
 
     fn compute(&self, node: &Node, input: &Value) -> Outcome {
@@ -103,6 +115,11 @@ impl Machine {
     /// Whether the result of a single node is true.
     fn test(&self, node: &Node, input: &Value) -> Outcome<bool> {
         limits::enter();
+        if let Some((document, at)) = input.place().filter(|_| node.direct)
+            && let Some(found) = self.find(node, document, at)
+        {
+            return Ok(document.is_true(found));
+        }
         match &node.operation {
             Operation::Boolean(truth) => Ok(*truth),
             Operation::If(nodes) => self.test(self.branch(nodes, input)?, input),
@@ -121,11 +138,6 @@ impl Machine {
     }
 
     fn fields(&self, keys: &[Key], optional: bool, node: &Node, input: &Value) -> Outcome {
-        if let Value::TapeObject(object, document) = input
-            && let Some(at) = keys.iter().try_fold(*object, |at, key| document.field(at, &key.name))
-        {
-            return Ok(Value::on_tape(document, at));
-        }
         keys.iter().try_fold(input.clone(), |value, key| match value.kind() {
             Kind::Object | Kind::Null => Ok(value.field(&key.name).unwrap_or_default()),
             _ => step(&value, &self.read(key.slot), optional).map_err(|stop| stop.at(node.span)),

@@ -10,9 +10,8 @@ mod stop;
 mod write;
 
 pub(super) use arithmetic::{Arithmetic, negate, split};
-use heap::Shared;
-pub(super) use heap::{Array, Object, Text};
-pub(super) use number::{Number, respell};
+pub(super) use heap::{Array, Object, Shared, Text};
+pub(super) use number::{Number, respell, short_number};
 pub(super) use order::{Comparison, compare, equal, sort_order};
 pub(super) use path::{can_index, delete_paths, get_path, index, modify, set_path};
 pub(super) use stop::{Outcome, Stop};
@@ -86,6 +85,18 @@ impl Value {
         }
     }
 
+    /// The tape that it lies on, and where.
+    #[inline(always)]
+    pub(crate) fn place(&self) -> Option<(&Shared<Document>, u32)> {
+        match self {
+            Self::TapeNumber(at, document)
+            | Self::TapeString(at, document)
+            | Self::TapeArray(at, document)
+            | Self::TapeObject(at, document) => Some((document, *at)),
+            _ => None,
+        }
+    }
+
     #[inline(never)]
     fn unescaped(escaped: &str) -> Self {
         limits::spend_on_text(escaped.len());
@@ -153,7 +164,7 @@ impl Value {
             Self::Integer(integer) => Some(Number::Integer((*integer).into())),
             Self::Unsigned(integer) => Some(Number::Integer((*integer).into())),
             Self::Float(float) => Some(Number::Float(*float)),
-            Self::TapeNumber(at, document) => Some(Number::parse(document.digits(*at))),
+            Self::TapeNumber(at, document) => Some(Number::parse(document.bytes(*at))),
             _ => None,
         }
     }

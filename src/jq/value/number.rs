@@ -16,23 +16,10 @@ impl Number {
     /// Reads a valid JSON number.
     #[inline]
     pub(crate) fn parse(literal: &[u8]) -> Self {
-        const POWERS_OF_TEN: [f64; 16] =
-            [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
-        if literal.len() > 15 || literal.first() == Some(&b'-') {
-            return Self::parse_any(literal);
-        }
-        let (mut digits, mut decimals) = (0i64, 0);
-        for (position, &byte) in literal.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
-                b'.' => decimals = literal.len() - position - 1,
-                _ => return Self::parse_any(literal),
-            }
-        }
-        // Both operands are exact as doubles, so the quotient is correctly rounded.
-        match decimals {
-            0 => Self::Integer(digits.into()),
-            _ => Self::Float(digits as f64 / POWERS_OF_TEN[decimals]),
+        match short_number(literal) {
+            Some((digits, 1.0)) => Self::Integer(digits.into()),
+            Some((digits, scale)) => Self::Float(digits as f64 / scale),
+            None => Self::parse_any(literal),
         }
     }
 
@@ -80,6 +67,26 @@ impl Number {
         }
         Self::Float(approximate(self.to_float(), other.to_float()))
     }
+}
+
+/// The digits of a short literal with no sign or exponent, and the power of ten that divides them.
+/// Both are exact as doubles, so their quotient is correctly rounded.
+#[inline(always)]
+pub(crate) fn short_number(literal: &[u8]) -> Option<(i64, f64)> {
+    const POWERS_OF_TEN: [f64; 16] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    if literal.len() > 15 {
+        return None;
+    }
+    let (mut digits, mut decimals) = (0, 0);
+    for (position, &byte) in literal.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
+            b'.' => decimals = literal.len() - position - 1,
+            _ => return None,
+        }
+    }
+    Some((digits, POWERS_OF_TEN[decimals]))
 }
 
 #[inline]

@@ -33,10 +33,19 @@ impl Comparison {
         match self {
             Self::Equal => equal(left, right),
             Self::NotEqual => !equal(left, right),
-            Self::Less => compare(left, right).is_lt(),
-            Self::LessOrEqual => compare(left, right).is_le(),
-            Self::Greater => compare(left, right).is_gt(),
-            Self::GreaterOrEqual => compare(left, right).is_ge(),
+            _ => self.admits(compare(left, right)),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn admits(self, ordering: Ordering) -> bool {
+        match self {
+            Self::Equal => ordering.is_eq(),
+            Self::NotEqual => ordering.is_ne(),
+            Self::Less => ordering.is_lt(),
+            Self::LessOrEqual => ordering.is_le(),
+            Self::Greater => ordering.is_gt(),
+            Self::GreaterOrEqual => ordering.is_ge(),
         }
     }
 }

@@ -243,7 +243,8 @@ impl Driver {
             // Readers would otherwise wait for the transaction to time out.
             closing.spawn(async move { producer.abort_transaction().await });
         }
-        for consumer in self.feeds.iter().filter_map(Feed::consumer).cloned() {
+        for consumer in self.feeds.iter().filter_map(Feed::consumer) {
+            let consumer = consumer.clone();
             closing.spawn(async move { consumer.close().await });
         }
         self.publish(Instant::now());

@@ -39,6 +39,7 @@ impl DataT for Tier {
 
 /// jaq copies this into every context, and asks it for the program before every term.
 #[derive(Clone)]
+#[expect(clippy::redundant_allocation, reason = "the `Rc` counts the contexts")]
 struct Metered<'a>(Rc<&'a Lut<Tier>>);
 
 impl<'a> HasLut<'a, Tier> for Metered<'a> {

@@ -160,7 +160,7 @@ async fn check_partition_counts(join: &Join, consumer: &Consumer) -> Result<(), 
     let count = async || {
         Ok([consumer.partitions(left).await?.len(), consumer.partitions(right).await?.len()])
     };
-    match outlast("find the topics of the join", || count()).await? {
+    match outlast("find the topics of the join", count).await? {
         [one, other] if one == other => Ok(()),
         [one, other] => Err(refusal(format_args!(
             "cannot join {left}, which has {one} partitions, with {right}, which has {other}\n  \
