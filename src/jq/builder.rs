@@ -116,11 +116,9 @@ impl Builder {
         }
         let mut root = planner.plan(&filter, &scope.with_library(&library)).map_err(in_filter)?;
 
-        let variables = (self.variables.iter().zip(slots))
-            .map(|(name, slot)| Variable {
-                name: name.clone(),
-                slot: root.reads_slot(slot).then_some(slot),
-            })
+        let variables = (self.variables.iter().zip(slots).enumerate())
+            .map(|(index, (name, slot))| Variable { name: name.clone(), index, slot })
+            .filter(|variable| root.reads_slot(variable.slot))
             .collect();
         let (reads_input, is_identity) = (root.reads_input(), root.is_identity());
         root.outline(self.interpret_only)

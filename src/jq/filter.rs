@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use super::json::{Bounded, Sink};
 use super::limits::{self, Exceeded};
 use super::plan::{Machine, Node, Slot, explain};
-use super::value::{self, Outcome, Stop, Value};
+use super::value::{self, Outcome, Stop, Value, short_number};
 use super::{Limits, Output, RunError};
 
 /// A value for a filter: its input, an argument or a variable.
@@ -51,6 +51,7 @@ pub(super) struct Program {
     pub(super) constants: Vec<Option<String>>,
     #[cfg(feature = "pipeline")]
     pub(super) lookups: Vec<[Option<String>; 2]>,
+    /// Those that the filter reads.
     pub(super) variables: Vec<Variable>,
     pub(super) reads_input: bool,
     pub(super) is_identity: bool,
@@ -60,8 +61,9 @@ pub(super) struct Program {
 
 pub(super) struct Variable {
     pub(super) name: String,
-    /// None if the filter does not read it.
-    pub(super) slot: Option<Slot>,
+    /// Its place among the values that a run is given.
+    pub(super) index: usize,
+    pub(super) slot: Slot,
 }
 
 thread_local! {
@@ -93,7 +95,7 @@ impl Filter {
 
     /// False if the results cannot depend on the variable with this number.
     pub fn reads_variable(&self, index: usize) -> bool {
-        self.0.variables.get(index).is_some_and(|variable| variable.slot.is_some())
+        self.0.variables.iter().any(|variable| variable.index == index)
     }
 
     /// The JSON of the table and the field of each `lookup`, where those are constants.
@@ -137,11 +139,7 @@ impl Filter {
                     Err(RunError::limit(exceeded, &program.limits))
                 })
             });
-            program
-                .variables
-                .iter()
-                .filter_map(|it| it.slot)
-                .for_each(|slot| drop(machine.slots[slot].take()));
+            program.variables.iter().for_each(|it| drop(machine.slots[it.slot].take()));
             outcome.inspect_err(|_| output.truncate(results))
         })
     }
@@ -154,14 +152,19 @@ impl Program {
             _ => Value::parse(json.as_bytes(), usize::MAX).unwrap_or_default(),
         };
         let values = self.constants.iter().map(|json| json.as_ref().map(load).unwrap_or_default());
-        Machine { slots: values.map(RefCell::new).collect() }
+        let short = |json: &Option<String>| short_number(json.as_ref()?.as_bytes());
+        let numbers = self.constants.iter().map(short);
+        Machine {
+            slots: values.map(RefCell::new).collect(),
+            numbers: numbers.map(|it| it.map(|(digits, scale)| digits as f64 / scale)).collect(),
+        }
     }
 
     #[inline]
     fn set_variables(&self, machine: &Machine, values: &[Input<'_>]) -> Result<(), RunError> {
-        for (Variable { name, slot }, value) in self.variables.iter().zip(values) {
-            if let Some(slot) = *slot {
-                machine.slots[slot].replace(value.load(Some(name), &self.limits)?);
+        for Variable { name, index, slot } in &self.variables {
+            if let Some(value) = values.get(*index) {
+                machine.slots[*slot].replace(value.load(Some(name), &self.limits)?);
             }
         }
         Ok(())

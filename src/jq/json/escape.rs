@@ -1,18 +1,20 @@
 //! The escapes of JSON strings, in both directions.
 
-use wide::u8x16;
+use wide::i8x16;
 
 use super::Sink;
 
 /// The first place from `at` whose byte jq would escape, or the end of `bytes`.
 #[inline(always)]
 pub(super) fn plain_run(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(chunk) = bytes[at..].first_chunk() {
-        let chunk = u8x16::from_array(*chunk);
-        let special = chunk.simd_eq(u8x16::splat(b'"'))
-            | chunk.simd_eq(u8x16::splat(b'\\'))
-            | chunk.simd_eq(u8x16::splat(0x7f))
-            | chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+    while let Some(chunk) = bytes[at..].first_chunk::<16>() {
+        let chunk = i8x16::from_array(chunk.map(u8::cast_signed));
+        // Flipping one bit puts the quote next to the control characters, and the top one makes
+        // a signed comparison serve.
+        let flipped = chunk ^ i8x16::splat(i8::MIN | 2);
+        let special = flipped.simd_lt(i8x16::splat(i8::MIN | 0x21))
+            | chunk.simd_eq(i8x16::splat(b'\\' as i8))
+            | chunk.simd_eq(i8x16::splat(0x7f));
         let found = special.to_bitmask();
         if found != 0 {
             return at + found.trailing_zeros() as usize;

@@ -150,7 +150,7 @@ impl Document {
     }
 
     /// The text of a number or a plain string, without the checks that a `str` needs.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bytes(&self, at: u32) -> &[u8] {
         let node = self.node(at);
         &self.text.as_bytes()[node.start as usize..node.end as usize]
@@ -202,12 +202,18 @@ impl Document {
         if !is_plain || usize::from(self.node(object).count) > SHORT {
             return self.any_member(object, name);
         }
-        self.children(object).find(|&value| {
-            let key = self.node(value - 1);
-            let head = || self.text.as_bytes()[key.start as usize..].first_chunk();
-            (key.end - key.start) as usize == name.len()
-                && head().is_some_and(|head| u128::from_le_bytes(*head) & name.mask == name.head)
-        })
+        let (mut at, end) = (object as usize + 1, (object + self.node(object).size) as usize);
+        let nodes = &self.nodes[..end];
+        while let Some([key, value]) = nodes.get(at..at + 2) {
+            if (key.end - key.start) as usize == name.len()
+                && let Some(head) = self.text.as_bytes()[key.start as usize..].first_chunk()
+                && u128::from_le_bytes(*head) & name.mask == name.head
+            {
+                return Some(at as u32 + 1);
+            }
+            at += 1 + value.size as usize;
+        }
+        None
     }
 
     #[inline(never)]

@@ -51,17 +51,23 @@ impl Machine {
         Some(at)
     }
 
+    /// Keeps the rarer paths small.
+    #[inline(never)]
+    fn find_apart(&self, node: &Node, document: &Document, at: u32) -> Option<u32> {
+        self.find(node, document, at)
+    }
+
     fn find_through(&self, node: &Node, document: &Document, at: u32) -> Option<u32> {
         if !node.direct {
             return None;
         }
-        let find = |node| self.find(node, document, at);
+        let find = |node| self.find_apart(node, document, at);
         match &node.operation {
             Operation::Identity => Some(at),
             Operation::Boolean(truth) => Some(document.boolean(*truth)),
-            Operation::Pipe(nodes) => self.find(&nodes[1], document, find(&nodes[0])?),
+            Operation::Pipe(nodes) => self.find_apart(&nodes[1], document, find(&nodes[0])?),
             Operation::If(nodes) => {
-                find(if document.is_true(find(&nodes[0])?) { &nodes[1] } else { &nodes[2] })
+                find(if self.holds(&nodes[0], document, at)? { &nodes[1] } else { &nodes[2] })
             }
             Operation::Alternative(nodes) => match find(&nodes[0])? {
                 found if document.is_true(found) => Some(found),
@@ -74,7 +80,15 @@ impl Machine {
         }
     }
 
+    /// Whether the one result of `node` is true.
     #[inline(always)]
+    pub(super) fn holds(&self, node: &Node, document: &Document, at: u32) -> Option<bool> {
+        match &node.operation {
+            Operation::Compare(comparison, nodes) => self.compare(*comparison, nodes, document, at),
+            _ => Some(document.is_true(self.find_apart(node, document, at)?)),
+        }
+    }
+
     fn compare(
         &self,
         comparison: Comparison,
@@ -84,15 +98,15 @@ impl Machine {
     ) -> Option<bool> {
         let left = self.find(left, document, at)?;
         let ordering = match right.operation {
+            Operation::Slot(slot) if let Some(constant) = self.numbers[slot] => {
+                number(document, left)?.partial_cmp(&constant)?
+            }
             Operation::Slot(slot) => match &*self.slots[slot].borrow() {
-                Value::Integer(integer) if integer.unsigned_abs() < 1 << 53 => {
-                    number(document, left)?.partial_cmp(&(*integer as f64))?
-                }
                 Value::Null if document.shape(left) == Shape::Null => Ordering::Equal,
                 Value::Null => Ordering::Greater,
                 other => other.place().and_then(|(own, at)| order((document, left), (own, at)))?,
             },
-            _ => order((document, left), (document, self.find(right, document, at)?))?,
+            _ => order((document, left), (document, self.find_apart(right, document, at)?))?,
         };
         Some(comparison.admits(ordering))
     }

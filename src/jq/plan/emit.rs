@@ -2,10 +2,10 @@
 
 use super::stream::none_if_empty;
 use super::{Machine, Node, Operation};
-use crate::jq::json::{Bounded, SLACK, Sink};
+use crate::jq::json::{Bounded, Document, SLACK, Shape, Sink};
 use crate::jq::limits;
 use crate::jq::span::Span;
-use crate::jq::value::{self, Outcome, Stop, Value};
+use crate::jq::value::{self, Outcome, Shared, Stop, Value};
 
 /// Takes a single node and its input, which stand for at most one result.
 type Emit<'a> = &'a mut dyn FnMut(&Node, Value) -> Outcome<()>;
@@ -134,35 +134,61 @@ impl Machine {
         limits::descend(depth);
         sink.put("[");
         let start = sink.bytes.len();
-        let mut add = |node: &Node, item: &Value| {
-            let before = sink.bytes.len();
-            if before > start {
-                sink.put(",");
+        if let Some((document, container, body)) = self.mapping(elements, input) {
+            limits::spend(document.count(container));
+            for at in document.children(container) {
+                let item = Value::on_tape(document, at);
+                self.write_element(body, &item, start, depth, sink).or_else(none_if_empty)?;
             }
-            sink.has_room();
-            self.write(node, item, depth + 1, sink).inspect_err(|_| sink.bytes.truncate(before))
-        };
-        match self.mapping(elements, input) {
-            Some((container, body)) => {
-                container.iterate()?.try_for_each(|item| add(body, &item).or_else(none_if_empty))?;
-            }
-            None => self.each_last_step(elements, input.clone(), &mut |node, item| add(node, &item))?,
+        } else {
+            self.each_last_step(elements, input.clone(), &mut |node, item| {
+                self.write_element(node, &item, start, depth, sink)
+            })?;
         }
         sink.put("]");
         Ok(())
     }
 
-    /// For `container[] | body` with a single body, which a plain loop can run: those two.
+    /// The array's elements began at `start`.
     #[inline(always)]
-    fn mapping<'a>(&self, elements: &'a Node, input: &Value) -> Option<(Value, &'a Node)> {
-        let Operation::Pipe(nodes) = &elements.operation else { return None };
-        let iterates = |node: &Node| matches!(node.operation, Operation::Iterate { .. });
-        let container = match &nodes[0].operation {
-            _ if !nodes[1].single => return None,
-            Operation::Pipe(source) if iterates(&source[1]) => self.found(&source[0], input)?,
-            _ => iterates(&nodes[0]).then(|| input.clone())?,
+    fn write_element(
+        &self,
+        node: &Node,
+        input: &Value,
+        start: usize,
+        depth: usize,
+        sink: &mut Bounded<'_>,
+    ) -> Outcome<()> {
+        let node = match &node.operation {
+            Operation::If(nodes) => self.branch(nodes, input)?,
+            _ => node,
         };
-        container.is_container().then_some((container, &nodes[1]))
+        if matches!(node.operation, Operation::Empty) {
+            return Ok(());
+        }
+        let before = sink.bytes.len();
+        sink.put(",");
+        sink.bytes.truncate(before + usize::from(before > start));
+        sink.has_room();
+        self.write(node, input, depth + 1, sink).inspect_err(|_| sink.bytes.truncate(before))
+    }
+
+    /// For `container[] | body` on a tape, with a single body, which a plain loop can run.
+    #[inline(always)]
+    fn mapping<'a>(
+        &self,
+        elements: &'a Node,
+        input: &'a Value,
+    ) -> Option<(&'a Shared<Document>, u32, &'a Node)> {
+        let Operation::Pipe(nodes) = &elements.operation else { return None };
+        let (document, at) = input.place().filter(|_| nodes[1].single)?;
+        let iterates = |node: &Node| matches!(node.operation, Operation::Iterate { .. });
+        let at = match &nodes[0].operation {
+            Operation::Pipe(source) if iterates(&source[1]) => self.find(&source[0], document, at)?,
+            _ => iterates(&nodes[0]).then_some(at)?,
+        };
+        let is_container = matches!(document.shape(at), Shape::Array | Shape::Object);
+        is_container.then_some((document, at, &nodes[1]))
     }
 }
 

@@ -137,6 +137,8 @@ pub(super) enum Parameter {
 /// One thread's slots for one plan.
 pub(super) struct Machine {
     pub(super) slots: Vec<RefCell<Value>>,
+    /// For each slot, its constant if that is a short number.
+    pub(super) numbers: Vec<Option<f64>>,
 }
 
 impl Machine {

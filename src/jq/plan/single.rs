@@ -23,7 +23,7 @@ impl Machine {
 
     /// The result of a node by the short cut, if that applies.
     #[inline(always)]
-    pub(super) fn found(&self, node: &Node, input: &Value) -> Option<Value> {
+    fn found(&self, node: &Node, input: &Value) -> Option<Value> {
         let (document, at) = input.place().filter(|_| node.direct)?;
         self.find_value(node, document, at)
     }
@@ -113,13 +113,19 @@ impl Machine {
     }
 
     /// Whether the result of a single node is true.
+    #[inline(always)]
     fn test(&self, node: &Node, input: &Value) -> Outcome<bool> {
-        limits::enter();
-        if let Some((document, at)) = input.place().filter(|_| node.direct)
-            && let Some(found) = self.find(node, document, at)
+        if node.direct
+            && let Some((document, at)) = input.place()
+            && let Some(truth) = self.holds(node, document, at)
         {
-            return Ok(document.is_true(found));
+            return Ok(truth);
         }
+        self.test_values(node, input)
+    }
+
+    fn test_values(&self, node: &Node, input: &Value) -> Outcome<bool> {
+        limits::enter();
         match &node.operation {
             Operation::Boolean(truth) => Ok(*truth),
             Operation::If(nodes) => self.test(self.branch(nodes, input)?, input),
@@ -132,7 +138,7 @@ impl Machine {
     }
 
     /// The branch that an `if` takes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn branch<'a>(&self, nodes: &'a [Node; 3], input: &Value) -> Outcome<&'a Node> {
         Ok(if self.test(&nodes[0], input)? { &nodes[1] } else { &nodes[2] })
     }

@@ -65,13 +65,13 @@ impl Kind {
 }
 
 impl Value {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse(json: &[u8], max_depth: usize) -> Result<Self, SyntaxError> {
         let (document, outcome) = Shared::<Document>::filled(|empty| empty.scan(json, max_depth));
         outcome.map(|()| Self::on_tape(&document, 0))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn on_tape(document: &Shared<Document>, at: u32) -> Self {
         match document.shape(at) {
             Shape::Null => Self::Null,
