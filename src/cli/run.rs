@@ -42,7 +42,7 @@ pub(crate) fn supervise(pipeline: Pipeline) -> Result<(), Failure> {
             signals.next().await;
         };
         tokio::select! {
-            outcome = pipeline.run_until(async { drop(stopped.await) }) => match outcome {
+            outcome = pipeline.run_until(stopped) => match outcome {
                 // A reader that has gone, as `head` does, is not a failure.
                 Err(error) if error.kind() != ErrorKind::OutputClosed => Err(Failure::running(error)),
                 _ => Ok(()),

@@ -179,7 +179,7 @@ async fn describe(admin: &Admin, name: &str, listing: &Listing) -> Result<(), Fa
     // A partition with no leader has no offsets to give, and is just what one comes here to see.
     let led = topic.partitions.iter().filter(|each| each.leader.is_some());
     let led: Vec<_> = led.map(|each| each.partition.clone()).collect();
-    let starts = admin.list_offsets(&led, OffsetAt::Start).await?;
+    let starts = admin.list_offsets(&led, OffsetAt::Beginning).await?;
     let mut bounds = starts.into_iter().zip(admin.list_offsets(&led, OffsetAt::End).await?);
     let mut table = Table::new(["PARTITION", "LEADER", "REPLICAS", "IN-SYNC", "START", "END"]);
     let mut partitions = Vec::new();

@@ -29,6 +29,11 @@ impl Pool {
         Self(Arc::new(Mutex::new(Idle { buffers: VecDeque::new(), bytes: 0, limit })))
     }
 
+    pub(crate) fn keep_at_most(&self, bytes: usize) {
+        let mut idle = lock(&self.0);
+        idle.limit = idle.limit.min(bytes);
+    }
+
     /// An empty buffer with room for `size` bytes. It is at most twice that large, so that a
     /// budget counted in lengths still bounds memory.
     pub(crate) fn take(&self, size: usize) -> Vec<u8> {

@@ -120,7 +120,7 @@ impl Builder {
             .map(|(index, (name, slot))| Variable { name: name.clone(), index, slot })
             .filter(|variable| root.reads_slot(variable.slot))
             .collect();
-        let (reads_input, is_identity) = (root.reads_input(), root.is_identity());
+        let reads_input = root.reads_input();
         root.outline(self.interpret_only)
             .map_err(|span| in_filter(Mistake::new(span, "the interpreter cannot run this")))?;
         Ok(Program {
@@ -131,7 +131,6 @@ impl Builder {
             lookups: planner.lookups,
             variables,
             reads_input,
-            is_identity,
             limits: self.limits,
             raw_output: self.raw_output,
         })

@@ -54,7 +54,6 @@ pub(super) struct Program {
     /// Those that the filter reads.
     pub(super) variables: Vec<Variable>,
     pub(super) reads_input: bool,
-    pub(super) is_identity: bool,
     pub(super) limits: Limits,
     pub(super) raw_output: bool,
 }
@@ -102,11 +101,6 @@ impl Filter {
     #[cfg(feature = "pipeline")]
     pub(crate) fn lookups(&self) -> &[[Option<String>; 2]] {
         &self.0.lookups
-    }
-
-    /// Whether the filter is `.`.
-    pub fn is_identity(&self) -> bool {
-        self.0.is_identity
     }
 
     /// Says, for people, which parts of the filter run on which tier.

@@ -50,19 +50,20 @@ impl Output {
 
     /// Where one result lies in [`Self::as_bytes`].
     #[inline]
-    pub fn range(&self, index: usize) -> Option<Range<usize>> {
+    fn range(&self, index: usize) -> Option<Range<usize>> {
         let (end, _) = self.ends.get(index)?;
         Some(index.checked_sub(1).map_or(0, |before| self.ends[before].0)..*end)
     }
 
     /// Adds a result of the caller's own.
-    pub fn push(&mut self, bytes: &[u8]) {
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
         self.ends.push((self.bytes.len(), false));
     }
 
     /// Keeps only the first `results`.
-    pub fn truncate(&mut self, results: usize) {
+    pub(super) fn truncate(&mut self, results: usize) {
         self.ends.truncate(results);
         self.bytes.truncate(self.ends.last().map_or(0, |(end, _)| *end));
     }

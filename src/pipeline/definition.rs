@@ -10,7 +10,7 @@ use super::input::kafka::KafkaInput;
 use super::processor::Chain;
 use crate::client::Config;
 
-pub(crate) const DEFAULT_MEMORY: usize = 32_000_000;
+pub(crate) const DEFAULT_MEMORY: usize = 16_000_000;
 pub(crate) const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 pub(crate) const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) const MAX_THREADS: usize = 1024;

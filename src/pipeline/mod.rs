@@ -102,13 +102,14 @@ impl Pipeline {
     /// Cancelling this is like a crash: nothing is lost, but at-least-once delivery may repeat
     /// records. [`run_until`](Self::run_until) stops cleanly.
     pub async fn run(self) -> Result<Status, Error> {
-        self.run_until(std::future::pending()).await
+        self.run_until(std::future::pending::<()>()).await
     }
 
     /// As [`run`](Self::run), but once `stop` completes, this finishes what is on its way to the
     /// output, commits it, leaves the group and returns. Cancelling it is like a crash.
-    pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<Status, Error> {
+    pub async fn run_until(self, stop: impl Future) -> Result<Status, Error> {
         self.notes.iter().for_each(|note| tracing::info!("{note}"));
+        let stop = async { drop(stop.await) };
         runtime::run(self.definition, self.monitor.clone(), self.until_end, stop).await?;
         Ok(self.monitor.status())
     }

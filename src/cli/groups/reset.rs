@@ -102,7 +102,7 @@ async fn plan(admin: &Admin, arguments: &Arguments) -> Result<Vec<Move>, Failure
     let committed: BTreeMap<_, _> =
         commits.iter().map(|each| (each.partition(), each.offset())).collect();
     let partitions = scope(admin, arguments, &commits).await?;
-    let starts = admin.list_offsets(&partitions, OffsetAt::Start).await?;
+    let starts = admin.list_offsets(&partitions, OffsetAt::Beginning).await?;
     let at_time = match arguments.to {
         Some(Position::Time(millis)) => {
             admin.list_offsets(&partitions, OffsetAt::Time(millis)).await?

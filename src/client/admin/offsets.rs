@@ -27,7 +27,7 @@ const BY_NAME: i16 = 9;
 #[non_exhaustive]
 pub enum OffsetAt {
     /// The oldest record that is kept.
-    Start,
+    Beginning,
     /// The high watermark: one past the newest record.
     End,
     /// The start of the oldest open transaction, or else the high watermark.
@@ -50,7 +50,7 @@ impl Admin {
             self.cluster.retry(move || self.list_offsets_once(partitions, timestamp, stable))
         };
         match at {
-            OffsetAt::Start => look_up(-2, false).await,
+            OffsetAt::Beginning => look_up(-2, false).await,
             OffsetAt::End => look_up(-1, false).await,
             OffsetAt::Stable => look_up(-1, true).await,
             OffsetAt::Time(millis) => {

@@ -87,7 +87,10 @@ fn encode(input: Value, write: fn(&str, &mut String)) -> Outcome {
     })
 }
 
-fn convert(input: Value, conversion: impl Fn(&str, &mut String) -> Result<(), &'static str>) -> Outcome {
+fn convert(
+    input: Value,
+    conversion: impl Fn(&str, &mut String) -> Result<(), &'static str>,
+) -> Outcome {
     let input = to_string(input);
     let text = input.as_str().unwrap_or_default();
     limits::spend(text.len() / 8);

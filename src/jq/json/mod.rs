@@ -1,6 +1,7 @@
 //! JSON text in and out.
 
 mod escape;
+mod guess;
 mod index;
 mod reader;
 mod scan;

@@ -1,6 +1,7 @@
 //! One strict, iterative pass that validates JSON and writes its tape.
 
 use super::escape::{plain_run, unescape};
+use super::guess::{GUESSES, Guess, Guesses};
 use super::tape::{Document, Node, Open, Shape};
 
 /// Offsets are 32 bits wide, and a tape can be eight times the size of its text.
@@ -53,6 +54,15 @@ fn leaf(shape: Shape, start: usize, end: usize, canonical: bool) -> Node {
     Node { start: start as u32, end: end as u32, size: 1, count: 0, shape, canonical }
 }
 
+impl Open {
+    #[inline(always)]
+    fn note(&mut self, key: &Guess) {
+        self.repeated |= self.seen & key.bit;
+        self.seen |= key.bit;
+        self.context = key.context;
+    }
+}
+
 impl Document {
     /// Fills an empty document from `json`, which may start with a byte order mark.
     pub(crate) fn scan(&mut self, json: &[u8], max_depth: usize) -> Result<(), SyntaxError> {
@@ -69,7 +79,8 @@ impl Document {
         self.open.clear();
         let text = std::mem::take(&mut self.text);
         let mut nodes = std::mem::take(&mut self.nodes);
-        let outcome = self.scan_text(&text, &mut nodes, max_depth);
+        let outcome = GUESSES
+            .with_borrow_mut(|guesses| self.scan_text(&text, &mut nodes, guesses, max_depth));
         let end = text.len();
         nodes.extend([
             leaf(Shape::Null, end - 13, end - 9, true),
@@ -85,6 +96,7 @@ impl Document {
         &mut self,
         text: &str,
         nodes: &mut Vec<Node>,
+        guesses: &mut Guesses,
         max_depth: usize,
     ) -> Result<(), SyntaxError> {
         let at = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
@@ -92,7 +104,15 @@ impl Document {
         let mut open = Open::default();
         loop {
             if open.closer as u8 == b'}' {
-                self.scan_key(text, &mut cursor, &mut open, nodes)?;
+                let guess = &mut guesses[open.context as usize % 256];
+                if guess.fits(&cursor.bytes[cursor.at..]) {
+                    let end = cursor.at + 1 + guess.length as usize;
+                    nodes.push(leaf(Shape::String, cursor.at + 1, end, true));
+                    open.note(guess);
+                    cursor.at = end + 2;
+                } else {
+                    self.scan_key(text, &mut cursor, &mut open, nodes, guess)?;
+                }
             }
             open.count += 1;
             let first = cursor.token();
@@ -108,8 +128,8 @@ impl Document {
                 }
                 self.open.push(open);
                 // In ASCII, each closing bracket is two past its opening one.
-                let closer = (first + 2).into();
-                open = Open { node: nodes.len() as u32, closer, ..Open::default() };
+                let (closer, context) = ((first + 2).into(), open.context ^ 0x55);
+                open = Open { node: nodes.len() as u32, closer, context, ..Open::default() };
                 let shape = if first == b'{' { Shape::Object } else { Shape::Array };
                 nodes.push(leaf(shape, start, start, true));
                 cursor.at += 1;
@@ -158,6 +178,7 @@ impl Document {
         cursor: &mut Cursor<'_>,
         open: &mut Open,
         nodes: &mut Vec<Node>,
+        guess: &mut Guess,
     ) -> Result<(), SyntaxError> {
         if cursor.token() != b'"' {
             return cursor.expected("a key in double quotes");
@@ -166,10 +187,8 @@ impl Document {
         match cursor.plain_string() {
             Ok(end) => {
                 nodes.push(leaf(Shape::String, start, end, true));
-                let (first, last) = (cursor.bytes[start] as usize, cursor.bytes[end - 1] as usize);
-                let bit = 1u64 << (((end - start) * 5 + first + last * 9) % 64);
-                open.repeated |= open.seen & bit;
-                open.seen |= bit;
+                *guess = Guess::learn(&cursor.bytes[start - 1..], end - start, open.context);
+                open.note(guess);
             }
             Err(stop) => {
                 let end = cursor.escaped_string(stop)?.end as usize;

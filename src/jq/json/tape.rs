@@ -53,7 +53,9 @@ pub(super) struct Open {
     /// The bits that two keys had, which may therefore be equal.
     pub(super) repeated: u64,
     /// The byte that closes it; zero for the text as a whole.
-    pub(super) closer: u64,
+    pub(super) closer: u32,
+    /// A hash of the keys that lead to the next one.
+    pub(super) context: u32,
 }
 
 #[derive(Default)]

@@ -184,7 +184,9 @@ impl Machine {
         let (document, at) = input.place().filter(|_| nodes[1].single)?;
         let iterates = |node: &Node| matches!(node.operation, Operation::Iterate { .. });
         let at = match &nodes[0].operation {
-            Operation::Pipe(source) if iterates(&source[1]) => self.find(&source[0], document, at)?,
+            Operation::Pipe(source) if iterates(&source[1]) => {
+                self.find(&source[0], document, at)?
+            }
             _ => iterates(&nodes[0]).then_some(at)?,
         };
         let is_container = matches!(document.shape(at), Shape::Array | Shape::Object);

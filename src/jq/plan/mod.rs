@@ -24,9 +24,9 @@ pub(super) use planner::Planner;
 
 use self::interpreter::Interpreted;
 use super::builtins::Native;
+use super::json;
 use super::span::Span;
 use super::value::{Arithmetic, Comparison, Value};
-use super::json;
 
 /// Where a constant or a variable lives. Each binding has its own, since the plan never recurses.
 pub(super) type Slot = usize;

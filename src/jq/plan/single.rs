@@ -5,11 +5,12 @@ use std::mem::take;
 use super::trace::Traced;
 use super::{Key, Machine, Node, Operation, Slot};
 use crate::jq::builtins::{MAX_ARITY, Native};
+use crate::jq::json::Document;
 use crate::jq::limits;
 use crate::jq::value::{
-    Array, Kind, Object, Outcome, Shared, Stop, Text, Value, can_index, get_path, index, modify, set_path,
+    Array, Kind, Object, Outcome, Shared, Stop, Text, Value, can_index, get_path, index, modify,
+    set_path,
 };
-use crate::jq::json::Document;
 
 impl Machine {
     /// The result of a single node. The commonest kinds need no call.

@@ -16,7 +16,7 @@ use crate::pipeline::schedule::{LaneId, Ticket};
 use crate::pipeline::worker::Piece;
 
 /// A fetch is divided into pieces of whole batches of about this size.
-const PIECE: usize = 512 << 10;
+const PIECE: usize = 256 << 10;
 /// How long a rebalance waits for the output, and then again for the commit.
 const REVOKE_TIMEOUT: Duration = Duration::from_secs(5);
 

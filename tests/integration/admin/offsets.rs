@@ -16,7 +16,7 @@ async fn offsets_are_found_by_place_and_time_in_the_order_asked() {
 
     let partitions = [1, 0, 1].map(|index| TopicPartition::new(&*topic, index));
     for (place, offset) in [
-        (OffsetAt::Start, 0),
+        (OffsetAt::Beginning, 0),
         (OffsetAt::End, 4),
         (OffsetAt::Stable, 3),
         (OffsetAt::Time(-1), 0),
@@ -46,6 +46,6 @@ async fn only_records_before_a_valid_offset_are_deleted() {
     assert_eq!(kafka.admin().start_offsets(&topic), [0, 0]);
 
     assert_eq!(admin.delete_records(&[cut(1, 5), cut(0, 3)]).await.unwrap(), [5, 3]);
-    assert_eq!(admin.list_offsets(&[cut(0, 0).0], OffsetAt::Start).await.unwrap(), [3]);
+    assert_eq!(admin.list_offsets(&[cut(0, 0).0], OffsetAt::Beginning).await.unwrap(), [3]);
     assert_eq!(Vec::from_iter(kafka.java().consume(&topic).iter().map(Record::text)), ["6", "8"]);
 }
