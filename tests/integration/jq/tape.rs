@@ -65,6 +65,26 @@ fn output_is_compact_with_each_key_once_and_escapes_as_jq_writes_them() {
 }
 
 #[test]
+fn keys_are_not_taken_for_those_of_the_record_before() {
+    let long = "k".repeat(13);
+    let keys = ["", "a", "ab", "a\":", "a\\\"", "\\u0061", &long, &format!("{long}x"), "é"];
+    let ends = [":1}", " :1}", ":1,\"a\":2}", "1}", ":", ""];
+    let texts = keys.iter().flat_map(|key| ends.map(|end| format!("{{\"{key}\"{end}")));
+    let (texts, filter) = (Vec::from_iter(texts), Filter::compile("to_entries").unwrap());
+    for (before, text) in texts.iter().flat_map(|one| texts.iter().map(move |other| (one, other))) {
+        let _ = filter.run(before.as_bytes(), &mut Output::new());
+        let entries = super::results(&filter, text).ok().map(|results| {
+            let entries: Vec<Value> = serde_json::from_str(&results[0]).unwrap();
+            let pair = |entry: &Value| (entry["key"].as_str().unwrap().into(), entry["value"].clone());
+            (entries.len(), Value::Object(entries.iter().map(pair).collect()))
+        });
+        let expected = serde_json::from_str::<Value>(text).ok();
+        let expected = expected.map(|object| (object.as_object().unwrap().len(), object));
+        assert_eq!(entries, expected, "{text} after {before}");
+    }
+}
+
+#[test]
 fn long_containers_know_their_length_and_their_last_child() {
     let numbers: Vec<_> = (0..70_000).map(|number| number.to_string()).collect();
     let input = format!("[{}]", numbers.join(","));
