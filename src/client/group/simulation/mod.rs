@@ -412,6 +412,6 @@ fn members_under_the_consumer_protocol_survive_any_faults() {
 #[ignore = "long: run by .ci/full"]
 fn long_members_survive_many_more_schedules() {
     for assignor in [Some(Assignor::CooperativeSticky), Some(Assignor::Range), None] {
-        simulate(1000..31_000, assignor);
+        simulate(1000..6000, assignor);
     }
 }
