@@ -27,7 +27,7 @@ pub enum Input<'a> {
 }
 
 impl Input<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn load(self, variable: Option<&str>, limits: &Limits) -> Result<Value, RunError> {
         Ok(match self {
             Self::Null => Value::Null,

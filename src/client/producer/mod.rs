@@ -74,7 +74,11 @@ impl Producer {
         let mut settings = config.resolve()?;
         Arc::make_mut(&mut settings).auto_create_topics.get_or_insert(true);
         let shared = Arc::new(Shared::new(Cluster::connect(settings).await?));
-        shared.cluster.environment().pool.keep_at_most(shared.cluster.settings().buffer_bytes / 2);
+        shared
+            .cluster
+            .environment()
+            .pool
+            .keep_at_most(shared.cluster.settings().buffer_bytes.saturating_mul(2));
         let driver = Task::spawn(driver::run(Arc::clone(&shared)));
         Ok(Self(Arc::new(Handle { shared, driver })))
     }

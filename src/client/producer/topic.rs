@@ -31,8 +31,8 @@ pub(super) struct Partition {
     pub(super) queue: Queue,
     /// Whether the accumulator lists it as having records.
     pub(super) listed: bool,
-    /// The bytes and records of the last batch, which the next is likely to match.
-    last_batch: (usize, usize),
+    /// The bytes and records of the largest recent batch.
+    usual_batch: (usize, usize),
 }
 
 pub(super) struct OpenBatch {
@@ -61,7 +61,7 @@ impl Topic {
             open: None,
             queue: Queue::new(settings),
             listed: false,
-            last_batch: (0, 0),
+            usual_batch: (0, 0),
         });
         self.sticky %= count;
         (self.described, self.missing) = (described, None);
@@ -93,7 +93,7 @@ impl Partition {
     /// Closes the open batch, if there is one, and opens another.
     pub(super) fn reopen(&mut self, serial: u64, now: Instant, pool: &Pool) -> &mut OpenBatch {
         self.close();
-        let (bytes, records) = self.last_batch;
+        let (bytes, records) = self.usual_batch;
         let builder = BatchBuilder::new(pool.take(bytes));
         let claims = Claims::with_capacity(records);
         self.open.insert(OpenBatch { serial, created: now, builder, claims })
@@ -101,7 +101,10 @@ impl Partition {
 
     pub(super) fn close(&mut self) {
         let Some(OpenBatch { serial, created, builder, claims }) = self.open.take() else { return };
-        self.last_batch = (builder.len(), builder.count());
+        // Forgetting slowly keeps buffers of one size, which the pool can reuse and which need not grow.
+        let (bytes, records) = self.usual_batch;
+        self.usual_batch =
+            (builder.len().max(bytes - bytes / 16), builder.count().max(records - records / 16));
         self.queue.push(Batch {
             serial,
             created,

@@ -111,7 +111,7 @@ pub(super) fn complete_output(client: &mut Config) {
         client.settings.transaction_timeout = Duration::from_secs(10);
     }
     if !client.is_set("queue.buffering.max.kbytes") && !client.is_set("buffer.memory") {
-        client.settings.buffer_bytes = 6 << 20;
+        client.settings.buffer_bytes = 4 << 20;
     }
     // Results come in bursts, so larger batches vary in size, and their buffers are reused less.
     if !client.is_set("batch.size") {

@@ -41,7 +41,7 @@ impl<'a> Datum<'a> {
     }
 
     /// What a filter sees. `part` is `key` or `value`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(
         self,
         part: &str,
@@ -70,7 +70,7 @@ impl<'a> Datum<'a> {
     }
 
     /// What goes on the wire in `format`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(
         self,
         part: &str,

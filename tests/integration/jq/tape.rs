@@ -75,7 +75,8 @@ fn keys_are_not_taken_for_those_of_the_record_before() {
         let _ = filter.run(before.as_bytes(), &mut Output::new());
         let entries = super::results(&filter, text).ok().map(|results| {
             let entries: Vec<Value> = serde_json::from_str(&results[0]).unwrap();
-            let pair = |entry: &Value| (entry["key"].as_str().unwrap().into(), entry["value"].clone());
+            let pair =
+                |entry: &Value| (entry["key"].as_str().unwrap().into(), entry["value"].clone());
             (entries.len(), Value::Object(entries.iter().map(pair).collect()))
         });
         let expected = serde_json::from_str::<Value>(text).ok();
