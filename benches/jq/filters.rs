@@ -91,7 +91,9 @@ pub fn beside_jq() {
             let mut random = Rng::with_seed(1);
             let records: Vec<_> =
                 (0..BYTES_PER_RUN / size).map(|_| document(&mut random, size)).collect();
-            let (expected, seconds) = run_jq(text, &records);
+            // Each side counts with its quickest of three passes.
+            let runs = (0..3).map(|_| run_jq(text, &records));
+            let (expected, seconds) = runs.min_by(|one, other| one.1.total_cmp(&other.1)).unwrap();
             assert!(lines(&filter, &records) == expected, "{name} does not give what jq gives");
             let theirs = (seconds - start_up) * 1e9 / records.len() as f64;
             let ours = time_filter(&filter, &records, 3);

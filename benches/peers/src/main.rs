@@ -31,7 +31,7 @@ const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/performance"
 #[derive(Parser)]
 struct Options {
     /// Records in each run.
-    #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 600_000, value_parser = clap::value_parser!(u32).range(1..))]
     records: u32,
     /// Runs of each contender that count.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
@@ -56,7 +56,7 @@ struct Options {
     #[arg(long, conflicts_with_all = ["codecs", "jobs", "only"])]
     scaling: bool,
     /// Also writes the results into docs/performance.md, and their chart beside it.
-    #[arg(long, conflicts_with_all = ["codecs", "jobs", "only", "kajaq", "properties"])]
+    #[arg(long, conflicts_with_all = ["codecs", "jobs", "only", "properties"])]
     publish: bool,
 }
 
@@ -92,7 +92,8 @@ fn build(options: &Options) -> Vec<Contender> {
         }
         if client == Client::Kajaq && !options.kajaq.is_empty() {
             contenders.extend(options.kajaq.iter().map(|program| {
-                let name = program.display().to_string();
+                let is_alone = options.kajaq.len() == 1;
+                let name = if is_alone { name.into() } else { program.display().to_string() };
                 Contender { name, job, client, program: program.clone() }
             }));
         } else {

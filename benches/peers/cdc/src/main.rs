@@ -3,6 +3,7 @@
 //! usage: kajaq-peers-cdc [RECORDS [ROUNDS]]
 
 #[path = "../../src/measure.rs"]
+#[expect(dead_code, reason = "no contender here prints a report")]
 mod measure;
 mod value_peer;
 mod workload;
