@@ -74,7 +74,8 @@ fn with_serde(record: &[u8], output: &mut Vec<u8>) {
 /// jaq with its own values, reader and writer.
 fn with_stock_jaq() -> impl Fn(&[u8], &mut Vec<u8>) {
     // The other definitions need optional features, which would only lengthen the build.
-    let definitions = jaq_core::defs().chain(jaq_std::defs().filter(|it| ["null", "max_by"].contains(&it.name)));
+    let definitions =
+        jaq_core::defs().chain(jaq_std::defs().filter(|it| ["null", "max_by"].contains(&it.name)));
     let arena = Arena::default();
     let modules = Loader::new(definitions).load(&arena, File { code: FILTER, path: () }).unwrap();
     let functions = jaq_core::funs().chain(jaq_std::base_funs());
