@@ -55,7 +55,8 @@ def main() -> None:
     source = Path(__file__).parent.parent / "src"
     modules: dict[Name, list[Name]] = {}
     for file in source.glob("*/**/*.rs"):
-        name = tuple(part for part in file.relative_to(source).with_suffix("").parts if part != "mod")
+        parts = file.relative_to(source).with_suffix("").parts
+        name = tuple(part for part in parts if part != "mod")
         if "tests" not in name:
             modules[name] = list(imports(name, file.read_text()))
     graph: dict[Name, set[Name]] = defaultdict(set)
