@@ -147,6 +147,20 @@ fn without_end<'a>(input: &'a Value, end: &Value) -> Outcome<Option<&'a str>> {
 }
 
 fn join(input: &Value, separator: &Value) -> Outcome {
+    let is_plain = |element: Value| !element.is_container();
+    if let Some(separator) = separator.as_str()
+        && input.iterate()?.all(is_plain)
+    {
+        return Ok(Value::text(|text| {
+            for (position, element) in input.children().enumerate() {
+                text.push_str(if position > 0 { separator } else { "" });
+                if !element.is_null() {
+                    element.append_to(text);
+                }
+                limits::admit(text.len());
+            }
+        }));
+    }
     let mut joined = Value::from("");
     for (position, element) in input.iterate()?.enumerate() {
         if position > 0 {

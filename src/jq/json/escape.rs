@@ -67,9 +67,11 @@ pub(crate) fn unescape(escaped: &str, text: &mut String) {
 /// Gives the text of a checked string in pieces.
 #[inline]
 pub(super) fn for_each_piece(mut escaped: &str, mut take: impl FnMut(&str)) {
-    while let Some(backslash) = memchr::memchr(b'\\', escaped.as_bytes()) {
-        take(&escaped[..backslash]);
-        escaped = &escaped[backslash..];
+    // One after an escape that stands for its second byte, which then starts the next piece.
+    let mut from = 0;
+    while let Some(run) = memchr::memchr(b'\\', &escaped.as_bytes()[from..]) {
+        take(&escaped[..from + run]);
+        (escaped, from) = (&escaped[from + run..], 0);
         let (character, length) = match escaped.as_bytes()[1] {
             b'u' => read_unicode_escape(escaped).unwrap_or((char::REPLACEMENT_CHARACTER, 2)),
             b'n' => ('\n', 2),
@@ -77,7 +79,10 @@ pub(super) fn for_each_piece(mut escaped: &str, mut take: impl FnMut(&str)) {
             b'r' => ('\r', 2),
             b'b' => ('\x08', 2),
             b'f' => ('\x0c', 2),
-            other => (char::from(other), 2),
+            _ => {
+                (escaped, from) = (&escaped[1..], 1);
+                continue;
+            }
         };
         take(character.encode_utf8(&mut [0; 4]));
         escaped = &escaped[length..];

@@ -191,10 +191,14 @@ impl Document {
         if usize::from(self.node(object).count) > SHORT && self.wants_index() {
             return self.indexed_field(object, name);
         }
-        self.children(object).find(|&value| {
-            let key = self.node(value - 1);
-            (key.end - key.start) as usize == name.len() && self.span(value - 1) == name
-        })
+        self.children(object).find(|&value| self.spells(value - 1, name))
+    }
+
+    /// Whether the text of a node is `name`.
+    #[inline(always)]
+    pub(crate) fn spells(&self, at: u32, name: &str) -> bool {
+        let node = self.node(at);
+        (node.end - node.start) as usize == name.len() && self.span(at) == name
     }
 
     /// As [`Self::field`] of an object, with one comparison for each key.

@@ -15,6 +15,7 @@ static IDENTITY: Node = Node {
     span: Span { start: 0, end: 0 },
     single: true,
     direct: true,
+    route: Vec::new(),
     height: 1,
 };
 

@@ -12,6 +12,7 @@ mod explain;
 mod interpreter;
 mod patterns;
 mod planner;
+mod route;
 mod scope;
 mod single;
 mod stream;
@@ -39,6 +40,8 @@ pub(super) struct Node {
     pub(super) single: bool,
     /// Whether to try the [short cut](direct).
     direct: bool,
+    /// If not empty, that of the [short cut for changes](route).
+    route: Vec<route::Step>,
     height: u32,
 }
 
@@ -204,7 +207,8 @@ macro_rules! operands {
 impl Node {
     fn new(operation: Operation, span: Span) -> Self {
         use Operation::*;
-        let mut node = Self { operation, span, single: true, direct: false, height: 0 };
+        let route = route::of(&operation);
+        let mut node = Self { operation, span, single: true, direct: false, route, height: 0 };
         let operands = node.operands();
         let height = 1 + operands.iter().map(|operand| operand.height).max().unwrap_or(0);
         node.single = match &node.operation {

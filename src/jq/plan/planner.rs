@@ -2,9 +2,10 @@
 
 use super::scope::{Meaning, Scope};
 use super::{Name, Node, Operation, Slot};
-use crate::jq::advice;
 use crate::jq::span::Span;
 use crate::jq::syntax::{Expression, Form, Mistake, Operator, Part, quoted};
+use crate::jq::value::Comparison;
+use crate::jq::{advice, builtins};
 
 /// Limits on the plan, which inlining can make far larger than the filter's text.
 const MAX_HEIGHT: u32 = 768;
@@ -206,6 +207,13 @@ impl<'a> Planner<'a> {
             }
             Operator::Arithmetic(arithmetic) => {
                 self.on_both(left, right, |operands| Operation::Arithmetic(arithmetic, operands))
+            }
+            Operator::Compare(Comparison::Equal)
+                if self.string_of(&right).is_some()
+                    && matches!(left.operation, Operation::Call(native, _) if native.name == "type")
+                    && let Some(position) = builtins::position("_has_type", 1) =>
+            {
+                self.node(Operation::Call(builtins::natives()[position], vec![right]))
             }
             Operator::Compare(comparison) => {
                 self.on_both(left, right, |operands| Operation::Compare(comparison, operands))

@@ -49,7 +49,7 @@ impl Machine {
             }
             Operation::GetPath(path) => get_path(input, &self.value(path, input)?).map_err(here),
             Operation::Pipe(nodes) => self.consume(&nodes[1], self.value(&nodes[0], input)?),
-            Operation::Collect(elements) => self.collect(elements, input),
+            Operation::Collect(elements) => self.collect(elements, input.clone()),
             Operation::Object { members, prefixes } => {
                 self.object(members, prefixes.is_some(), input).map_err(here)
             }
@@ -59,7 +59,7 @@ impl Machine {
                 arithmetic.apply(self.value(&nodes[0], input)?, &right).map_err(here)
             }
             Operation::Compare(..) => self.test(node, input).map(Value::Bool),
-            Operation::Call(native, arguments) => {
+            Operation::Call(native, arguments) if node.route.is_empty() => {
                 self.call(native, arguments, input.clone()).map_err(here)
             }
             Operation::If(nodes) => self.value(self.branch(nodes, input)?, input),
@@ -81,7 +81,9 @@ impl Machine {
             Operation::Path(body) => {
                 self.first(body, Traced::root(input))?.into_path().map_err(here)
             }
-            Operation::Assign(_) | Operation::Modify(_) => self.consume(node, input.clone()),
+            Operation::Call(..) | Operation::Assign(_) | Operation::Modify(_) => {
+                self.consume(node, input.clone())
+            }
             Operation::SortKeys(key) => self.sort_keys(key, input).map_err(here),
             Operation::WalkChildren(body) => self.walk_children(body, input.clone(), 0),
             _ => self.first(node, input.clone()),
@@ -103,8 +105,19 @@ impl Machine {
                 let right = self.value(&nodes[1], &input)?;
                 arithmetic.apply(self.consume(&nodes[0], input)?, &right).map_err(here)
             }
+            Operation::Collect(elements) => self.collect(elements, input),
+            Operation::Call(..) if self.can_travel(&node.route, &input, false) => {
+                self.travel(&node.route, input, &|_| Err(Stop::Empty))
+            }
             Operation::Call(native, arguments) => self.call(native, arguments, input).map_err(here),
+            Operation::Assign(nodes) if self.can_travel(&node.route, &input, true) => {
+                let value = self.value(&nodes[1], &input).map_err(here)?;
+                self.travel(&node.route, input, &|_| Ok(value.clone()))
+            }
             Operation::Assign(nodes) => self.assign(nodes, input).map_err(here),
+            Operation::Modify(nodes) if self.can_travel(&node.route, &input, true) => {
+                self.travel(&node.route, input, &|old| self.first(&nodes[1], old)).map_err(here)
+            }
             Operation::Modify(nodes) => {
                 let paths = self.paths(&nodes[0], &input)?;
                 modify(input, &paths, |old| self.first(&nodes[1], old)).map_err(here)
@@ -151,9 +164,9 @@ impl Machine {
         })
     }
 
-    fn collect(&self, elements: &Node, input: &Value) -> Outcome {
+    fn collect(&self, elements: &Node, input: Value) -> Outcome {
         let mut array = Array::new();
-        self.push_all(elements, input.clone(), &mut array)?;
+        self.push_all(elements, input, &mut array)?;
         Ok(Value::Array(array))
     }
 
@@ -193,6 +206,10 @@ impl Machine {
     fn call(&self, native: &Native, arguments: &[Node], input: Value) -> Outcome {
         if arguments.is_empty() {
             return (native.run)(input, &[]);
+        }
+        if let [only] = arguments {
+            let value = self.value(only, &input)?;
+            return (native.run)(input, &[value]);
         }
         let mut values: [Value; MAX_ARITY] = Default::default();
         for (value, argument) in values.iter_mut().zip(arguments).rev() {
@@ -235,7 +252,7 @@ impl Machine {
                 return outcome.map(|()| Value::Array(keys));
             }
         }
-        input.iterate()?.map(|element| self.collect(key, &element)).collect()
+        input.iterate()?.map(|element| self.collect(key, element)).collect()
     }
 
     fn walk_children(&self, body: &Node, input: Value, depth: usize) -> Outcome {

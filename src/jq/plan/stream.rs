@@ -41,7 +41,7 @@ impl Machine {
                 let path = self.value(path, input.value())?;
                 take(descendant(input, &path).map_err(here)?)
             }
-            Operation::Iterate { optional } => iterate(node, *optional, &input, take),
+            Operation::Iterate { optional } => iterate(node, *optional, input, take),
             Operation::Descend => descend(input, 0, take),
             Operation::Pipe(nodes) => {
                 self.each(&nodes[0], input, &mut |item| self.each(&nodes[1], item, take))
@@ -224,26 +224,12 @@ fn descendant<T: Item>(ancestor: T, path: &Value) -> Outcome<T> {
     })
 }
 
-fn iterate<T: Item>(node: &Node, optional: bool, input: &T, take: Take<'_, T>) -> Outcome<()> {
+fn iterate<T: Item>(node: &Node, optional: bool, input: T, take: Take<'_, T>) -> Outcome<()> {
     input.check(None).map_err(|stop| stop.at(node.span))?;
     if !input.value().is_container() && !optional {
         return Err(Stop::cannot_iterate(input.value()).at(node.span));
     }
-    for_each_child(input, take)
-}
-
-#[inline]
-fn for_each_child<T: Item>(parent: &T, mut take: impl FnMut(T) -> Outcome<()>) -> Outcome<()> {
-    if T::TRACED {
-        return parent.value().members().try_for_each(|(key, value)| {
-            limits::spend(1);
-            take(parent.clone().descend([key], value))
-        });
-    }
-    parent.value().children().try_for_each(|value| {
-        limits::spend(1);
-        take(parent.with(value))
-    })
+    input.for_each_child(take)
 }
 
 fn descend<T: Item>(input: T, depth: usize, take: Take<'_, T>) -> Outcome<()> {
@@ -253,5 +239,5 @@ fn descend<T: Item>(input: T, depth: usize, take: Take<'_, T>) -> Outcome<()> {
     limits::descend(depth);
     take(input.clone())?;
     input.check(None)?;
-    for_each_child(&input, |child| descend(child, depth + 1, take))
+    input.for_each_child(|child| descend(child, depth + 1, take))
 }

@@ -1,8 +1,8 @@
 //! What flows through a stream: a plain value, or a value with the path that led to it.
 
 use super::{Machine, Node};
-use crate::jq::value::brief;
-use crate::jq::value::{Array, Outcome, Stop, Value};
+use crate::jq::limits;
+use crate::jq::value::{Array, Outcome, Stop, Value, brief};
 
 pub(super) trait Item: Clone {
     const TRACED: bool;
@@ -21,6 +21,8 @@ pub(super) trait Item: Clone {
 
     /// Goes down `keys`, to `value`.
     fn descend(self, keys: impl IntoIterator<Item = Value>, value: Value) -> Self;
+
+    fn for_each_child(self, take: impl FnMut(Self) -> Outcome<()>) -> Outcome<()>;
 }
 
 impl Item for Value {
@@ -49,6 +51,21 @@ impl Item for Value {
 
     fn descend(self, _: impl IntoIterator<Item = Value>, value: Value) -> Self {
         value
+    }
+
+    /// An array with no other owner gives its elements away, so they can be changed in place.
+    #[inline]
+    fn for_each_child(self, mut take: impl FnMut(Self) -> Outcome<()>) -> Outcome<()> {
+        let give = |child| {
+            limits::spend(1);
+            take(child)
+        };
+        match self {
+            Self::Array(mut array) if array.is_unique() => {
+                array.edit(|elements| elements.iter_mut().map(std::mem::take).try_for_each(give))
+            }
+            _ => self.children().try_for_each(give),
+        }
     }
 }
 
@@ -112,6 +129,18 @@ impl Item for Traced {
     fn descend(mut self, keys: impl IntoIterator<Item = Value>, value: Value) -> Self {
         self.path.edit(|path| path.extend(keys));
         Self { found: value.clone(), value, path: self.path }
+    }
+
+    #[inline]
+    fn for_each_child(mut self, mut take: impl FnMut(Self) -> Outcome<()>) -> Outcome<()> {
+        self.value.members().try_for_each(|(key, value)| {
+            limits::spend(1);
+            // The path is copied only if whoever took the last child has kept it.
+            self.path.push(key);
+            take(Self { found: value.clone(), value, path: self.path.clone() })?;
+            self.path.edit(Vec::pop);
+            Ok(())
+        })
     }
 }
 

@@ -91,7 +91,7 @@ impl<T: Content> Shared<T> {
     where
         T: Clone,
     {
-        if Rc::strong_count(&self.0) > 1 {
+        if !self.is_unique() {
             self.unshare();
         }
         self.edit_unique(change)
@@ -115,6 +115,11 @@ impl<T: Content> Shared<T> {
         limits::resize(std::mem::replace(&mut body.charged, used), used);
         limits::admit(0);
         outcome
+    }
+
+    #[inline]
+    pub(crate) fn is_unique(&self) -> bool {
+        Rc::strong_count(&self.0) == 1
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
@@ -141,7 +146,7 @@ impl<T: Content> Shared<T> {
 impl<T: Content> Drop for Shared<T> {
     #[inline]
     fn drop(&mut self) {
-        if Rc::strong_count(&self.0) == 1 {
+        if self.is_unique() {
             self.recycle();
         }
     }
@@ -189,14 +194,16 @@ impl Object {
 
 /// Drops the children of a container on a bounded stack, however deeply they nest.
 #[inline]
-fn drop_children(children: impl Iterator<Item = Value>) {
+fn drop_children<T>(children: &mut Vec<T>, value_of: impl Fn(T) -> Value) {
     let depth = DROP_DEPTH.get();
     if depth >= DEEPEST_DROP {
-        let _ = POSTPONED.try_with(|postponed| postponed.borrow_mut().extend(children));
+        std::hint::cold_path();
+        let values = children.drain(..).map(value_of);
+        let _ = POSTPONED.try_with(|postponed| postponed.borrow_mut().extend(values));
         return;
     }
     DROP_DEPTH.set(depth + 1);
-    children.for_each(drop);
+    children.clear();
     if depth == 0 {
         while let Ok(Some(value)) = POSTPONED.try_with(|postponed| postponed.borrow_mut().pop()) {
             drop(value);
@@ -233,7 +240,7 @@ impl Content for Vec<Value> {
     }
 
     fn clear(&mut self) {
-        drop_children(self.drain(..));
+        drop_children(self, |element| element);
     }
 }
 
@@ -249,7 +256,7 @@ impl Content for Members {
     }
 
     fn clear(&mut self) {
-        drop_children(self.drain_values());
+        drop_children(self.reset(), |(_, value)| value);
     }
 }
 

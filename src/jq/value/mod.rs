@@ -158,6 +158,16 @@ impl Value {
         }
     }
 
+    /// Whether it is the string `name`. Most that are not cost one comparison of lengths.
+    #[inline(always)]
+    pub(crate) fn spells(&self, name: &str) -> bool {
+        match self {
+            Self::TapeString(at, document) => document.spells(*at, name),
+            Self::String(text) => **text == name,
+            _ => false,
+        }
+    }
+
     #[inline]
     pub(crate) fn as_number(&self) -> Option<Number> {
         match self {

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::Value;
+use super::{Outcome, Value};
 use crate::jq::json::KeyIndex;
 
 /// Objects up to this size are always searched from their start.
@@ -34,11 +34,31 @@ impl Members {
 
     /// The value of the string `key`, which is added as null if it is missing.
     pub(crate) fn entry(&mut self, key: Value) -> &mut Value {
-        let position = self.position(key.as_str().unwrap_or_default()).unwrap_or_else(|| {
+        let position = self.find_or_add(key);
+        &mut self.entries[position].1
+    }
+
+    /// Replaces the value of [`Self::entry`], or removes it if `renew` gives none.
+    #[inline]
+    pub(crate) fn update(
+        &mut self,
+        key: Value,
+        renew: impl FnOnce(Value) -> Outcome<Option<Value>>,
+    ) -> Outcome<()> {
+        let position = self.find_or_add(key);
+        match renew(std::mem::take(&mut self.entries[position].1))? {
+            Some(new) => self.entries[position].1 = new,
+            None => self.remove_at(position),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn find_or_add(&mut self, key: Value) -> usize {
+        self.position(key.as_str().unwrap_or_default()).unwrap_or_else(|| {
             self.push(key, Value::Null);
             self.entries.len() - 1
-        });
-        &mut self.entries[position].1
+        })
     }
 
     /// Adds a string `key` that is known to be missing.
@@ -56,7 +76,12 @@ impl Members {
     }
 
     pub(crate) fn remove(&mut self, name: &str) {
-        let Some(position) = self.position(name) else { return };
+        if let Some(position) = self.position(name) {
+            self.remove_at(position);
+        }
+    }
+
+    fn remove_at(&mut self, position: usize) {
         self.entries[position] = (Value::Null, Value::Null);
         self.removed += 1;
         if self.removed > SHORT.max(self.len()) {
@@ -79,14 +104,16 @@ impl Members {
             }
             self.searches.set(self.searches.get() + 1);
         }
-        self.entries.iter().position(|(key, _)| key.as_str() == Some(name))
+        self.entries.iter().position(|(key, _)| key.spells(name))
     }
 
-    pub(super) fn drain_values(&mut self) -> impl Iterator<Item = Value> {
+    /// Forgets all but the entries, which the caller must clear.
+    #[inline]
+    pub(super) fn reset(&mut self) -> &mut Vec<(Value, Value)> {
         self.removed = 0;
         self.searches.set(0);
         self.index.get_mut().clear();
-        self.entries.drain(..).map(|(_, value)| value)
+        &mut self.entries
     }
 
     pub(super) fn allocated_bytes(&self) -> usize {
@@ -102,7 +129,7 @@ impl Clone for Members {
     }
 
     fn clone_from(&mut self, source: &Self) {
-        self.drain_values().for_each(drop);
+        self.reset().clear();
         self.entries.extend(source.iter().cloned());
     }
 }
