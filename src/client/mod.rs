@@ -5,6 +5,10 @@ pub(crate) mod backoff;
 pub(crate) mod cluster;
 pub(crate) mod config;
 pub(crate) mod connection;
+#[cfg_attr(
+    not(feature = "pipeline"),
+    allow(dead_code, unused_imports, reason = "its raw access serves pipelines and files")
+)]
 pub(crate) mod consumer;
 mod error;
 mod group;
