@@ -16,7 +16,9 @@ LISTING = ROOT / "docs/api.txt"
 
 def plain(markup: str) -> str:
     markup = re.sub(r'<summary.*?</summary>|<a href="#" class="tooltip".*?</a>', "", markup)
-    text = " ".join(html.unescape(re.sub(r"<[^>]*>", "", re.sub("</?div", " <div", markup))).split())
+    text = " ".join(
+        html.unescape(re.sub(r"<[^>]*>", "", re.sub("</?div", " <div", markup))).split()
+    )
     return text.replace("( ", "(").replace(", )", ")")
 
 
