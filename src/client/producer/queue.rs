@@ -6,6 +6,7 @@
 //! - Only the first five are sent, because a broker recognises repeats of its last five.
 //! - Several are in flight only while the broker is known to hold this producer's state. Without
 //!   it, a broker takes any number, so a later batch could overtake one that failed.
+//! - Nothing follows a batch that was given up in flight: it would share the doubt about that one.
 //! - After a failure all in flight come back, and then the first is sent alone. Only its verdict
 //!   counts, since the others' may merely follow from it.
 
@@ -139,11 +140,12 @@ impl Queue {
         if self.in_flight == 0 {
             return self.retry_at.is_none_or(|at| at <= now);
         }
-        let in_flight = |slot: &Slot| matches!(slot.status, Status::InFlight { .. });
+        let is_awaited =
+            |slot: &Slot| matches!(slot.status, Status::InFlight { .. }) && slot.claims.is_some();
         self.in_flight < WINDOW
             && self.destination == Some(leader)
             && self.proven_until.is_some_and(|until| now < until)
-            && self.slots.iter().take(self.in_flight).all(in_flight)
+            && self.slots.iter().take(self.in_flight).all(is_awaited)
             && self.slots.get(self.in_flight).is_none_or(Slot::wants_sending)
     }
 

@@ -1,5 +1,7 @@
 //! Lost, late and failed produce requests.
 
+use std::time::Duration;
+
 use kajaq::client::ErrorKind;
 use kajaq_testcontainers::{Action, Fault, Proxy, api, wait_until};
 
@@ -96,8 +98,11 @@ async fn a_batch_that_times_out_leaves_no_gap_and_its_late_copy_is_shut_out() {
     assert_eq!((error.cause().kind(), error.may_be_written()), (ErrorKind::Timeout, true));
 
     let (_watch, epochs) = watch_epochs(&proxy);
+    // Sent behind the lost batch, this one could neither be numbered anew nor be accepted.
+    let next = queue(&producer, &topic, 2..4).await;
+    tokio::time::sleep(Duration::from_millis(200)).await;
     proxy.cut_all();
-    assert_eq!(write(&producer, &topic, 2..4).await, [1, 2]);
+    assert_eq!(offsets(next).await, [1, 2]);
     drop(late);
     assert_eq!(write(&producer, &topic, 4..5).await, [3]);
     assert_eq!(epochs.try_iter().last(), Some(1));
