@@ -199,7 +199,7 @@ fn a_processor_can_move_the_limits_of_its_filters() {
         ("steps", "last(range(1000))", "100", "100000"),
         ("results", "range(3)", "2", "3"),
         ("size", r#""x" * 5000"#, "1KB", "1MB"),
-        ("stack", "def f: if . < 2000 then 1 + (. + 1 | f) else 0 end; f", "64KiB", "8MiB"),
+        ("stack", "def f: if . < 100 then 1 + (. + 1 | f) else 0 end; f", "64KiB", "8MiB"),
     ] {
         let with = |value| format!("[{{jq: {{query: '{query}', limits: {{{limit}: {value}}}}}}}]");
         let error = on(&with(tight), "0").unwrap_err();

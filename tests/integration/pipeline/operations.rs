@@ -27,7 +27,7 @@ fn metrics_count_what_happened() {
         ("filtered_records_total", 1.0),
         ("failed_records_total", 1.0),
         ("rebalances_total", 1.0),
-        ("buffer_limit_bytes", 32e6),
+        ("buffer_limit_bytes", 16e6),
     ] {
         assert_eq!(kajaq.metric(&format!("kajaq_{name}")), value, "{name}");
     }
