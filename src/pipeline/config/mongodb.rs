@@ -15,8 +15,8 @@ pub(super) fn read<'a>(block: &Field<'a>) -> Option<Draft<'a>> {
 pub(super) fn read<'a>(block: &Field<'a>) -> Option<Draft<'a>> {
     use crate::client::config::Secret;
     use crate::pipeline::definition::Output;
+    use crate::pipeline::format::Formats;
     use crate::pipeline::output::mongodb::{Settings, check_url};
-    use crate::pipeline::processor::Formats;
 
     let name = |field: Field<'_>, forbidden: &str| match field.name()? {
         name if name.contains(|each| each == '\0' || forbidden.contains(each)) => field.reject(
