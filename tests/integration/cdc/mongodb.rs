@@ -62,7 +62,8 @@ fn long_keys_and_values_are_data_and_numbers_keep_their_digits() {
     job.feed(&[row("1", numbers), row("2", r#"{"kept":true}"#), row("3", operators)]);
     job.run(0);
     job.feed(&[row(r#"{"$ne":null}"#, ""), row(r#"{"_id":{"$gt":0}}"#, r#"{"stolen":true}"#)]);
-    job.run(0);
+    job.feed(&[row(r#"{"a":[{"$b":1}]}"#, "{}")]);
+    job.run(0).assert_logged("3 failed");
     let expected = json!([
         {"_id": 1, "long": i64::MAX, "huge": {"$numberDecimal": "9223372036854775808"}, "double": 0.1,
          "exact": {"$numberDecimal": "0.12345678901234567890"}},

@@ -95,6 +95,10 @@ fn fill<'a>(
         if name.contains('\0') {
             return Err(format!("the field name {name:?} holds a zero byte"));
         }
+        // MongoDB stores no such _id, and may answer even `$eq` of one with an internal error.
+        if is_id && name.starts_with('$') {
+            return Err(format!("an _id cannot have a field that starts with $, as {name:?} does"));
+        }
         document.insert(name, convert(value, depth, is_id)?);
     }
     Ok(())
