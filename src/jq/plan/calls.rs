@@ -1,5 +1,6 @@
 //! Calls: inlining definitions, and finding builtins.
 
+use super::pick::Selection;
 use super::planner::{Planned, Planner};
 use super::scope::{Meaning, Scope};
 use super::{Name, Node, Operation, Parameter};
@@ -113,6 +114,7 @@ impl<'a> Planner<'a> {
                     },
                 })
             }
+            ("pick", [places]) => Selection::of(places).map(|it| self.pick(&it)).transpose()?,
             ("_if_constant", [probe, then, otherwise]) => {
                 let probe = self.plan(probe, scope)?;
                 let chosen = if self.string_of(&probe).is_some() { then } else { otherwise };

@@ -11,6 +11,7 @@ mod emit;
 mod explain;
 mod interpreter;
 mod patterns;
+mod pick;
 mod planner;
 mod route;
 mod scope;
