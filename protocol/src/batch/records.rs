@@ -54,6 +54,7 @@ impl<'a> Records<'a> {
     #[inline(always)]
     fn read(&mut self) -> Option<RecordRef<'a>> {
         let record = varint::take_bytes(&mut self.rest)??;
+        read_ahead(self.rest, record.len());
         let (_attributes, mut record) = record.split_first()?;
         let timestamp_delta = varint::take(&mut record)?;
         let offset_delta = varint::take(&mut record)?;
@@ -72,6 +73,19 @@ impl<'a> Records<'a> {
     fn fail(&mut self, reason: &'static str) -> Option<Result<RecordRef<'a>, BatchError>> {
         (self.rest, self.left) = (&[], 0);
         Some(Err(BatchError::Malformed { offset: self.base_offset, reason }))
+    }
+}
+
+/// Touches the cache lines that have just come within reach. A record's place is known only from
+/// the one before it, so without this each would wait for memory in turn.
+#[inline(always)]
+fn read_ahead(rest: &[u8], advanced: usize) {
+    const REACH: usize = 2048;
+    const LINE: usize = 64;
+    if advanced < REACH / 2
+        && let Some(window) = rest.get(REACH - advanced..REACH)
+    {
+        std::hint::black_box(window.iter().step_by(LINE).fold(0, |all, byte| all | byte));
     }
 }
 
