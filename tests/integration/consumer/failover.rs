@@ -161,8 +161,14 @@ impl<'a> Load<'a> {
                 read.len(),
                 expected.len()
             );
+            let mut shown = Vec::new();
             wait_until("the last commit", || {
-                self.kafka.admin().committed(group, &self.topic) == ends
+                let committed = self.kafka.admin().committed(group, &self.topic);
+                if committed != shown {
+                    println!("group {group} has committed {committed:?} of {ends:?}");
+                }
+                shown = committed;
+                shown == ends
             });
             for (consumer, _) in members {
                 consumer.close().await.unwrap();

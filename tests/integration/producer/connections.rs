@@ -77,7 +77,6 @@ async fn every_version_that_a_broker_may_stop_at_works() {
     for cap in 3..=13 {
         let proxy = kafka.proxy();
         let older = edit_response::<ApiVersionsRequest>(move |response| {
-            // A refusal of the request's own version has to pass as it is.
             let keys = response.api_keys.iter_mut().filter(|key| key.api_key != api::API_VERSIONS);
             keys.for_each(|key| key.max_version = key.max_version.min(cap));
         });
