@@ -35,11 +35,11 @@ fn jq_answers(filters: &[&str], documents: &[String]) -> Vec<Answers> {
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("program"), program).unwrap();
     std::fs::write(directory.path().join("input"), format!("[{}]", documents.join(","))).unwrap();
-    let mut jq = Command::new(kajaq_testcontainers::jq());
-    let output =
-        jq.current_dir(directory.path()).args(["-c", "-f", "program", "input"]).output().unwrap();
+    let mut jq = Command::new("sh");
+    jq.args(["-c", r#"ulimit -t 3 && exec "$0" -c -f program input"#]);
+    let output = jq.arg(kajaq_testcontainers::jq()).current_dir(directory.path()).output().unwrap();
     if output.status.code().is_none() {
-        // jq crashes on a few filters, which then have no answer to compare.
+        // jq crashes or never ends on a few filters, which then have no answer to compare.
         return match filters {
             [_] => vec![Vec::new()],
             _ => filters
