@@ -49,7 +49,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let number =
         |index: usize, default| arguments.get(index).map_or(Ok(default), |text| text.parse());
     let (records, rounds) = (number(0, 2_000_000)?, number(1, 3)?);
-    assert!(!cfg!(debug_assertions), "add --release");
+    if cfg!(debug_assertions) {
+        return Err("add --release".into());
+    }
     let class_path = build_streams();
     let is_outside = std::env::var("KAJAQ_TEST_BROKERS").is_ok_and(|brokers| !brokers.is_empty());
     let own = (!is_outside).then(|| Kafka::builder().full_speed().start());
