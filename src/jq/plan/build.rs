@@ -98,24 +98,20 @@ impl Planner<'_> {
         mut operands: Vec<Node>,
         operation: impl FnOnce(Vec<Node>) -> Operation,
     ) -> Planned {
-        let bindings = self.make_single(&mut operands)?;
+        let mut bindings = Vec::new();
+        if !operands.iter().all(|operand| operand.single) {
+            operands.iter_mut().for_each(|operand| self.move_to_slot(operand, &mut bindings));
+            self.check_size(bindings.len() as u32)?;
+        }
         let inner = self.node(operation(operands));
         Ok(bindings.into_iter().fold(inner, |body, placed| self.around(placed, body)))
     }
 
-    /// If any operand is a stream, replaces them all by slots and gives what is to be bound.
-    fn make_single(&mut self, operands: &mut [Node]) -> Result<Vec<(Slot, Option<Node>)>, Mistake> {
-        if operands.iter().all(|operand| operand.single) {
-            return Ok(Vec::new());
-        }
-        let mut bindings = Vec::new();
-        for operand in operands {
-            let placed = self.place(std::mem::replace(operand, self.node(Operation::Empty)));
-            *operand = self.node(Operation::Slot(placed.0));
-            bindings.extend(placed.1.is_some().then_some(placed));
-        }
-        self.check_size(bindings.len() as u32)?;
-        Ok(bindings)
+    /// Replaces `operand` by a slot, and adds what is to be bound for it.
+    fn move_to_slot(&mut self, operand: &mut Node, bindings: &mut Vec<(Slot, Option<Node>)>) {
+        let placed = self.place(std::mem::replace(operand, self.node(Operation::Empty)));
+        *operand = self.node(Operation::Slot(placed.0));
+        bindings.extend(placed.1.is_some().then_some(placed));
     }
 
     /// A binary operation, whose right operand varies slowest.
@@ -170,7 +166,7 @@ impl Planner<'_> {
     }
 
     /// `parts` holds each key and then its value. The first varies slowest.
-    pub(super) fn object(&mut self, mut parts: Vec<Node>) -> Planned {
+    pub(super) fn object(&mut self, parts: Vec<Node>) -> Planned {
         let keys: Option<Vec<_>> = parts.iter().step_by(2).map(|key| self.string_of(key)).collect();
         let keys = keys.filter(|keys| keys.iter().collect::<HashSet<_>>().len() == keys.len());
         let values = parts.iter().skip(1).step_by(2).map(|value| self.json_of(value));
@@ -184,11 +180,39 @@ impl Planner<'_> {
             let openers = std::iter::once("{").chain(std::iter::repeat(","));
             openers.zip(keys).map(|(opener, key)| format!("{opener}{key}:{:SLACK$}", "")).collect()
         });
-        let bindings = self.make_single(&mut parts)?;
         let mut parts = parts.into_iter();
-        let members = std::iter::from_fn(|| Some([parts.next()?, parts.next()?])).collect();
+        let mut members: Vec<_> =
+            std::iter::from_fn(|| Some([parts.next()?, parts.next()?])).collect();
+        let bindings = self.move_streams_out(&mut members)?;
         let inner = self.node(Operation::Object { members, prefixes });
         Ok(bindings.into_iter().rfold(inner, |body, placed| self.around(placed, body)))
+    }
+
+    /// If any key or value is a stream, replaces them all by slots and gives what is to be bound.
+    fn move_streams_out(
+        &mut self,
+        members: &mut [[Node; 2]],
+    ) -> Result<Vec<(Slot, Option<Node>)>, Mistake> {
+        let mut bindings = Vec::new();
+        if members.iter().flatten().all(|part| part.single) {
+            return Ok(bindings);
+        }
+        let last = members.len() - 1;
+        for (position, member) in members.iter_mut().enumerate() {
+            member.iter_mut().for_each(|part| self.move_to_slot(part, &mut bindings));
+            // A key that is no string is an error even if a later member turns out empty.
+            if let Operation::Slot(key) = member[0].operation
+                && position < last
+                && self.string_of(&member[0]).is_none()
+            {
+                let alone = [Operation::Slot(key), Operation::Boolean(true)];
+                let members = vec![alone.map(|operation| self.node(operation))];
+                let check = self.node(Operation::Object { members, prefixes: None });
+                bindings.push(self.place(check));
+            }
+        }
+        self.check_size(bindings.len() as u32)?;
+        Ok(bindings)
     }
 }
 

@@ -5,6 +5,13 @@ use super::scope::Scope;
 use super::{Node, Operation, Slot};
 use crate::jq::syntax::{Binding, Expression, Mistake, Pattern};
 
+/// Which value a variable takes that a pattern names twice.
+#[derive(Clone, Copy)]
+enum Repeated {
+    First,
+    Last,
+}
+
 impl<'a> Planner<'a> {
     pub(super) fn binding(
         &mut self,
@@ -54,17 +61,17 @@ impl<'a> Planner<'a> {
     ) -> Planned {
         let [earlier @ .., last] = patterns else { return self.plan(body, scope) };
         if earlier.is_empty() {
-            return self.under(whole, last, body, scope);
+            return self.under(whole, last, Repeated::First, body, scope);
         }
         let null = self.slot(Some("null".into()));
         let mut names = Vec::new();
         patterns.iter().for_each(|pattern| list_variables(pattern, &mut names));
         let scope = names.iter().fold(scope.clone(), |scope, name| scope.with_variable(name, null));
         let input = self.slot(None);
-        let mut node = self.under(whole, last, body, &scope)?;
+        let mut node = self.under(whole, last, Repeated::Last, body, &scope)?;
         for pattern in earlier.iter().rev() {
             let retry = self.pipe(self.node(Operation::Slot(input)), node);
-            let attempt = self.under(whole, pattern, body, &scope)?;
+            let attempt = self.under(whole, pattern, Repeated::Last, body, &scope)?;
             node = self.node(Operation::Try(Box::new([attempt, retry])));
         }
         Ok(self.around((input, Some(self.node(Operation::Identity))), node))
@@ -74,24 +81,32 @@ impl<'a> Planner<'a> {
         &mut self,
         whole: Slot,
         pattern: &'a Pattern,
+        repeated: Repeated,
         body: &'a Expression,
         scope: &Scope<'a>,
     ) -> Planned {
-        let (mut scope, mut bindings) = (scope.clone(), Vec::new());
-        self.take_apart(whole, pattern, &mut scope, &mut bindings)?;
+        let (mut variables, mut bindings) = (Vec::new(), Vec::new());
+        self.take_apart(whole, pattern, scope, &mut variables, &mut bindings)?;
+        if matches!(repeated, Repeated::First) {
+            variables.reverse();
+        }
+        let scope = (variables.into_iter())
+            .fold(scope.clone(), |scope, (name, slot)| scope.with_variable(name, slot));
         let body = self.plan(body, &scope)?;
         Ok(bindings.into_iter().rfold(body, |body, placed| self.around(placed, body)))
     }
 
+    /// A computed key sees only `scope`, and none of the pattern's own variables.
     fn take_apart(
         &mut self,
         whole: Slot,
         pattern: &'a Pattern,
-        scope: &mut Scope<'a>,
+        scope: &Scope<'a>,
+        variables: &mut Vec<(&'a str, Slot)>,
         bindings: &mut Vec<(Slot, Option<Node>)>,
     ) -> Result<(), Mistake> {
         match pattern {
-            Pattern::Variable(name) => *scope = scope.with_variable(name, whole),
+            Pattern::Variable(name) => variables.push((name, whole)),
             Pattern::Parts(parts) => {
                 for (key, pattern) in parts {
                     let key = self.plan(key, scope)?;
@@ -99,7 +114,7 @@ impl<'a> Planner<'a> {
                     let part = self.pipe(self.node(Operation::Slot(whole)), part);
                     let slot = self.slot(None);
                     bindings.push((slot, Some(part)));
-                    self.take_apart(slot, pattern, scope, bindings)?;
+                    self.take_apart(slot, pattern, scope, variables, bindings)?;
                 }
             }
         }

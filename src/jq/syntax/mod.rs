@@ -96,7 +96,8 @@ pub(crate) struct Binding {
 #[derive(Clone, Debug)]
 pub(crate) enum Pattern {
     Variable(String),
-    /// The keys of an object or the indices of an array, each with its own pattern.
+    /// The keys of an object or the indices of an array, each with its own pattern, in the order
+    /// in which jq takes them: an array's from the last.
     Parts(Vec<(Expression, Pattern)>),
 }
 

@@ -286,6 +286,9 @@ impl<'a> Parser<'a> {
                 parts.push((key, self.pattern()?));
             }
             if !self.eat(",") {
+                if closer == "]" {
+                    parts.reverse();
+                }
                 return self.expect(closer).map(|()| Pattern::Parts(parts));
             }
         }

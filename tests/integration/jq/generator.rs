@@ -3,6 +3,9 @@
 //! A template's `«n»` stands for a filter that most likely gives a number, and so on for strings,
 //! arrays, objects, booleans, paths, regular expressions, any value (`x`) and functions of any
 //! input (`f`). Now and then a hole gets the wrong kind, so that errors are compared too.
+//!
+//! `$held` makes jq copy an array before it lengthens it. If the array is a slice that nothing else
+//! holds, jq brings back the elements that were cut off.
 
 use fastrand::Rng;
 
@@ -48,7 +51,8 @@ const GRAMMAR: [(char, &str, &str); 9] = [
          ¦ («x» | [paths(«b»)]) ¦ («x» | [..]) ¦ («x» | [tostream]) ¦ ($d | [path(«p»)]) ¦ [limit(«n» / 2; «x», «x»)]
          ¦ [skip(«n» / 2; «a»[])] ¦ («a» | indices(«x»)) ¦ («s» | indices(«s»)) ¦ ([«a», «a»] | transpose)
          ¦ ([«a», «a»] | [combinations]) ¦ [foreach «a»[] as $x («x»; «f»; [$x, .])] ¦ («a» | del(.[«n» | floor]))
-         ¦ («a» | .[«n» % 9] = «x») ¦ («a» | .[«n»:«n»] = «a») ¦ («a» | .[] |= «f») ¦ («a» | del(.[«n»:], .[0]))
+         ¦ («a» | . as $held | .[«n» % 9] = «x») ¦ ([«x», «x»] | .[«n» % 9] = «x»)
+         ¦ («a» | .[«n»:«n»] = «a») ¦ («a» | .[] |= «f») ¦ («a» | del(.[«n»:], .[0]))
          ¦ («a» | [recurse(.[1:]; length > 0)]) ¦ («n» % 9 | [while(. < 5; . + 2)]) ¦ («n» * 77777 | gmtime)",
     ),
     (

@@ -75,16 +75,17 @@ impl Printer {
                 format!("{first} as $path | {check} as $_ | reduce $path[] as $key (.; .[$key])")
             }
             Operation::Pipe(_) => format!("{first} | {second}"),
-            Operation::Comma(_) => balanced(&operands, ","),
+            Operation::Comma(_) => balanced(&operands, |left, right| format!("({left}, {right})")),
             Operation::Collect(_) => format!("[{first}]"),
             Operation::Object { .. } => {
-                let member = |pair: &[String]| format!("{{({}): {}}}", pair[0], pair[1]);
-                balanced(&operands.chunks(2).map(member).collect::<Vec<_>>(), "+")
+                let member =
+                    |pair: &[String]| format!("({} as $key | {{($key): {}}})", pair[0], pair[1]);
+                balanced(&operands.chunks(2).map(member).collect::<Vec<_>>(), sum)
             }
             Operation::Concatenate(_) => {
                 let parts: Vec<_> =
                     operands.iter().rev().map(|part| format!("({part} | [.])")).collect();
-                format!("{} | reduce .[] as $part (\"\"; \"\\($part)\" + .)", balanced(&parts, "+"))
+                format!("{} | reduce .[] as $part (\"\"; \"\\($part)\" + .)", balanced(&parts, sum))
             }
             Operation::Arithmetic(arithmetic, _) => {
                 format!("{second} as $right | {first} {} $right", arithmetic.symbol())
@@ -162,13 +163,18 @@ fn native_call(name: &str, arguments: &[String]) -> String {
     format!("({bindings}call({number}{passed}))")
 }
 
-/// Joins with an associative operator in a shallow tree, since jaq recurses over it.
-fn balanced(operands: &[String], operator: &str) -> String {
+/// In a plain `left + right`, jaq drops an error of `left` if `right` is empty.
+fn sum(left: &str, right: &str) -> String {
+    format!("({left} as $left | $left + {right})")
+}
+
+/// Joins with an associative operation in a shallow tree, since jaq recurses over it.
+fn balanced(operands: &[String], join: fn(&str, &str) -> String) -> String {
     match operands {
         [only] => only.clone(),
         _ => {
             let (left, right) = operands.split_at(operands.len() / 2);
-            format!("({} {operator} {})", balanced(left, operator), balanced(right, operator))
+            join(&balanced(left, join), &balanced(right, join))
         }
     }
 }
