@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use kajaq::pipeline::{ErrorKind, Monitor, Pipeline, Status};
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::oneshot;
 
 use super::signals::Signals;
 use super::table::digits;
@@ -34,13 +33,8 @@ pub(crate) fn supervise(pipeline: Pipeline) -> Result<(), Failure> {
     let (monitor, started) = (pipeline.monitor(), Instant::now());
     let shares_screen = pipeline.writes_to_stdout() && io::stdout().is_terminal();
     let outcome = runtime.block_on(async {
-        let mut signals = Signals::listen().map_err(Failure::running)?;
-        let (stop, stopped) = oneshot::channel();
-        let second_signal = async {
-            signals.next().await;
-            let _ = stop.send(());
-            signals.next().await;
-        };
+        let signals = Signals::listen().map_err(Failure::running)?;
+        let (stopped, second_signal) = signals.first_and_second();
         tokio::select! {
             outcome = pipeline.run_until(stopped) => match outcome {
                 // A reader that has gone, as `head` does, is not a failure.

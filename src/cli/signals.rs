@@ -2,6 +2,8 @@
 
 use std::io;
 
+use tokio::sync::oneshot;
+
 /// SIGINT and SIGTERM, from the moment that this is made.
 #[cfg(unix)]
 pub(crate) struct Signals([tokio::signal::unix::Signal; 2]);
@@ -33,5 +35,19 @@ impl Signals {
 
     pub(crate) async fn next(&mut self) {
         self.0.recv().await;
+    }
+}
+
+impl Signals {
+    /// What the first signal fires, and a future that ends at the second. Only polling that future
+    /// notices either.
+    pub(crate) fn first_and_second(mut self) -> (oneshot::Receiver<()>, impl Future<Output = ()>) {
+        let (fire, first) = oneshot::channel();
+        let second = async move {
+            self.next().await;
+            let _ = fire.send(());
+            self.next().await;
+        };
+        (first, second)
     }
 }

@@ -226,13 +226,8 @@ fn supervise<F: Future<Output = Result<Summary, files::Error>>>(
 ) -> Result<Summary, Failure> {
     let started = Instant::now();
     let outcome = block_on(async {
-        let mut signals = Signals::listen().map_err(Failure::running)?;
-        let (stop, stopped) = oneshot::channel();
-        let second_signal = async {
-            signals.next().await;
-            let _ = stop.send(());
-            signals.next().await;
-        };
+        let signals = Signals::listen().map_err(Failure::running)?;
+        let (stopped, second_signal) = signals.first_and_second();
         tokio::select! {
             outcome = work(stopped) => Ok(outcome?),
             () = second_signal => Err(Failure::running("stopped by a second signal")),
