@@ -137,8 +137,9 @@ impl<'a> Load<'a> {
         self.writing.stop.store(true, SeqCst);
         in_time(self.writer).await.unwrap();
         let expected = self.kafka.java().consume(&self.topic);
-        let ends: Vec<_> =
-            self.kafka.admin().end_offsets(&self.topic).into_iter().map(Some).collect();
+        // Not asked of the brokers: one that has just thawed may answer as the leader it once was.
+        let ends = expected.iter().map(|record| (record.partition, Some(record.offset + 1)));
+        let ends: Vec<_> = BTreeMap::from_iter(ends).into_values().collect();
         for (group, members) in &self.groups {
             await_records(&observed(members), expected.len());
             let mut read: Vec<Record> =
