@@ -4,7 +4,7 @@ use crate::contenders::Client;
 use crate::job::Job;
 use crate::report::Row;
 
-const NAMES: usize = 190;
+const NAMES: usize = 215;
 const COLUMN: usize = 220;
 const LONGEST_BAR: f64 = 165.0;
 const LINE: usize = 20;
