@@ -99,10 +99,25 @@ pub(super) fn unknown_function(
         hints.push(format!("did you mean {near}?"));
     }
     if arity == 0 && !name.starts_with('@') {
-        hints.push(format!("For a field, write .{name}: unlike JMESPath, jq needs the dot"));
+        hints.push(format!("for a field, write .{name}: unlike JMESPath, jq needs the dot"));
     }
-    let message = format!("{name}/{arity} is not defined");
-    Mistake { span, message, hint: (!hints.is_empty()).then(|| hints.join(" ")) }
+    let message = match name.starts_with('@') {
+        true => format!("{name} is not a format"),
+        false => format!("{name}/{arity} is not defined"),
+    };
+    Mistake { span, message, hint: (!hints.is_empty()).then(|| hints.join("; ")) }
+}
+
+/// A hint for the `b` of `.a-b`, which jq reads as a subtraction.
+pub(super) fn hyphen(source: &str, mistake: &Mistake) -> Option<String> {
+    let in_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
+    let (before, after) = source.split_at_checked(mistake.span.start as usize)?;
+    let start = before.trim_end_matches(in_name);
+    let name = &source[start.len()..source.len() - after.trim_start_matches(in_name).len()];
+    let applies = mistake.message.ends_with("/0 is not defined")
+        && before.ends_with('-')
+        && start.ends_with('.');
+    applies.then(|| format!("a field with a hyphen needs quotes: .\"{name}\""))
 }
 
 /// A hint for a filter that does not compile and looks like JMESPath.

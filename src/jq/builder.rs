@@ -127,6 +127,7 @@ impl Builder {
             source: text.into(),
             root,
             constants: planner.slots,
+            negates: planner.negates,
             #[cfg(feature = "pipeline")]
             lookups: planner.lookups,
             variables,

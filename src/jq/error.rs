@@ -43,7 +43,8 @@ impl CompileError {
             " ".repeat(before.chars().count()),
             "^".repeat(carets)
         );
-        let hint = advice::jmespath(source, &mistake).or(mistake.hint);
+        let guess = advice::hyphen(source, &mistake).or_else(|| advice::jmespath(source, &mistake));
+        let hint = guess.or(mistake.hint);
         Self { message: mistake.message, hint, line, column, excerpt }
     }
 

@@ -49,6 +49,7 @@ pub(super) struct Program {
     pub(super) root: Node,
     /// For each slot, the JSON of its constant, if it has one.
     pub(super) constants: Vec<Option<String>>,
+    pub(super) negates: bool,
     #[cfg(feature = "pipeline")]
     pub(super) lookups: Vec<[Option<String>; 2]>,
     /// Those that the filter reads.
@@ -142,7 +143,8 @@ impl Filter {
 impl Program {
     fn machine(&self) -> Machine {
         let load = |json: &String| match json.parse() {
-            Ok(integer) if json != "-0" => Value::Integer(integer),
+            // A computed zero is negated to -0, and a literal one is not.
+            Ok(integer) if integer != 0 || json == "0" && !self.negates => Value::Integer(integer),
             _ => Value::parse(json.as_bytes(), usize::MAX).unwrap_or_default(),
         };
         let values = self.constants.iter().map(|json| json.as_ref().map(load).unwrap_or_default());

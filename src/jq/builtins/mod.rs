@@ -2,6 +2,7 @@
 
 mod calendar;
 mod collections;
+mod compiled;
 pub(super) mod enrich;
 mod formats;
 mod math;
@@ -49,9 +50,11 @@ static GENERAL: &[Native] = &[
         }
         get_path(&input, &arguments[0])
     }),
-    define("_check_range", 2, |input, bounds| {
-        match (bounds[0].as_number(), bounds[1].as_number()) {
-            (Some(_), Some(_)) => Ok(input),
+    define("_range_end", 2, |_, bounds| {
+        match (bounds[0].as_number(), bounds[1].as_float()) {
+            // jq goes on until a number is at least the end.
+            (Some(_), Some(end)) if end.is_nan() => Ok(Value::Float(f64::INFINITY)),
+            (Some(_), Some(_)) => Ok(bounds[1].clone()),
             _ => Err(Stop::message("Range bounds must be numeric")),
         }
     }),

@@ -1,5 +1,7 @@
 //! Oniguruma's patterns, in the dialect that jq asks for, as fancy-regex reads them.
 
+use crate::jq::limits;
+
 /// What each POSIX class holds in Unicode, where fancy-regex would keep to ASCII.
 const POSIX_CLASSES: [(&str, &str); 11] = [
     ("alpha", r"\p{Alphabetic}"),
@@ -15,88 +17,238 @@ const POSIX_CLASSES: [(&str, &str); 11] = [
     ("print", r"[^\p{Cc}\p{Cn}]"),
 ];
 
-/// `$` and `\Z` match before a final newline too. That takes a look-ahead, which is slow, so it
-/// is spelled out only for subjects that have a `final_newline`.
-pub(super) fn translate(pattern: &str, extended: bool, final_newline: bool) -> String {
-    let mut translated = String::new();
-    let (mut rest, mut in_class, mut by_line) = (pattern, false, false);
-    let end = if final_newline { r"(?=\n?\z)" } else { r"\z" };
-    while let Some(character) = rest.chars().next() {
-        rest = &rest[character.len_utf8()..];
+#[derive(Clone, Copy, Default)]
+pub(super) struct Manner {
+    pub(super) extended: bool,
+    /// `$` and `\Z` match before a final newline too. That takes a look-ahead, which is slow, so
+    /// it is spelled out only for subjects that end in one.
+    pub(super) final_newline: bool,
+    /// Has each `{n,m}` counted while it runs. That is slower than its usual m copies, but small.
+    pub(super) counts: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Translation {
+    pub(super) text: String,
+    /// How many classes and counted repetitions it has: the parts that can compile to much.
+    pub(super) large_parts: usize,
+}
+
+pub(super) fn translate(pattern: &str, manner: Manner) -> Translation {
+    let mut translator = Translator { rest: pattern, manner, ..Translator::default() };
+    while let Some(character) = translator.next() {
+        translator.part(character);
+    }
+    translator.done
+}
+
+#[derive(Default)]
+struct Translator<'a> {
+    rest: &'a str,
+    manner: Manner,
+    done: Translation,
+    /// Where in the translation the part starts that a quantifier would repeat.
+    atom: usize,
+    is_repeated: bool,
+    open_groups: Vec<usize>,
+    groups: usize,
+    by_line: bool,
+}
+
+impl<'a> Translator<'a> {
+    fn next(&mut self) -> Option<char> {
+        let character = self.rest.chars().next()?;
+        self.take(character.len_utf8());
+        Some(character)
+    }
+
+    fn take(&mut self, length: usize) -> &'a str {
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
+    }
+
+    fn eat(&mut self, text: &str) -> bool {
+        self.rest.strip_prefix(text).inspect(|rest| self.rest = rest).is_some()
+    }
+
+    fn put(&mut self, text: &str) {
+        self.done.text.push_str(text);
+    }
+
+    fn copy(&mut self, length: usize) {
+        let text = self.take(length);
+        self.put(text);
+    }
+
+    fn copy_through(&mut self, closers: &[char]) {
+        self.copy(self.rest.find(closers).map_or(0, |at| at + 1));
+    }
+
+    fn literal(&mut self, character: impl Into<u32>) {
+        self.put(&format!(r"\x{{{:x}}}", character.into()));
+    }
+
+    fn end(&mut self) {
+        self.put(if self.manner.final_newline { r"(?=\n?\z)" } else { r"\z" });
+    }
+
+    /// Translates what begins with `character`, outside a class.
+    fn part(&mut self, character: char) {
+        let mut atom = self.done.text.len();
         match character {
-            '\\' => rest = escape(rest, in_class, end, &mut translated),
-            '[' if in_class => rest = posix_class(rest, &mut translated),
-            '[' => {
-                in_class = true;
-                translated.push('[');
-                for (opening, spelled) in [("^", "^"), ("]", r"\]")] {
-                    if let Some(after) = rest.strip_prefix(opening) {
-                        translated.push_str(spelled);
-                        rest = after;
-                    }
+            '*' | '+' | '?' => return self.repeat(character, 0),
+            '{' => match interval_length(self.rest) {
+                Some(length) => return self.repeat('{', length),
+                None => self.literal('{'),
+            },
+            '#' if self.manner.extended => {
+                self.rest = self.rest.split_once('\n').map_or("", |(_, after)| after);
+                return;
+            }
+            _ if self.manner.extended && character.is_whitespace() => {
+                return self.done.text.push(character);
+            }
+            '\\' => _ = self.escape(false),
+            '[' => self.class(),
+            '$' if !self.by_line => self.end(),
+            '(' => {
+                self.open_groups.push(atom);
+                self.groups += 1;
+                self.put("(");
+                if self.eat("?") {
+                    let mut flags = self.rest.chars().take_while(char::is_ascii_lowercase);
+                    self.by_line |= flags.any(|flag| flag == 'm');
+                    self.put("?");
                 }
             }
-            ']' if in_class => {
-                in_class = false;
-                translated.push(']');
+            ')' => {
+                atom = self.open_groups.pop().unwrap_or(atom);
+                self.put(")");
             }
-            // These would be set operations, or be skipped in extended mode.
-            '&' | '~' | ' ' | '#' if in_class => literal(character, &mut translated),
-            '-' if in_class && translated.ends_with('-') => literal('-', &mut translated),
-            '{' if rest.starts_with(',') => literal('{', &mut translated),
-            '#' if extended => rest = rest.split_once('\n').map_or("", |(_, after)| after),
-            '$' if !in_class && !by_line => translated.push_str(end),
-            '(' if !in_class => {
-                let flags = rest.strip_prefix('?').unwrap_or_default();
-                by_line |=
-                    flags.chars().take_while(char::is_ascii_lowercase).any(|flag| flag == 'm');
-                translated.push('(');
+            _ => self.done.text.push(character),
+        }
+        (self.atom, self.is_repeated) = (atom, false);
+    }
+
+    /// A quantifier of `first` and `length` more bytes. One that follows another repeats both.
+    fn repeat(&mut self, first: char, length: usize) {
+        let counts = self.manner.counts && first == '{';
+        if self.is_repeated || counts {
+            limits::spend_on_text(self.done.text.len() - self.atom);
+            // An atomic group is what keeps fancy-regex from handing the repetition to an automaton.
+            self.done.text.insert_str(self.atom, if counts { "(?:(?>)" } else { "(?:" });
+            self.put(")");
+        }
+        self.done.large_parts += usize::from(first == '{');
+        self.done.text.push(first);
+        self.copy(length);
+        self.copy(usize::from(self.rest.starts_with(['?', '+'])));
+        self.is_repeated = true;
+    }
+
+    /// Translates what follows a `[`.
+    fn class(&mut self) {
+        self.done.large_parts += 1;
+        self.put("[");
+        for (opening, spelled) in [("^", "^"), ("]", r"\]")] {
+            if self.eat(opening) {
+                self.put(spelled);
             }
-            _ => translated.push(character),
+        }
+        let mut follows_set = false;
+        while let Some(character) = self.next() {
+            let is_no_range = std::mem::take(&mut follows_set) || self.done.text.ends_with('-');
+            match character {
+                ']' => return self.put("]"),
+                '\\' => follows_set = self.escape(true),
+                '[' => follows_set = self.posix_class(),
+                // These would be set operations, or be skipped in extended mode.
+                '&' | '~' | ' ' | '#' => self.literal(character),
+                '-' if is_no_range => self.literal('-'),
+                _ => self.done.text.push(character),
+            }
         }
     }
-    translated
-}
 
-fn literal(character: char, translated: &mut String) {
-    translated.push_str(&format!(r"\x{{{:x}}}", u32::from(character)));
-}
-
-/// Translates what follows a backslash, and gives the rest.
-fn escape<'a>(text: &'a str, in_class: bool, end: &str, translated: &mut String) -> &'a str {
-    let mut characters = text.chars();
-    match characters.next() {
-        Some('Q') => {
-            let (quoted, rest) = text[1..].split_once(r"\E").unwrap_or((&text[1..], ""));
-            quoted.chars().for_each(|character| literal(character, translated));
-            return rest;
+    /// Translates what follows a backslash, and says whether it is a set of characters.
+    fn escape(&mut self, in_class: bool) -> bool {
+        if let Some(code) = self.octal(in_class) {
+            self.literal(code);
+            return false;
         }
-        Some('Z') if !in_class => translated.push_str(end),
-        Some('0') => {
-            let digits =
-                text.bytes().take(3).take_while(|digit| matches!(digit, b'0'..=b'7')).count();
-            literal(u8::from_str_radix(&text[..digits], 8).unwrap_or_default().into(), translated);
-            return &text[digits..];
+        let Some(letter) = self.next() else {
+            self.put("\\");
+            return false;
+        };
+        let has_braces = self.rest.starts_with('{');
+        let is_set = "dDsSwW".contains(letter) || "pP".contains(letter) && has_braces;
+        self.done.large_parts += usize::from(is_set);
+        match letter {
+            'Q' => {
+                let (quoted, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
+                quoted.chars().for_each(|character| self.literal(character));
+                self.rest = rest;
+            }
+            'Z' if !in_class => self.end(),
+            'c' if self.rest.starts_with(|it: char| it.is_ascii_alphabetic()) => {
+                let code = self.take(1).as_bytes()[0] & 0x1f;
+                self.literal(code);
+            }
+            'p' if self.eat("{XDigit}") => self.put("[0-9A-Fa-f]"),
+            _ if is_set || "aAbBefgGkKnNOrRtxXyYz123456789".contains(letter) => {
+                self.done.text.extend(['\\', letter]);
+                match letter {
+                    'p' | 'P' | 'x' if has_braces => self.copy_through(&['}']),
+                    'x' => self.copy(self.leading(2, u8::is_ascii_hexdigit)),
+                    'g' | 'k' if self.rest.starts_with('<') => self.copy_through(&['>']),
+                    '1'..='9' => self.copy(self.leading(2, u8::is_ascii_digit)),
+                    _ => {}
+                }
+            }
+            _ => self.literal(letter),
         }
-        Some(known) if "aAbBdDefgGkKnNOpPrRsStwWxXz123456789".contains(known) => {
-            translated.extend(['\\', known]);
-        }
-        Some(plain) => literal(plain, translated),
-        None => translated.push('\\'),
+        is_set
     }
-    characters.as_str()
+
+    /// Takes the octal code of a character, unless the digits can be the number of a group.
+    fn octal(&mut self, in_class: bool) -> Option<u32> {
+        let digits = &self.rest[..self.leading(3, |digit| matches!(digit, b'0'..=b'7'))];
+        let is_group =
+            !digits.starts_with('0') && digits.parse::<usize>().ok()? <= self.groups.max(9);
+        let code = u32::from_str_radix(digits, 8).ok().filter(|_| in_class || !is_group)?;
+        self.take(digits.len());
+        Some(code)
+    }
+
+    /// How many of the next bytes, up to `most`, are of one kind.
+    fn leading(&self, most: usize, is_of_kind: impl Fn(&u8) -> bool) -> usize {
+        self.rest.bytes().take(most).take_while(is_of_kind).count()
+    }
+
+    /// Translates what follows a `[` inside a class, and says whether it is a POSIX class.
+    fn posix_class(&mut self) -> bool {
+        let Some((name, rest)) = self.rest.strip_prefix(':').and_then(|it| it.split_once(":]"))
+        else {
+            self.put(r"\[");
+            return false;
+        };
+        let negation = if name.starts_with('^') { "^" } else { "" };
+        match POSIX_CLASSES.iter().find(|(known, _)| *known == &name[negation.len()..]) {
+            Some((_, members)) => self.done.text.extend(["[", negation, members, "]"]),
+            None => self.done.text.extend(["[:", name, ":]"]),
+        }
+        self.rest = rest;
+        true
+    }
 }
 
-/// Translates what follows a `[` inside a class, and gives the rest.
-fn posix_class<'a>(text: &'a str, translated: &mut String) -> &'a str {
-    let Some((name, rest)) = text.strip_prefix(':').and_then(|text| text.split_once(":]")) else {
-        translated.push_str(r"\[");
-        return text;
-    };
-    let negation = if name.starts_with('^') { "^" } else { "" };
-    match POSIX_CLASSES.iter().find(|(known, _)| *known == &name[negation.len()..]) {
-        Some((_, members)) => translated.extend(["[", negation, members, "]"]),
-        None => translated.extend(["[:", name, ":]"]),
+/// The length of the `n}`, `n,}` or `n,m}` with which `text` begins.
+fn interval_length(text: &str) -> Option<usize> {
+    fn after_digits(text: &str) -> &str {
+        text.trim_start_matches(|each: char| each.is_ascii_digit())
     }
-    rest
+    let rest = Some(after_digits(text)).filter(|rest| rest.len() < text.len())?;
+    let rest = rest.strip_prefix(',').map_or(rest, after_digits).strip_prefix('}')?;
+    Some(text.len() - rest.len())
 }

@@ -27,7 +27,7 @@ def normals: select(isnormal);
 
 # Streams
 def range($to): range(0; $to);
-def range($from; $to): _check_range($from; $to) as $_ | _range($from; $to; 1);
+def range($from; $to): _range_end($from; $to) as $end | _range($from; $end; 1);
 def range($from; $to; $by): _range($from; $to; $by);
 # Subtracting from a count gives jq's error for one that is no number.
 def limit($count; stream):

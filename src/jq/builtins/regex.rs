@@ -1,23 +1,14 @@
-//! Builtins on regular expressions. Each thread compiles a pattern once and keeps it.
+//! Builtins on regular expressions.
 
-use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
-use fancy_regex::{Captures, Regex, RegexBuilder};
-use foldhash::HashMap;
+use fancy_regex::{Captures, Regex};
 
-use super::{Native, define, oniguruma};
+use super::compiled::{BACKTRACKING, Compiled, Options};
+use super::{Native, define};
 use crate::jq::limits::{self, Exceeded};
 use crate::jq::value::{Arithmetic, Array, Object, Outcome, Stop, Text, Value};
-
-/// How often one search may backtrack. Most never need more than the first, cheap allowance.
-const BACKTRACKING: [usize; 2] = [2_000, 1_000_000];
-/// The size of a usual compiled pattern, and of the largest.
-const COMPILED_BYTES: [usize; 2] = [512 << 10, 10 << 20];
-/// A thread's cache is emptied when its patterns could take more than this.
-const CACHE_BYTES: usize = 128 << 20;
-const MAX_PATTERN_LENGTH: usize = 64 << 10;
 
 pub(super) static NATIVES: &[Native] = &[
     define("test", 2, |input, given| {
@@ -42,77 +33,6 @@ pub(super) static NATIVES: &[Native] = &[
     }),
     define("_interleave", 2, |input, given| interleave(input, &given[0], &given[1])),
 ];
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Options {
-    ignore_case: bool,
-    extended: bool,
-    dot_matches_newline: bool,
-    not_empty: bool,
-    longest: bool,
-    final_newline: bool,
-}
-
-struct Compiled {
-    options: Options,
-    quick: Regex,
-    /// The same with the whole allowance for backtracking.
-    patient: OnceCell<Regex>,
-    /// The name of each group but the first, or null.
-    names: Vec<Value>,
-}
-
-#[derive(Default)]
-struct Cache {
-    patterns: HashMap<Box<str>, Vec<Rc<Compiled>>>,
-    bytes: usize,
-}
-
-thread_local! {
-    static CACHE: RefCell<Cache> = RefCell::default();
-}
-
-fn build(pattern: &str, options: Options, backtracking: usize, bytes: usize) -> Outcome<Regex> {
-    limits::spend(bytes / 32);
-    let mut builder =
-        RegexBuilder::new(&oniguruma::translate(pattern, options.extended, options.final_newline));
-    builder
-        .case_insensitive(options.ignore_case)
-        .ignore_whitespace(options.extended)
-        .dot_matches_new_line(options.dot_matches_newline)
-        .find_not_empty(options.not_empty)
-        .leftmost_longest(options.longest)
-        .backtrack_limit(backtracking)
-        .delegate_size_limit(bytes);
-    builder.build().map_err(|error| Stop::message(format_args!("Regex failure: {error}")))
-}
-
-impl Cache {
-    fn get(&mut self, pattern: &str, options: Options) -> Outcome<Rc<Compiled>> {
-        let mut known = self.patterns.get(pattern).into_iter().flatten();
-        if let Some(compiled) = known.find(|compiled| compiled.options == options) {
-            return Ok(Rc::clone(compiled));
-        }
-        if pattern.len() > MAX_PATTERN_LENGTH {
-            return Err(Stop::message("Regex failure: the pattern is longer than 64 KiB"));
-        }
-        let within = |bytes| Ok((build(pattern, options, BACKTRACKING[0], bytes)?, bytes));
-        let (quick, bytes) =
-            within(COMPILED_BYTES[0]).or_else(|_: Stop| within(COMPILED_BYTES[1]))?;
-        if self.bytes + bytes > CACHE_BYTES {
-            *self = Self::default();
-        }
-        self.bytes += bytes;
-        let names = quick
-            .capture_names()
-            .skip(1)
-            .map(|name| name.map_or(Value::Null, Value::from))
-            .collect();
-        let compiled = Rc::new(Compiled { options, quick, patient: OnceCell::new(), names });
-        self.patterns.entry(pattern.into()).or_default().push(Rc::clone(&compiled));
-        Ok(compiled)
-    }
-}
 
 struct Search<'a> {
     subject: &'a str,
@@ -148,7 +68,7 @@ impl<'a> Search<'a> {
             }
         }
         limits::spend((subject.len() + pattern.len() + flags.len()) / 16);
-        let compiled = CACHE.with_borrow_mut(|cache| cache.get(pattern, options))?;
+        let compiled = Compiled::get(pattern, options)?;
         Ok(Self { subject, pattern, compiled, global })
     }
 
@@ -159,14 +79,7 @@ impl<'a> Search<'a> {
             return Ok(found);
         }
         limits::spend(BACKTRACKING[1] / 50);
-        let Compiled { options, patient, .. } = &*self.compiled;
-        let patient = match patient.get() {
-            Some(patient) => patient,
-            None => {
-                let regex = build(self.pattern, *options, BACKTRACKING[1], COMPILED_BYTES[1])?;
-                patient.get_or_init(|| regex)
-            }
-        };
+        let patient = self.compiled.patient(self.pattern)?;
         Ok(search(patient).unwrap_or_else(|_| Exceeded::Backtracking.raise()))
     }
 

@@ -108,6 +108,7 @@ impl<'a> Planner<'a> {
                     json => match json.filter(is_positive) {
                         Some(json) => self.constant(format!("-{json}")),
                         None => {
+                            self.negates = true;
                             let negate = self.builtin("-", &[], scope)?;
                             self.pipe(operand, negate)
                         }

@@ -21,6 +21,8 @@ pub(crate) struct Planner<'a> {
     pub(super) span: Span,
     /// The JSON of the table and the field of each `lookup`, where those are constants.
     pub(crate) lookups: Vec<[Option<String>; 2]>,
+    /// Whether the filter negates anything but a constant.
+    pub(crate) negates: bool,
     names: Name,
     depth: u32,
     expressions: usize,
@@ -33,6 +35,7 @@ impl<'a> Planner<'a> {
             slots: Vec::new(),
             span: Span::default(),
             lookups: Vec::new(),
+            negates: false,
             names: 0,
             depth: 0,
             expressions: 0,

@@ -61,6 +61,17 @@ fn a_runaway_fails_with_a_limit_that_try_cannot_swallow() {
 }
 
 #[test]
+fn a_pattern_of_many_large_parts_is_compiled_small_or_refused() {
+    let run = |part: &str, count| {
+        let filter = format!(r#"test([range({count}) | "(?>{part}\(.))?"] | add)"#);
+        results(&compile(&Filter::builder(), &filter), r#""a""#)
+    };
+    assert_eq!(run(r"\\w{1,150}", 100).unwrap(), ["true"]);
+    let error = run(r"\\w+\\w", 3000).unwrap_err();
+    assert!(error.message().contains("more than 32 MiB"), "{error}");
+}
+
+#[test]
 fn each_limit_allows_its_value_and_no_more() {
     let check = |set: fn(&mut Limits), filter: &str, within: &str, beyond: &str| {
         let mut limits = Limits::default();

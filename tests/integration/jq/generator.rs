@@ -117,6 +117,15 @@ impl Generator {
         format!(". as $d | .m as $x | {}", self.fill(kind, depth))
     }
 
+    /// A few tokens of regular expressions in any order, as a JSON string.
+    pub fn pattern(&mut self) -> String {
+        let tokens = r"a b - 5 é . \w \d \s \W \b ^ $ | ( ) ( ) (?: (?<n> (?= (?! (?i) [ [^ ] ] * + ? {2}
+            {1,2} {1,} {,2} { } \- \. \1 \x41 \101 \p{L} [:alpha:] \Qa-\E \Z \t #";
+        let tokens: Vec<_> = tokens.split_whitespace().chain([" "]).collect();
+        let pattern: String = (0..self.0.u32(1..=6)).map(|_| self.choose(&tokens)).collect();
+        serde_json::to_string(&pattern).unwrap()
+    }
+
     fn choose<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.0.usize(..choices.len())]
     }

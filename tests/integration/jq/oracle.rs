@@ -165,6 +165,20 @@ fn generated_filters_give_what_jq_gives() {
 }
 
 #[test]
+fn generated_patterns_that_jq_accepts_match_what_they_match_in_jq() {
+    let filter = r#". as $p | "aab-5 é.A{2}", "ba\n", "-" | [match($p) | [.offset, .length]]"#;
+    let mut generator = Generator::new(0);
+    let patterns: Vec<_> = (0..4000).map(|_| generator.pattern()).collect();
+    let answers = jq_answers(&[filter], &patterns).remove(0);
+    let accepted = patterns.into_iter().zip(answers).filter(|(_, answer)| answer.is_ok());
+    let (patterns, expected): (Vec<_>, Answers) = accepted.unzip();
+    let mut tally = Tally::default();
+    let actual = our_answers(&Builder::default(), filter, &patterns);
+    tally.compare(filter, &patterns, &expected, &actual);
+    tally.assert_no_differences(1.0);
+}
+
+#[test]
 #[ignore = "long: run by .ci/full"]
 fn long_the_tiers_agree_on_generated_filters() {
     generate(long_seeds(), compare_tiers);
