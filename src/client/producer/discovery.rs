@@ -15,6 +15,10 @@ use crate::client::{Error, ErrorKind};
 /// For this long, more records for a place that was just found missing fail without asking again.
 const ABSENCE_LIFETIME: Duration = Duration::from_secs(1);
 
+/// For this long after a vain wait, the wait for another topic or partition is a tenth as long.
+/// Otherwise a stream of bad names would hold up all other records for the whole time each.
+const SUSPICION_LIFETIME: Duration = Duration::from_secs(60);
+
 const MAX_ABSENCES: usize = 1000;
 
 /// Topics and partitions that were waited for in vain. A second wait would stall the sender.
@@ -23,6 +27,15 @@ pub(super) struct Absences(Mutex<HashMap<Destination, (Instant, Error)>>);
 
 /// A topic, and the partition if one was named.
 type Destination = (String, Option<i32>);
+
+impl Absences {
+    /// Whether a wait for something missing in the manner of `kind` has lately been in vain.
+    fn has_recent(&self, kind: ErrorKind) -> bool {
+        lock(&self.0)
+            .values()
+            .any(|(at, it)| it.kind() == kind && at.elapsed() < SUSPICION_LIFETIME)
+    }
+}
 
 impl Shared {
     /// Makes the record's topic and partition known to the accumulator.
@@ -54,6 +67,8 @@ impl Shared {
             let absent = matches!(error.kind(), ErrorKind::UnknownTopic | ErrorKind::InvalidRecord);
             let limit = settings.delivery_timeout;
             let over = if absent {
+                let patience =
+                    patience / if self.absences.has_recent(error.kind()) { 10 } else { 1 };
                 absent_since.get_or_insert_with(Instant::now).elapsed() >= patience
             } else {
                 !error.is_retriable() || !limit.is_zero() && started.elapsed() >= limit

@@ -78,6 +78,23 @@ async fn bad_records_among_good_ones_fail_by_index() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn only_the_first_of_several_missing_topics_gets_the_whole_wait() {
+    let wait = std::time::Duration::from_secs(4);
+    let properties =
+        [("topic.metadata.propagation.max.ms", "4000"), ("allow.auto.create.topics", "false")];
+    let producer = connect(&Kafka::shared().bootstrap(), &properties).await;
+    let missing = [(); 6].map(|()| unique("missing"));
+    let started = std::time::Instant::now();
+    let deliveries = soon(producer.send_many(missing.iter().map(|name| Record::new(name)))).await;
+    let failures = soon(deliveries.unwrap()).await.unwrap_err();
+    assert_eq!(
+        refused(&failures),
+        [0, 1, 2, 3, 4, 5].map(|at| (at, ErrorKind::UnknownTopic, false))
+    );
+    assert!((wait..6 * wait).contains(&started.elapsed()), "{:?}", started.elapsed());
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_deleted_topic_fails_its_records_and_a_recreated_one_takes_them() {
     let kafka = Kafka::shared();
     let topic = kafka.topic("recreated", 1);
