@@ -9,6 +9,7 @@ use crate::jq;
 use crate::pipeline::definition::Split;
 use crate::pipeline::format::{Format, Formats};
 use crate::pipeline::processor::{Parts, Stage, Step, Tombstones, Unwrap, VARIABLES};
+use crate::pipeline::records::is_topic_name;
 
 /// Each stage adds to the depth of a worker's stack.
 const MAX_PROCESSORS: usize = 256;
@@ -17,6 +18,11 @@ const MAX_FILTER_STACK: usize = 8 << 20;
 
 pub(super) const SMALL_PIECES: &str =
     "smaller pieces only cost speed: the work is already spread over every core";
+
+const TOMBSTONES: [(&str, Tombstones); 3] =
+    [("keep", Tombstones::Keep), ("drop", Tombstones::Drop), ("filter", Tombstones::Filter)];
+
+const NOT_EXPANDED: &str = "variables are not expanded in filters: pass the value in `args`";
 
 #[derive(Clone)]
 pub(super) struct Processors {
@@ -124,9 +130,7 @@ fn stage(section: &mut Section<'_>) -> Option<Stage> {
         timestamp: part("timestamp"),
         tombstone: part("tombstone"),
     };
-    let choices =
-        [("keep", Tombstones::Keep), ("drop", Tombstones::Drop), ("filter", Tombstones::Filter)];
-    let tombstones = section.optional("tombstones").and_then(|field| field.choice(&choices));
+    let tombstones = section.optional("tombstones").and_then(|field| field.choice(&TOMBSTONES));
     let output_raw = section.optional("output_raw").and_then(|field| field.boolean());
     Some(Stage::new(
         query?,
@@ -213,10 +217,16 @@ fn compile(field: &Field<'_>, builder: &jq::Builder) -> Option<Step> {
     match builder.compile(text) {
         Ok(filter) => {
             check_lookups(&filter, field);
+            if text.contains("${") {
+                field.note(NOT_EXPANDED);
+            }
             Some(Step::new(filter, field.path.clone()))
         }
         Err(error) => {
             let mut mistake = describe(&error, text, &field.path);
+            if let Some(hint) = plain_word(text, &field.path) {
+                mistake = mistake.with_hint(hint);
+            }
             mistake.place = Some(locate(&error, text, field).unwrap_or(field.node.place));
             field.reader.report(mistake);
             None
@@ -224,13 +234,24 @@ fn compile(field: &Field<'_>, builder: &jq::Builder) -> Option<Step> {
     }
 }
 
+/// A hint for a word that stands where a filter belongs.
+fn plain_word(text: &str, path: &str) -> Option<String> {
+    match path.rsplit('.').next()? {
+        "tombstone" if TOMBSTONES.iter().any(|(name, _)| *name == text) => {
+            Some(format!("did you mean `tombstones: {text}`?"))
+        }
+        "key" | "topic" if is_topic_name(text.as_bytes()) && !text.starts_with('.') => Some(
+            format!(r#"this is a filter: write '"{text}"' for that text, or .{text} for a field"#),
+        ),
+        _ => None,
+    }
+}
+
 /// The mistake in the filter `text`, with its line and a caret.
 pub(super) fn describe(error: &jq::CompileError, text: &str, path: &str) -> Diagnostic {
     let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
     let hint = match error.hint() {
-        _ if line.contains("${") => {
-            "variables are not expanded in filters: pass the value in `args`"
-        }
+        _ if line.contains("${") => NOT_EXPANDED,
         Some(hint) => hint,
         None => "try the filter on a sample with `kajaq jq`",
     };

@@ -199,6 +199,20 @@ output: {type: stdout}
 }
 
 #[test]
+fn what_looks_like_a_variable_or_a_plain_word_in_a_filter_is_pointed_out() {
+    let with = |keys| format!("{SOUND}pipeline:\n  processors:\n    - jq:\n        {keys}\n");
+    let (_, notes) = read(&with(r#"query: select(.region == "${REGION}")"#)).unwrap();
+    assert!(notes[0].to_string().contains("pass the value in `args`"), "{notes:?}");
+    for (keys, hint) in [
+        ("topic: eu-refunds", r#"write '"eu-refunds"' for that text"#),
+        ("tombstone: drop", "did you mean `tombstones: drop`?"),
+    ] {
+        let shown = mistakes(&with(keys)).concat();
+        assert!(shown.contains(hint), "{shown}");
+    }
+}
+
+#[test]
 fn no_mistake_shows_a_password() {
     for keys in [
         "sasl: {mechanism: PLAIN, user: me, pasword: hunter2}",

@@ -1,5 +1,7 @@
 //! The `jq` processor.
 
+use std::sync::Once;
+
 use kajaq_protocol::batch::WireHeaders;
 
 use super::datum::Datum;
@@ -50,6 +52,7 @@ pub(crate) struct Stage {
     /// Which of `$input`, `$key` and `$headers` are read: the variables that take work to make.
     query_reads: [bool; 3],
     parts_read: [bool; 3],
+    lost_key: Once,
 }
 
 /// One thread's buffers for one stage.
@@ -94,6 +97,7 @@ impl Stage {
             parts_read_result,
             query_reads,
             parts_read,
+            lost_key: Once::new(),
         }
     }
 
@@ -167,6 +171,12 @@ impl Stage {
         };
         if let Some(step) = &self.parts.key {
             let key = step.run_for_one(input, variables, key)?;
+            if key.is_null()
+                && matches!(record.value, Datum::Absent)
+                && !matches!(record.key, Datum::Absent)
+            {
+                self.lost_key.call_once(|| warn_of_lost_key(step));
+            }
             record.key = if key.is_null() { Datum::Absent } else { key };
         }
         if let Some(step) = &self.parts.headers {
@@ -197,6 +207,12 @@ impl Stage {
         }
         Ok(record)
     }
+}
+
+#[cold]
+fn warn_of_lost_key(step: &Step) {
+    let what = step.blame(BadData::new("a tombstone lost its key, since the filter ran on null"));
+    tracing::warn!("{what}; end the filter with `// $key`, or set `tombstones: drop`");
 }
 
 fn topic_name(result: Datum<'_>) -> Result<Option<&str>, BadData> {

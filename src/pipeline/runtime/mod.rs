@@ -33,6 +33,7 @@ use super::monitor::Monitor;
 use super::output::{Problem, Settled, Sink};
 use super::schedule::{self, LaneId, Schedule, Ticket};
 use super::worker::{Piece, Pool, Processed, Yield};
+use crate::client;
 use crate::client::TopicPartition;
 use crate::client::consumer::Budget;
 
@@ -275,6 +276,10 @@ impl Driver {
     fn fail(&mut self, problem: Problem) {
         let error = match problem {
             Problem::Producer(error) if self.can_rewind_after(&error) => return self.rewind(error),
+            Problem::Producer(error) if error.kind() == client::ErrorKind::UnknownTopic => {
+                let hint = "the output's topic and that for dead letters must exist: see kajaq topics create";
+                Error::new(ErrorKind::Kafka, format_args!("{error}\n  hint: {hint}"))
+            }
             Problem::Producer(error) => error.into(),
             Problem::Refused(error) | Problem::Fatal(error) => error,
         };

@@ -154,7 +154,9 @@ fn a_missing_topic_is_bad_data_only_if_a_record_named_it() {
         job.feed_numbers(0..3);
         let to = job.to.clone();
         let job = job.set("output/kafka/topic", &*missing);
-        job.run(1).assert_logged(&missing);
+        let kajaq = job.run(1);
+        kajaq.assert_logged(&missing);
+        kajaq.assert_logged("kajaq topics create");
         assert_eq!(job.committed()[0].unwrap_or(0), 0);
 
         let job = job

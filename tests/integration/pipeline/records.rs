@@ -39,6 +39,13 @@ fn with_no_processor_any_bytes_are_mirrored() {
 }
 
 #[test]
+fn a_tombstone_that_loses_its_key_draws_a_warning() {
+    let job = Job::new(1).jq(json!({"key": ".id"}));
+    job.feed(&[Record::tombstone().key("7")]);
+    job.run(0).assert_logged("a tombstone lost its key");
+}
+
+#[test]
 fn a_filter_leaves_key_headers_time_and_tombstones_alone() {
     let job = Job::new(1).query("[.]");
     let [tombstone, _, null, keyed, _, with_headers] = awkward().try_into().unwrap();
