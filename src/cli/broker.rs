@@ -3,7 +3,7 @@
 use kajaq::mock::Broker;
 
 use super::signals::Signals;
-use super::{Failure, session};
+use super::{Failure, session, units};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,8 +25,8 @@ pub(crate) struct Arguments {
     #[arg(long)]
     no_auto_create: bool,
 
-    /// Refuse writes once this many mebibytes are stored
-    #[arg(long, value_name = "MIB", default_value_t = 1024)]
+    /// Refuse writes once this much is stored
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = units::size)]
     memory_limit: usize,
 }
 
@@ -40,7 +40,7 @@ fn parse_topic(text: &str) -> Result<(String, i32), String> {
 pub(crate) fn run(arguments: Arguments) -> Result<(), Failure> {
     let Arguments { port, topics, no_auto_create, memory_limit } = arguments;
     let builder = Broker::builder().port(port).auto_create_topics(!no_auto_create);
-    let broker = builder.memory_limit(memory_limit.saturating_mul(1 << 20)).start();
+    let broker = builder.memory_limit(memory_limit).start();
     let broker = broker.map_err(|error| {
         Failure::running(format_args!(
             "cannot listen on 127.0.0.1:{port}: {error}\n  hint: choose another port with --port"

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use kajaq::jq::{Filter, Input, Limits, Output, Reader, RunError};
 
-use super::Failure;
+use super::{Failure, units};
 
 #[derive(clap::Args)]
+#[command(args_override_self = true)]
 pub(super) struct Arguments {
     /// The jq filter
     #[arg(allow_hyphen_values = true)]
@@ -28,7 +29,7 @@ pub(super) struct Arguments {
     null_input: bool,
 
     /// Accepted as in jq; the output is always compact
-    #[arg(short, long, hide = true)]
+    #[arg(short, long)]
     compact_output: bool,
 
     /// Bind $NAME to a string
@@ -48,7 +49,8 @@ pub(super) struct Arguments {
     max_depth: usize,
 
     /// Bytes of values held at one time, and of output
-    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().size, help_heading = LIMITS)]
+    #[arg(long, value_name = "SIZE", default_value_t = Limits::default().size, help_heading = LIMITS)]
+    #[arg(value_parser = units::size)]
     max_size: usize,
 
     /// Units of work
@@ -60,7 +62,8 @@ pub(super) struct Arguments {
     max_results: usize,
 
     /// Bytes of stack for recursion
-    #[arg(long, value_name = "BYTES", default_value_t = 16 << 20, help_heading = LIMITS)]
+    #[arg(long, value_name = "SIZE", default_value = "16MiB", help_heading = LIMITS)]
+    #[arg(value_parser = units::size)]
     max_stack: usize,
 }
 
@@ -105,6 +108,16 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 fn compile(arguments: &Arguments) -> Result<Filter, Failure> {
+    let name = arguments.filter.trim_start_matches('-');
+    if name.len() < arguments.filter.len()
+        && name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.chars().all(|each| each.is_ascii_alphabetic() || each == '-')
+    {
+        return Err(Failure::usage(format_args!(
+            "there is no option {}\n  hint: kajaq jq --help lists those there are",
+            arguments.filter
+        )));
+    }
     let mut limits = Limits::default();
     limits.depth = arguments.max_depth;
     limits.size = arguments.max_size;
@@ -112,18 +125,14 @@ fn compile(arguments: &Arguments) -> Result<Filter, Failure> {
     limits.results = arguments.max_results;
     limits.stack = arguments.max_stack;
     let mut builder = Filter::builder().limits(limits).raw_output(arguments.raw_output);
-    for [name, text] in arguments.arg.as_chunks().0 {
+    // As in jq, the first of two arguments of one name counts.
+    for [name, text] in arguments.arg.as_chunks().0.iter().rev() {
         builder = builder.argument(name, Input::String(text));
     }
-    for [name, json] in arguments.argjson.as_chunks().0 {
+    for [name, json] in arguments.argjson.as_chunks().0.iter().rev() {
         builder = builder.argument(name, Input::Json(json.as_bytes()));
     }
-    builder.compile(&arguments.filter).map_err(|error| {
-        let is_option = arguments.filter.starts_with('-') && !arguments.filter.contains(' ');
-        let hint =
-            "\n  hint: if this is meant as an option, see kajaq jq --help for those there are";
-        Failure::usage(format!("{error}{}", if is_option { hint } else { "" }))
-    })
+    builder.compile(&arguments.filter).map_err(Failure::usage)
 }
 
 fn write_all(

@@ -23,6 +23,7 @@ mod session;
 mod signals;
 mod table;
 mod topics;
+mod units;
 
 use std::process::ExitCode;
 

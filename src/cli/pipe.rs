@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
     to: String,
 
     /// The consumer group, which keeps the offsets and shares the work between processes
-    #[arg(long, value_name = "NAME")]
+    #[arg(short = 'G', long, value_name = "NAME")]
     group: String,
 
     /// Worker threads [default: one per CPU]
@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
     threads: Option<usize>,
 
     /// Stop once the group has committed all that the topic held at the start
-    #[arg(long)]
+    #[arg(short = 'e', long)]
     until_end: bool,
 
     /// Write results and offsets in Kafka transactions

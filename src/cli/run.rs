@@ -18,7 +18,7 @@ pub(crate) struct Arguments {
     config: PathBuf,
 
     /// Stop once the group has committed all that its topics held at the start
-    #[arg(long)]
+    #[arg(short = 'e', long)]
     until_end: bool,
 }
 

@@ -121,7 +121,7 @@ async fn create(admin: &Admin, arguments: &Create) -> Result<(), Failure> {
     for name in &arguments.topics {
         let mut topic = NewTopic::new(name);
         topic = arguments.partitions.into_iter().fold(topic, NewTopic::partitions);
-        topic = arguments.replicas.into_iter().fold(topic, NewTopic::replication);
+        topic = arguments.replicas.into_iter().fold(topic, NewTopic::replicas);
         topic =
             arguments.configs.iter().fold(topic, |topic, (name, value)| topic.config(name, value));
         match admin.create_topic(&topic).await {

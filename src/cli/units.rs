@@ -7,8 +7,10 @@ pub(super) fn size(text: &str) -> Result<usize, &'static str> {
         "" | "b" => Some(1.0),
         "kb" => Some(1e3),
         "mb" => Some(1e6),
+        "gb" => Some(1e9),
         "k" | "kib" => Some(1024.0),
         "m" | "mib" => Some(1024.0 * 1024.0),
+        "g" | "gib" => Some(1024.0 * 1024.0 * 1024.0),
         _ => None,
     };
     let bytes = scaled(text, scale).ok_or("expected a size such as 10240, 10KiB or 1MB")?;

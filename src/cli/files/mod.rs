@@ -1,7 +1,6 @@
 //! `kajaq files`: send, watch and receive.
 
 mod progress;
-mod units;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -14,7 +13,7 @@ use super::connect::Connect;
 use super::session::{block_on, remark};
 use super::signals::Signals;
 use super::table::digits;
-use super::{Failure, logging};
+use super::{Failure, logging, units};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -99,7 +98,7 @@ struct ReceiveArguments {
     out: Option<PathBuf>,
 
     /// Stop at what is now the topic's end; the status is 1 if a file failed or is unfinished
-    #[arg(long)]
+    #[arg(short = 'e', long)]
     until_end: bool,
 
     /// Give up a file when no chunk of it has been written for this long [default: 1h]

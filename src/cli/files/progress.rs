@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use kajaq::files::Event;
 
-use super::units::bytes;
 use crate::cli::logging;
 use crate::cli::table::digits;
+use crate::cli::units::bytes;
 
 const WIDTH: usize = 20;
 const REDRAW: Duration = Duration::from_millis(100);

@@ -26,7 +26,7 @@ pub(super) struct Arguments {
 
     /// beginning, end, an offset N, -N for N before the end, or s@TIME
     #[arg(long, value_name = "PLACE", group = "target", allow_hyphen_values = true)]
-    #[arg(value_parser = notation::position)]
+    #[arg(value_parser = target)]
     to: Option<Position>,
 
     /// Move each committed offset forward by N, or back by -N
@@ -56,6 +56,13 @@ struct Move {
     to: i64,
     /// What the group has left to read afterwards.
     lag: i64,
+}
+
+fn target(text: &str) -> Result<Position, String> {
+    match notation::position(text) {
+        Ok(Position::Committed) => Err("the group is there already".into()),
+        outcome => outcome,
+    }
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {

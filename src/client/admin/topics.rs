@@ -37,8 +37,8 @@ impl NewTopic {
     }
 
     /// Sets the number of brokers that hold each partition.
-    pub fn replication(self, factor: i16) -> Self {
-        Self { replication: Some(factor), ..self }
+    pub fn replicas(self, count: i16) -> Self {
+        Self { replication: Some(count), ..self }
     }
 
     /// Sets a configuration value, such as `cleanup.policy`.
@@ -142,7 +142,7 @@ impl Admin {
         // On the wire, -1 asks for the default.
         if partitions.is_some_and(|count| count < 1) || replication.is_some_and(|factor| factor < 1)
         {
-            let message = format!("{what}: partitions and replication must be at least 1");
+            let message = format!("{what}: partitions and replicas must be at least 1");
             return Err(Error::new(ErrorKind::Usage, message));
         }
         let wanted = CreatableTopic {

@@ -190,6 +190,13 @@ macro_rules! accessors {
                 self.contents.partition.partition()
             }
 
+            /// Its topic and partition, as [`Consumer`](super::Consumer)'s methods and
+            /// [`Commit`](crate::client::Commit) take them.
+            #[inline]
+            pub fn topic_partition(&self) -> &$life TopicPartition {
+                &self.contents.partition
+            }
+
             /// Its place in the partition.
             #[inline]
             pub fn offset(&self) -> i64 {

@@ -9,7 +9,7 @@ use super::{assert_refused, shared};
 async fn a_topic_is_created_grown_listed_and_deleted() {
     let (kafka, admin) = shared().await;
     let name = unique("admin");
-    let topic = NewTopic::new(&name).partitions(2).replication(1);
+    let topic = NewTopic::new(&name).partitions(2).replicas(1);
     let topic = topic.config("retention.ms", "1").config("retention.ms", "86400000");
     admin.create_topic(&topic).await.unwrap();
     assert_eq!(admin.describe_topic(&name).await.unwrap().partitions.len(), 2);
@@ -42,8 +42,8 @@ async fn a_topic_that_cannot_be_is_refused_with_the_reason() {
     for (wanted, kind, words) in [
         (NewTopic::new("no spaces"), ErrorKind::Usage, "a-z"),
         (topic().partitions(-1), ErrorKind::Usage, "at least 1"),
-        (topic().replication(0), ErrorKind::Usage, "at least 1"),
-        (topic().replication(99), ErrorKind::Broker, "99"),
+        (topic().replicas(0), ErrorKind::Usage, "at least 1"),
+        (topic().replicas(99), ErrorKind::Broker, "99"),
         (topic().config("retension.ms", "1"), ErrorKind::Broker, "retension.ms"),
     ] {
         assert_refused(admin.create_topic(&wanted).await, kind, words);

@@ -88,6 +88,7 @@ async fn a_stream_obeys_a_seek_or_pause_at_once_and_loses_nothing_when_dropped()
         let message =
             in_time(std::future::poll_fn(|context| Pin::new(&mut stream).poll_next(context))).await;
         let message = message.unwrap().unwrap();
+        assert_eq!(message.topic_partition(), &at(&topic, message.partition()));
         (message.partition(), message.offset())
     };
     assert_eq!(next().await, (0, 0));

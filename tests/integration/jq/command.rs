@@ -44,6 +44,7 @@ fn arguments_and_raw_output_work_as_in_jq() {
     let arguments = ["-rc", "--arg", "s", "-a\"", "--argjson", "j", "{\"b\": -1}", "$s, $j, -."];
     assert_eq!(jq(&arguments, b"2").1, "-a\"\n{\"b\":-1}\n-2\n");
     assert_eq!(jq(&["-n", "-1 + 3"], b"").1, "2\n");
+    assert_eq!(jq(&["-nr", "-r", "--arg", "a", "1", "--arg", "a", "2", "$a"], b"").1, "1\n");
 }
 
 #[test]
@@ -76,7 +77,9 @@ fn bad_usage_and_unreadable_input_have_their_own_statuses() {
     for (arguments, input, status, message) in [
         (&[".a |"][..], &b""[..], 2, "expected a filter"),
         (&["--argjson", "a", "{", "."], b"", 2, "$a is not JSON"),
-        (&["--slurp", "."], b"", 2, "--help"),
+        (&["--slurp", "."], b"", 2, "there is no option --slurp"),
+        (&["--sort-keys", "."], b"", 2, "there is no option --sort-keys"),
+        (&["-s", ".a"], b"", 2, "there is no option -s"),
         (&[".", "no-such-file"], b"", 1, "cannot read no-such-file"),
         (&["."], b"\xff\xfe1\0", 1, "UTF-16"),
         (&["--max-results", "1", "1, 2"], b"0", 1, "limit of 1 results"),
@@ -126,11 +129,7 @@ fn run_away_under_a_memory_cap(limits: &[&str]) {
 #[test]
 #[cfg(target_os = "linux")]
 fn runaways_fail_cleanly_under_a_memory_cap() {
-    run_away_under_a_memory_cap(&[
-        "--max-steps=2000000",
-        "--max-size=16777216",
-        "--max-results=1000",
-    ]);
+    run_away_under_a_memory_cap(&["--max-steps=2000000", "--max-size=16MiB", "--max-results=1000"]);
 }
 
 #[test]
