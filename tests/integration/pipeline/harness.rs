@@ -259,15 +259,16 @@ impl<'a> Job<'a> {
         self.kafka.admin().committed(&self.group, &self.from)
     }
 
+    /// The deadline is for each advance, since a large backlog takes as long as the machine needs.
     #[track_caller]
     pub fn await_no_lag(&self) {
         let ends = self.kafka.admin().end_offsets(&self.from);
-        wait_until("the group to catch up", || {
-            self.committed()
-                .iter()
-                .zip(&ends)
-                .all(|(committed, end)| committed.unwrap_or(0) == *end)
-        });
+        let offsets = || Vec::from_iter(self.committed().iter().map(|each| each.unwrap_or(0)));
+        let mut reached = offsets();
+        while reached != ends {
+            let what = format!("the group to get from {reached:?} to {ends:?}");
+            reached = wait_for(&what, || Some(offsets()).filter(|now| *now > reached));
+        }
     }
 
     /// Waits until the group has `count` members, each with a partition.
