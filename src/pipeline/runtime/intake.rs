@@ -190,9 +190,9 @@ impl Driver {
         let id = LaneId(run.epoch().0);
         let Some(lane) = self.schedule.lane(id) else { return };
         lane.about.end = lane.about.end.max(run.next_offset());
-        let limit = self.halts.iter().filter_map(|halt| halt.limit(input, run.partition())).min();
+        let limit = self.halt.as_ref().map_or(i64::MAX, |halt| halt.limit(input, run.partition()));
         let mut admit = |run: Run| {
-            let span = run.start_offset()..run.next_offset().min(limit.unwrap_or(i64::MAX));
+            let span = run.start_offset()..run.next_offset().min(limit);
             self.admit(id, span, input, source(run));
         };
         while let Some(front) = run.split_front(PIECE) {

@@ -5,6 +5,7 @@
 //! that grows with the number of partitions is left to [`Driver::review`], ten times a second.
 
 mod commit;
+mod halt;
 mod health;
 mod intake;
 mod outflow;
@@ -20,9 +21,10 @@ use tokio::task::{JoinError, JoinSet};
 use tokio::time::MissedTickBehavior;
 
 use self::commit::{Commits, Committed};
+use self::halt::Halt;
 use self::health::FailureLog;
 use self::intake::{Feed, Revocation};
-use self::outflow::{Halt, Writing};
+use self::outflow::Writing;
 use super::catalog;
 use super::definition::{Definition, Delivery};
 use super::error::{Error, ErrorKind};
@@ -66,6 +68,8 @@ struct About {
 struct Stopping {
     deadline: Instant,
     error: Option<Error>,
+    /// The bad record that the error names.
+    record: Option<(LaneId, i64)>,
 }
 
 struct Driver {
@@ -95,7 +99,7 @@ struct Driver {
     failure_log: FailureLog,
 
     commits: Commits,
-    halts: Vec<Halt>,
+    halt: Option<Halt>,
     stopping: Option<Stopping>,
     is_over: bool,
 }
@@ -186,7 +190,7 @@ impl Driver {
 
     /// Whether something is waiting for lanes to drain.
     fn is_draining(&self) -> bool {
-        self.stopping.is_some() || !self.revocations.is_empty()
+        self.stopping.is_some() || self.halt.is_some() || !self.revocations.is_empty()
     }
 
     fn is_exactly_once(&self) -> bool {
@@ -199,7 +203,8 @@ impl Driver {
         self.schedule.freeze(|_, about| about.partition.is_some() || error.is_some());
         self.feeds.iter().for_each(Feed::stop);
         let deadline = Instant::now() + self.definition.shutdown_timeout;
-        let stopping = self.stopping.get_or_insert(Stopping { deadline, error: None });
+        let stopping =
+            self.stopping.get_or_insert(Stopping { deadline, error: None, record: None });
         stopping.error = stopping.error.take().or(error);
         self.flush();
     }

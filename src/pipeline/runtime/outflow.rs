@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 
 use super::intake::Feed;
 use super::{Driver, Message};
-use crate::client::{self, TopicPartition};
+use crate::client;
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::output::{Problem, Settled, Sink, Unsettled};
 use crate::pipeline::records::Records;
@@ -18,23 +18,6 @@ const MAX_UNSETTLED: usize = 4096;
 
 /// The outcome of a write, and the empty front of its ticket.
 pub(super) type Writing = (Ticket, Result<(Records, Unsettled), Problem>);
-
-/// A record that the output refused within a transaction, under the policy `stop`. The records
-/// before it were aborted with it, so they are processed once more before the pipeline stops.
-pub(super) struct Halt {
-    input: usize,
-    partition: TopicPartition,
-    offset: i64,
-    error: Error,
-    deadline: Instant,
-}
-
-impl Halt {
-    /// The offset that `partition` must not reach.
-    pub(super) fn limit(&self, input: usize, partition: &TopicPartition) -> Option<i64> {
-        (self.input == input && self.partition == *partition).then_some(self.offset)
-    }
-}
 
 impl Driver {
     /// Begins to write the next results, if the output can take them.
@@ -60,7 +43,7 @@ impl Driver {
         counters.failed.inc_by(processed.tally.failed as u64);
         self.failure_log.note(&processed.tally, Instant::now());
         if let Some(error) = processed.halt.take() {
-            self.stop(Some(error));
+            self.halt_at(lane, span.end, error);
         }
         self.writing_lane = Some(lane);
         let nothing = Ticket { lane, span: span.start..span.start };
@@ -96,40 +79,17 @@ impl Driver {
         self.failure_log.note(&settled.refused, Instant::now());
         let Ticket { lane, span } = settled.finished.clone();
         self.schedule.settled(settled.finished);
-        let is_redone = self.is_exactly_once() && self.stopping.is_none();
-        let about =
-            self.schedule.lane(lane).map(|lane| (lane.about.input, lane.about.partition.clone()));
-        match (settled.problem, about) {
-            (None, _) => {}
-            (Some(Problem::Refused(error)), Some((input, Some(partition)))) if is_redone => {
-                let deadline = Instant::now() + self.definition.shutdown_timeout;
-                self.halts.push(Halt { input, partition, offset: span.end, error, deadline });
-                self.rewind("the output refused a record");
-            }
-            (Some(problem), _) => self.fail(problem),
+        match settled.problem {
+            // The records before it are aborted with it, so they are processed once more.
+            Some(Problem::Refused(error)) => match self.halt_at(lane, span.end, error.clone()) {
+                true => self.rewind("the output refused a record"),
+                false => self.fail(Problem::Refused(error)),
+            },
+            Some(problem) => self.fail(problem),
+            None => {}
         }
         if self.is_draining() && self.unsettled.is_empty() {
             self.review();
-        }
-    }
-
-    /// Stops the pipeline once everything before a refused record has been released again.
-    pub(super) fn review_halt(&mut self, now: Instant) {
-        let schedule = &self.schedule;
-        let is_due = |halt: &Halt| {
-            let mut lanes = schedule.lanes().map(|(_, lane)| lane);
-            now >= halt.deadline
-                || lanes.any(|lane| {
-                    let partition = lane.about.partition.as_ref();
-                    let limit =
-                        partition.and_then(|partition| halt.limit(lane.about.input, partition));
-                    limit.is_some_and(|limit| lane.progress.released() >= limit)
-                })
-        };
-        let is_stopping = self.stopping.is_some();
-        // Within a partition, a later halt is at an earlier offset.
-        if let Some(halt) = self.halts.iter().rfind(|halt| is_stopping || is_due(halt)) {
-            self.stop(Some(halt.error.clone()));
         }
     }
 

@@ -97,7 +97,7 @@ impl Driver {
             unsettled: JoinSet::new(),
             failure_log: FailureLog::new(&definition.policy, Instant::now()),
             commits: Commits::new(definition.commit_period(), Instant::now()),
-            halts: Vec::new(),
+            halt: None,
             stopping: None,
             is_over: false,
             definition,

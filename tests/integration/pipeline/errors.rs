@@ -1,6 +1,8 @@
 //! Bad data under each policy, and failures that no policy covers.
 
-use kajaq_testcontainers::{Kafka, Record, unique};
+use std::time::Duration;
+
+use kajaq_testcontainers::{Action, Fault, Kafka, Record, api, unique};
 use serde_json::{Value, json};
 
 use super::harness::{Job, Kajaq, header, in_both_modes};
@@ -81,6 +83,41 @@ fn a_refused_record_holds_the_commit_and_arrives_after_a_restart() {
         job.run(0);
         let firsts: String = job.values().iter().map(|value| &value[..1]).collect();
         assert!(firsts == "123" || mode == "at_least_once" && firsts == "1323", "{firsts}");
+    });
+}
+
+#[test]
+fn of_several_bad_records_the_one_that_is_named_is_where_the_commit_ends() {
+    // The filter fails on "oops", and the broker, which answers late, refuses the result of -1.
+    let cases: [&[&[&str]]; 3] = [
+        &[&["1", "-1", "2"], &["1", "-1", "2"], &["1", "-1", "2"]],
+        &[&["1", "-1", "oops"]],
+        &[&["1", "-1"], &["1", "oops"], &["1", "-1"]],
+    ];
+    in_both_modes(|mode| {
+        for partitions in cases {
+            let (kafka, count) = (Kafka::shared(), partitions.len() as i32);
+            let to = kafka.topic_with("out", 1, &[("max.message.bytes", "1000")]);
+            let proxy = kafka.proxy();
+            let late = Action::Delay(Duration::from_millis(150));
+            let _late = proxy.inject(Fault::response(api::PRODUCE).always(), late);
+            let job = Job::between(kafka, kafka.topic("in", count), to).set("delivery", mode);
+            let job = job.query(r#"if . < 0 then "x" * 2000 end"#).through(&proxy.bootstrap());
+            let records = (0..).zip(partitions).flat_map(|(partition, values)| {
+                values.iter().map(move |value| Record::new(*value).partition(partition))
+            });
+            job.feed(&records.collect::<Vec<_>>());
+
+            let kajaq = job.run(1);
+            let committed = Vec::from_iter(job.committed().iter().map(|each| each.unwrap_or(0)));
+            let is_named =
+                |at: &usize| kajaq.log().contains(&format!("error: {}[{at}] offset 1:", job.from));
+            let named = (0..partitions.len()).find(is_named).expect("offset 1 is named");
+            assert_eq!((committed[named], committed.iter().max()), (1, Some(&1)));
+            if mode == "exactly_once" {
+                assert_eq!(job.numbers(), vec![1; committed.iter().sum::<i64>() as usize]);
+            }
+        }
     });
 }
 
