@@ -27,15 +27,19 @@ struct Writing {
     stop: AtomicBool,
 }
 
-async fn write(producer: Producer, topic: String, writing: Arc<Writing>) {
+/// Gives the number of records that were acknowledged.
+async fn write(producer: Producer, topic: String, writing: Arc<Writing>) -> usize {
+    let mut written = 0;
     while !writing.stop.load(SeqCst) {
         let number = writing.next.fetch_add(1, SeqCst).to_string();
         let partitions = 0..writing.partitions.load(SeqCst);
+        written += partitions.len();
         let records = partitions
             .map(|index| kajaq::client::Record::new(&topic).partition(index).value(&number));
         producer.send_many(records).await.unwrap().await.unwrap();
         tokio::time::sleep(std::time::Duration::from_millis(20)).await;
     }
+    written
 }
 
 /// A producer that writes to every partition, and groups that read.
@@ -43,7 +47,7 @@ struct Load<'a> {
     kafka: &'a Kafka,
     topic: String,
     writing: Arc<Writing>,
-    writer: JoinHandle<()>,
+    writer: JoinHandle<usize>,
     /// The first has one member, and the others two.
     groups: Vec<(String, Vec<(Consumer, Journal)>)>,
 }
@@ -135,9 +139,12 @@ impl<'a> Load<'a> {
     /// Checks what every group read against what Java reads.
     async fn finish(self) {
         self.writing.stop.store(true, SeqCst);
-        in_time(self.writer).await.unwrap();
-        let expected = self.kafka.java().consume(&self.topic);
-        // Not asked of the brokers: one that has just thawed may answer as the leader it once was.
+        let written = in_time(self.writer).await.unwrap();
+        // A broker that has just thawed may answer as the leader it once was, with an early end.
+        let expected = wait_for("Java to read all that was written", || {
+            Some(self.kafka.java().consume(&self.topic)).filter(|read| read.len() >= written)
+        });
+        assert_eq!(expected.len(), written);
         let ends = expected.iter().map(|record| (record.partition, Some(record.offset + 1)));
         let ends: Vec<_> = BTreeMap::from_iter(ends).into_values().collect();
         for (group, members) in &self.groups {

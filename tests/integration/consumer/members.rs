@@ -110,7 +110,9 @@ pub async fn join(config: &Config, topics: &[&str]) -> (Consumer, Journal) {
         let error = loop {
             match reader.recv().await {
                 Ok(batch) => {
-                    records.lock().unwrap().extend(batch.iter().map(copy));
+                    // Under one lock, so that a test which sees a record can commit it.
+                    let mut records = records.lock().unwrap();
+                    records.extend(batch.iter().map(copy));
                     batch.mark_done();
                 }
                 Err(error) => break error,
