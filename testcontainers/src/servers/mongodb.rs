@@ -10,7 +10,7 @@ use crate::ports::Port;
 use crate::tools::conda_forge;
 use crate::{Process, Scratch};
 
-/// A single `mongod`, without authentication.
+/// A single `mongod`, without authentication, that takes `configureFailPoint`.
 #[derive(Debug)]
 pub struct MongoDb {
     process: Option<Process>,
@@ -47,6 +47,7 @@ impl MongoDb {
         command.arg("--dbpath").arg(self.directory.path());
         command.args(["--bind_ip", "127.0.0.1", "--port", &self.port.address().port().to_string()]);
         command.args(["--nounixsocket", "--wiredTigerCacheSizeGB", "0.25"]);
+        command.args(["--setParameter", "enableTestCommands=1"]);
         self.process =
             Some(launch("MongoDB", &mut command, &self.directory, "Waiting for connections"));
     }

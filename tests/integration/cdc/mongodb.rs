@@ -100,6 +100,59 @@ fn long_a_refused_document_meets_the_policy_and_the_one_before_it_stands() {
 
 #[test]
 #[ignore = "long: run by .ci/cdc"]
+fn long_a_document_that_an_index_cannot_take_is_bad_data() {
+    let job = job(&SHARED).set("errors/policy", "skip");
+    let keys = [
+        r#"{"by":1,"text":"text"}"#,
+        r#"{"hash":"hashed"}"#,
+        r#"{"flat":"2d"}"#,
+        r#"{"round":"2dsphere"}"#,
+        r#"{"left":1,"right":1}"#,
+        r#"{"list.0":1}"#,
+        r#"{"kind":1,"wild.$**":1}"#,
+    ];
+    for (name, key) in keys.iter().enumerate() {
+        let index = format!(r#"{{"name":"{name}","key":{key}}}"#);
+        SHARED.command("test", &format!(r#"{{"createIndexes":"{}","indexes":[{index}]}}"#, job.to));
+    }
+    let refused = [
+        r#"{"text":"a","language":"xx"}"#,
+        r#"{"text":"a","language":null}"#,
+        r#"{"text":"a","by":[1,2]}"#,
+        r#"{"hash":[1]}"#,
+        r#"{"flat":[1]}"#,
+        r#"{"flat":[1,"b"]}"#,
+        r#"{"flat":[500,500]}"#,
+        r#"{"flat":[[1,2],5]}"#,
+        r#"{"round":"a"}"#,
+        r#"{"left":[1],"right":[1]}"#,
+        r#"{"list":[{"0":1}]}"#,
+        r#"{"kind":[],"wild":[]}"#,
+    ];
+    let values = refused.iter().chain(&["{}"]).enumerate();
+    job.feed(&Vec::from_iter(values.map(|(key, value)| row(key.to_string(), *value))));
+    job.run(0).assert_logged("12 failed");
+    assert_eq!(stored(&SHARED, &job), json!([{"_id": 12}]));
+}
+
+#[test]
+#[ignore = "long: run by .ci/cdc"]
+fn long_an_overloaded_server_is_waited_for() {
+    let server = MongoDb::start();
+    let job = job(&server);
+    for code in [365, 402, 462] {
+        let data = json!({"failCommands": ["update"], "errorCode": code});
+        let fail =
+            format!(r#"{{"configureFailPoint":"failCommand","mode":{{"times":4}},"data":{data}}}"#);
+        server.command("admin", &fail);
+        job.feed(&[row(code.to_string(), "{}")]);
+        job.run(0).assert_logged(&format!("(code {code})"));
+    }
+    assert_eq!(stored(&server, &job), json!([{"_id": 365}, {"_id": 402}, {"_id": 462}]));
+}
+
+#[test]
+#[ignore = "long: run by .ci/cdc"]
 fn long_a_minute_without_the_server_commits_nothing_and_loses_nothing() {
     let mut server = MongoDb::start();
     let job = job(&server);

@@ -3,6 +3,7 @@
 //! One piece is written at a time, and of each key only its last record. That keeps the order per
 //! key, and makes every command safe to send again.
 
+mod codes;
 mod document;
 
 use std::collections::HashMap;
@@ -25,15 +26,6 @@ use crate::pipeline::records::Records;
 
 /// Well within the server's 16 MiB and 100,000 writes for a command.
 const MAX_COMMAND_BYTES: usize = 8 << 20;
-
-/// The server's codes for a shutdown, an election, a timeout or a lost connection.
-const OUTAGE_CODES: [i32; 22] = [
-    6, 7, 24, 50, 63, 64, 89, 91, 112, 133, 134, 150, 189, 202, 262, 9001, 10107, 11600, 11601,
-    11602, 13435, 13436,
-];
-/// Its codes for a document that breaks a validator, an index, or a rule for names and sizes.
-const REFUSAL_CODES: [i32; 17] =
-    [2, 14, 15, 52, 53, 55, 56, 57, 61, 66, 121, 171, 10334, 11000, 16755, 17419, 17420];
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -215,7 +207,7 @@ fn classify(error: mongodb::error::Error) -> Failure {
 
 fn by_code(code: i32, message: String) -> Failure {
     let message = format!("{message} (code {code})");
-    if OUTAGE_CODES.contains(&code) { Failure::Outage(message) } else { Failure::Fatal(message) }
+    if codes::is_outage(code) { Failure::Outage(message) } else { Failure::Fatal(message) }
 }
 
 fn refused_writes(reply: &Document) -> Result<Vec<(usize, String)>, Failure> {
@@ -228,9 +220,7 @@ fn refused_writes(reply: &Document) -> Result<Vec<(usize, String)>, Failure> {
     }
     let errors = reply.get_array("writeErrors").into_iter().flatten().filter_map(Bson::as_document);
     let refusal = |error: &Document| match (describe(error), error.get_i32("index")) {
-        ((code, message), Ok(place)) if REFUSAL_CODES.contains(&code) => {
-            Ok((place as usize, message))
-        }
+        ((code, message), Ok(place)) if codes::is_refusal(code) => Ok((place as usize, message)),
         ((code, message), _) => Err(by_code(code, message)),
     };
     errors.map(refusal).collect()
