@@ -141,6 +141,11 @@ fn bounce<'s>(
     scope.spawn(move || {
         if kill {
             kafka.node(id).kill();
+            // Started sooner, it can tear a transaction: see docs/guarantees.md.
+            wait_until("the controller to fence the broker", || {
+                let partitions = kafka.admin().partitions("__transaction_state");
+                partitions.iter().all(|partition| !partition.in_sync.contains(&id))
+            });
         }
         kafka.node(id).restart();
         topics.iter().for_each(|topic| kafka.admin().await_in_sync(topic));
