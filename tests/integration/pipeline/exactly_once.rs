@@ -1,6 +1,7 @@
 //! Transactions, as a `read_committed` client sees them.
 
 use kajaq_testcontainers::{Action, Fault, Record, api, unique, wait_until};
+use serde_json::json;
 
 use super::harness::{Job, Kajaq};
 
@@ -107,4 +108,17 @@ fn the_example_splits_orders_and_dead_letters_the_rest() {
         [r#"a {"order":1,"sku":"a","quantity":2}"#, r#"b {"order":1,"sku":"b","quantity":1}"#]
     );
     assert_eq!(job.kafka.kcat().consume(&dead)[0].text(), "oops");
+}
+
+#[test]
+fn refusals_in_several_partitions_stop_with_no_offset_past_any_of_them() {
+    let job = job(3).jq(json!({"query": r#"if . < 0 then "x" * 2000000 end"#}));
+    let records = (0..3).flat_map(|partition| {
+        ["1", "-1", "2"].map(|value| Record::new(value).partition(partition))
+    });
+    job.feed(&records.collect::<Vec<_>>());
+    job.run(1).assert_logged("offset 1: the output refused it");
+    let committed: Vec<_> = job.committed().into_iter().flatten().collect();
+    assert_eq!(committed.iter().max(), Some(&1));
+    assert_eq!(job.numbers(), vec![1; committed.iter().sum::<i64>() as usize]);
 }
