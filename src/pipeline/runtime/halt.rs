@@ -20,11 +20,11 @@ pub(super) struct Halt {
 impl Halt {
     /// The offset that `partition` must not reach. Other partitions take no more input.
     pub(super) fn limit(&self, input: usize, partition: &TopicPartition) -> i64 {
-        if self.input == input && self.partition == *partition { self.offset } else { 0 }
+        if self.is_in(input, Some(partition)) { self.offset } else { 0 }
     }
 
-    fn is_in(&self, about: &About) -> bool {
-        self.input == about.input && about.partition.as_ref() == Some(&self.partition)
+    fn is_in(&self, input: usize, partition: Option<&TopicPartition>) -> bool {
+        self.input == input && partition == Some(&self.partition)
     }
 }
 
@@ -58,8 +58,10 @@ impl Driver {
         let Some(halt) = &self.halt else { return };
         let lanes = || self.schedule.lanes().map(|(_, lane)| lane);
         let is_through = lanes().all(|lane| lane.is_drained())
-            && lanes()
-                .any(|lane| halt.is_in(&lane.about) && lane.progress.finished() >= halt.offset);
+            && lanes().any(|lane| {
+                halt.is_in(lane.about.input, lane.about.partition.as_ref())
+                    && lane.progress.finished() >= halt.offset
+            });
         if is_through || self.stopping.is_some() || now >= halt.deadline {
             self.stop(Some(halt.error.clone()));
         }
