@@ -13,6 +13,8 @@ pub(crate) mod consumer;
 mod error;
 mod group;
 mod headers;
+#[allow(dead_code, unused_imports, reason = "each feature of the crate uses a part of it")]
+pub(crate) mod internal;
 pub(crate) mod partition;
 mod pool;
 mod producer;

@@ -92,7 +92,6 @@ impl Config {
     }
 
     /// Whether the property was set, under `name` or an alias.
-    #[cfg(any(feature = "pipeline", feature = "files"))]
     pub(crate) fn is_set(&self, name: &str) -> bool {
         property::find(name).is_ok_and(|property| self.given.contains(&property.names[0]))
     }
@@ -108,7 +107,7 @@ impl Config {
         }
     }
 
-    fn checked_later(mut self, name: &str, value: &str) -> Self {
+    pub(super) fn checked_later(mut self, name: &str, value: &str) -> Self {
         if let Err(error) = self.apply(name, value) {
             self.mistake.get_or_insert(error);
         }

@@ -1,0 +1,15 @@
+//! What the rest of this crate may use of the client, beyond its public API.
+//!
+//! Other modules import only from `client` and from here, which `.ci/imports.py` checks.
+
+mod config;
+mod consumer;
+
+pub(crate) use self::consumer::RawConsumer;
+pub(crate) use super::backoff::Backoff;
+pub(crate) use super::cluster::check_topic_name;
+pub(crate) use super::config::Secret;
+pub(crate) use super::consumer::{
+    Budget, Epoch as AssignmentId, Event, Reader as BatchReader, Rebalance, Run,
+};
+pub(crate) use super::sync::{Task, lock};
