@@ -64,7 +64,7 @@ pub(crate) fn position(text: &str) -> Result<Position, String> {
 pub(crate) fn time(text: &str) -> Result<i64, String> {
     let ago = || {
         let span = text.parse::<Span>().ok().filter(|span| span.is_negative())?;
-        Some(Timestamp::now().to_zoned(TimeZone::UTC).checked_add(span).ok()?.timestamp())
+        Some(Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_add(span).ok()?.timestamp())
     };
     let millis = text.parse::<i64>().ok().filter(|millis| *millis >= 0);
     let millis = millis.or_else(|| Some(text.parse().ok().or_else(ago)?.as_millisecond().max(0)));
