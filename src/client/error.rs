@@ -55,6 +55,8 @@ pub enum ErrorKind {
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
+    /// The kind of the error that made a transaction abortable, if that is what this reports.
+    cause_kind: Option<ErrorKind>,
     code: Option<ErrorCode>,
     retriable: bool,
     message: Arc<str>,
@@ -64,13 +66,14 @@ impl Error {
     /// An error that is retriable if it is a [`ErrorKind::Connection`] or [`ErrorKind::Timeout`].
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let retriable = matches!(kind, ErrorKind::Connection | ErrorKind::Timeout);
-        Self { kind, code: None, retriable, message: message.to_string().into() }
+        Self { kind, cause_kind: None, code: None, retriable, message: message.to_string().into() }
     }
 
     /// The broker answered `what` with `code`.
     pub(crate) fn broker(code: ErrorCode, what: impl fmt::Display) -> Self {
         Self {
             kind: kind_of(code),
+            cause_kind: None,
             code: Some(code),
             retriable: code.is_retriable(),
             message: format!("{what}: {code}").into(),
@@ -105,6 +108,23 @@ impl Error {
 
     pub(crate) fn with_retriable(self, retriable: bool) -> Self {
         Self { retriable, ..self }
+    }
+
+    /// Makes this the cause of an [`ErrorKind::AbortRequired`], which is never retriable.
+    pub(super) fn into_abortable(self) -> Self {
+        // An outage must not look permanent once its error is no longer retriable.
+        let cause_kind = if self.retriable { ErrorKind::Connection } else { self.cause_kind() };
+        Self {
+            kind: ErrorKind::AbortRequired,
+            cause_kind: Some(cause_kind),
+            retriable: false,
+            ..self
+        }
+    }
+
+    /// The kind, or for an abortable error the kind of its cause.
+    pub(super) fn cause_kind(&self) -> ErrorKind {
+        self.cause_kind.unwrap_or(self.kind)
     }
 
     /// Whether the broker answered with `code`.

@@ -21,6 +21,7 @@ mod producer;
 pub(crate) mod security;
 mod statistics;
 pub(crate) mod sync;
+mod topic_name;
 
 pub use admin::{
     Admin, BrokerDescription, ClusterDescription, ConfigChange, ConfigEntry, GroupDescription,

@@ -8,8 +8,9 @@ use kajaq_protocol::messages::incremental_alter_configs::{
 };
 
 use super::{Admin, check, only};
-use crate::client::cluster::{BrokerId, check_topic_name};
+use crate::client::cluster::BrokerId;
 use crate::client::connection::Connection;
+use crate::client::topic_name::check_topic_name;
 use crate::client::{Error, ErrorKind};
 
 // Where a value comes from, as DescribeConfigs numbers it.

@@ -12,7 +12,7 @@ use kajaq_protocol::messages::metadata::{
 
 use super::{Admin, check, only};
 use crate::client::backoff::Backoff;
-use crate::client::cluster::check_topic_name;
+use crate::client::topic_name::check_topic_name;
 use crate::client::{Error, ErrorKind, TopicPartition};
 
 /// A topic to create. What is not set takes the broker's default.

@@ -8,7 +8,7 @@ use kajaq_protocol::messages::metadata::{MetadataResponse, MetadataResponseTopic
 use kajaq_protocol::{ErrorCode, Uuid};
 
 use crate::client::config::Address;
-use crate::client::{Error, ErrorKind, TopicPartition};
+use crate::client::{Error, TopicPartition};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct BrokerId(pub(crate) i32);
@@ -95,6 +95,10 @@ impl Metadata {
 }
 
 impl Topic {
+    pub(crate) fn has_partition(&self, number: i32) -> bool {
+        usize::try_from(number).is_ok_and(|number| number < self.partitions.len())
+    }
+
     fn new(name: Arc<str>, described: &MetadataResponseTopic, known: Option<&Self>) -> Self {
         let leaderless = Partition { leader: None, leader_epoch: -1 };
         let mut partitions = vec![leaderless; described.partitions.len()];
@@ -119,17 +123,6 @@ impl Topic {
         }
         Self { name, id, internal: described.is_internal, partitions }
     }
-}
-
-/// Refuses a name that no broker takes, before it can fail a request for other topics too.
-pub(crate) fn check_topic_name(name: &str) -> Result<(), Error> {
-    let legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-    if (1..=249).contains(&name.len()) && name.bytes().all(legal) && !matches!(name, "." | "..") {
-        return Ok(());
-    }
-    let shown: String = name.chars().take(260).collect();
-    let rule = "a topic's name has 1 to 249 of a-z, A-Z, 0-9, '.', '_' and '-'";
-    Err(Error::new(ErrorKind::Usage, format_args!("{shown:?} is not valid: {rule}")))
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ pub(crate) use self::lanes::Lane;
 use self::lanes::Lanes;
 #[cfg(test)]
 pub(crate) use self::metadata::Partition;
-pub(crate) use self::metadata::{BrokerId, Metadata, Topic, check_topic_name};
+pub(crate) use self::metadata::{BrokerId, Metadata, Topic};
 use self::refresh::{LastRead, Tracked};
 use super::backoff::Backoff;
 use super::config::{Address, Settings};

@@ -7,10 +7,11 @@ use kajaq_protocol::ErrorCode;
 use kajaq_protocol::messages::metadata::{MetadataRequest, MetadataRequestTopic};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Cluster, Metadata, check_topic_name};
+use super::{Cluster, Metadata};
 use crate::client::Error;
 use crate::client::backoff::Backoff;
 use crate::client::sync::lock;
+use crate::client::topic_name::is_topic_name;
 
 /// The topics that metadata is asked for.
 #[derive(Default)]
@@ -27,7 +28,7 @@ impl Cluster {
     pub(crate) fn track(&self, topics: impl IntoIterator<Item = impl AsRef<str>>) {
         let mut tracked = lock(&self.shared.tracked);
         let before = tracked.names.len();
-        let valid = topics.into_iter().filter(|name| check_topic_name(name.as_ref()).is_ok());
+        let valid = topics.into_iter().filter(|name| is_topic_name(name.as_ref().as_bytes()));
         tracked.names.extend(valid.map(|name| name.as_ref().to_owned()));
         if tracked.names.len() > before {
             self.refresh();

@@ -47,7 +47,7 @@ pub(crate) use self::run::{Epoch, Reader, Run};
 use self::shared::Shared;
 pub use self::stream::MessageStream;
 use self::table::{Source, Table};
-use super::cluster::check_topic_name;
+use super::topic_name::check_topic_name;
 use super::{Commit, Config, Error, ErrorKind, GroupMetadata, Statistics, TopicPartition};
 
 /// A place in a partition.

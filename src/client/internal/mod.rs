@@ -4,12 +4,13 @@
 
 mod config;
 mod consumer;
+mod error;
 
 pub(crate) use self::consumer::RawConsumer;
 pub(crate) use super::backoff::Backoff;
-pub(crate) use super::cluster::check_topic_name;
 pub(crate) use super::config::Secret;
 pub(crate) use super::consumer::{
     Budget, Epoch as AssignmentId, Event, Reader as BatchReader, Rebalance, Run,
 };
 pub(crate) use super::sync::{Task, lock};
+pub(crate) use super::topic_name::{TOPIC_NAME_RULE, check_topic_name, is_topic_name};

@@ -94,6 +94,13 @@ impl Accumulator {
         self.by_name.contains_key(topic)
     }
 
+    /// The partition count of `topic`, if a record for it and `partition` needs no metadata first.
+    pub(super) fn partition_count(&self, topic: &str, partition: Option<i32>) -> Option<usize> {
+        let topic = &self.topics[*self.by_name.get(topic)?];
+        let exists = partition.is_none_or(|number| topic.described.has_partition(number));
+        (exists && topic.missing.is_none()).then_some(topic.described.partitions.len())
+    }
+
     /// Adds a topic, or brings it up to date.
     pub(super) fn learn(&mut self, described: Arc<cluster::Topic>) {
         let settings = &self.environment.settings;

@@ -1,6 +1,7 @@
 //! The requests that a producer makes of its coordinators.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -23,10 +24,18 @@ use crate::client::cluster::{BrokerId, Coordinator, Lane};
 use crate::client::connection::Connection;
 use crate::client::partition::by_topic;
 use crate::client::sync::lock;
-use crate::client::{Commit, Error, GroupMetadata, TopicPartition};
+use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
 
 /// The coordinator is often still writing the last transaction's markers, which takes milliseconds.
 const FIRST_PAUSE: Duration = Duration::from_millis(4);
+
+/// The first TxnOffsetCommit version that carries the generation and member id (KIP-447).
+pub(super) const FENCING_OFFSET_COMMIT: i16 = 3;
+
+/// The first OffsetFetch version that carries `require_stable` (KIP-447).
+pub(super) const STABLE_OFFSET_FETCH: i16 = 7;
+
+const ANY_VERSION: RangeInclusive<i16> = 0..=i16::MAX;
 
 /// The coordinators found so far: of a group, or with no name, of the transactions.
 #[derive(Default)]
@@ -51,7 +60,7 @@ impl Shared {
             producer_id: current.map_or(-1, |identity| identity.id),
             producer_epoch: current.map_or(-1, |identity| identity.epoch),
         };
-        self.ask(None, &request, i16::MAX, |response, connection| {
+        self.ask(None, &request, ANY_VERSION, |response, connection| {
             let v2 = connection.feature_level("transaction.version") >= 2
                 && connection.version::<EndTxnRequest>()? >= 5;
             Ok((identity_of(&response)?, if v2 { Protocol::V2 } else { Protocol::V1 }))
@@ -73,7 +82,7 @@ impl Shared {
             v3_and_below_producer_epoch: identity.epoch,
             v3_and_below_topics: topics.collect(),
         };
-        self.ask(None, &request, i16::MAX, |response, _| {
+        self.ask(None, &request, ANY_VERSION, |response, _| {
             let codes = response.results_by_topic_v3_and_below.iter().flat_map(|topic| {
                 let results = topic.results_by_partition.iter();
                 results.map(|each| (&*topic.name, each.partition_index, each.partition_error_code))
@@ -98,7 +107,7 @@ impl Shared {
                 group_id: group.group_id.clone(),
             };
             let what = "adding the group to the transaction";
-            self.ask(None, &request, i16::MAX, |reply, _| Error::check(reply.error_code, what))
+            self.ask(None, &request, ANY_VERSION, |reply, _| Error::check(reply.error_code, what))
                 .await?;
         }
         let position = |commit: &Commit| TxnOffsetCommitRequestPartition {
@@ -124,8 +133,10 @@ impl Shared {
                 })
                 .collect(),
         };
+        let is_member = group.generation >= 0 || !group.member_id.is_empty();
+        let oldest = if is_member { FENCING_OFFSET_COMMIT } else { 0 };
         // From version 6 on it takes topic ids, which a `Commit` does not have.
-        self.ask(Some(&group.group_id), &request, protocol.cap(4).min(5), |response, _| {
+        self.ask(Some(&group.group_id), &request, oldest..=protocol.cap(4).min(5), |response, _| {
             let codes = response.topics.iter().flat_map(|topic| {
                 topic
                     .partitions
@@ -150,7 +161,7 @@ impl Shared {
             producer_epoch: identity.epoch,
             committed,
         };
-        self.ask(None, &request, protocol.cap(4), |response, _| {
+        self.ask(None, &request, 0..=protocol.cap(4), |response, _| {
             Error::check(response.error_code, "ending the transaction")?;
             let next = Identity { id: response.producer_id, epoch: response.producer_epoch };
             Ok((next.id >= 0).then_some(next))
@@ -163,13 +174,17 @@ impl Shared {
         &self,
         group: Option<&str>,
         request: &R,
-        max_version: i16,
+        versions: RangeInclusive<i16>,
         read: impl Fn(R::Response, &Connection) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let key = group.map(str::to_owned);
         let once = || async {
             let connection = self.connect_to(&key).await?;
-            let answer = connection.request(request).max_version(max_version).send()?.response();
+            if *versions.start() > 0 {
+                require_version::<R>(&connection, *versions.start())?;
+            }
+            let answer =
+                connection.request(request).max_version(*versions.end()).send()?.response();
             let response = answer.await.inspect_err(|_| {
                 lock(&self.state).transaction.iter_mut().for_each(|open| open.note_straggler());
             })?;
@@ -205,6 +220,24 @@ impl Shared {
     fn transactional_id(&self) -> String {
         self.cluster.settings().transactional_id.clone().unwrap_or_default()
     }
+}
+
+/// Fails unless the broker has the version of `R` that KIP-447 added. Older versions encode
+/// without the fields that prevent duplicates.
+pub(super) fn require_version<R: Request>(
+    connection: &Connection,
+    oldest: i16,
+) -> Result<(), Error> {
+    if connection.version::<R>().is_ok_and(|version| version >= oldest) {
+        return Ok(());
+    }
+    let message = format!(
+        "exactly-once processing in a consumer group needs Kafka 2.5 or later: \
+         the broker at {} does not support {} version {oldest}",
+        connection.address(),
+        R::NAME
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
 }
 
 fn identity_of(response: &InitProducerIdResponse) -> Result<Identity, Error> {

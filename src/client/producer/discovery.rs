@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use kajaq_protocol::ErrorCode;
 use tokio::time::Instant;
 
-use super::{Record, Shared};
+use super::Shared;
 use crate::client::backoff::Backoff;
-use crate::client::cluster::{Topic, check_topic_name};
+use crate::client::cluster::Topic;
 use crate::client::sync::lock;
+use crate::client::topic_name::{check_topic_name, is_internal_topic};
 use crate::client::{Error, ErrorKind};
 
 /// For this long, more records for a place that was just found missing fail without asking again.
@@ -38,15 +40,22 @@ impl Absences {
 }
 
 impl Shared {
-    /// Makes the record's topic and partition known to the accumulator.
+    /// Makes a topic and partition known to the accumulator, and returns the partition count.
     ///
     /// Outages are waited out up to `message.timeout.ms`, and a missing topic or partition up to
     /// `topic.metadata.propagation.max.ms`, since it may have just been created.
-    pub(super) async fn discover(&self, record: &Record<'_>) -> Result<(), Error> {
-        check_topic_name(record.topic)
-            .map_err(|error| error.with_kind(ErrorKind::InvalidRecord))?;
+    pub(super) async fn discover(
+        &self,
+        name: &str,
+        partition: Option<i32>,
+    ) -> Result<usize, Error> {
+        check_topic_name(name).map_err(|error| error.with_kind(ErrorKind::InvalidRecord))?;
+        // Checked before any request, since asking for such a topic's metadata can create it.
+        if is_internal_topic(name) {
+            return Err(internal_topic(name));
+        }
         let settings = self.cluster.settings();
-        let key = (record.topic.to_owned(), record.partition);
+        let key = (name.to_owned(), partition);
         let patience = match lock(&self.absences.0).get(&key) {
             Some((at, error)) if at.elapsed() < ABSENCE_LIFETIME => return Err(error.clone()),
             Some(_) => Duration::ZERO,
@@ -56,11 +65,17 @@ impl Shared {
         let mut absent_since = None;
         let mut backoff = Backoff::for_retries(settings);
         loop {
-            let error = match self.look_up(record).await {
+            let error = match self.look_up(name, partition).await {
+                Ok(topic) if topic.internal => return Err(self.remember(key, internal_topic(name))),
                 Ok(topic) => {
+                    let count = topic.partitions.len();
                     lock(&self.absences.0).remove(&key);
                     lock(&self.state).learn(topic);
-                    return Ok(());
+                    return Ok(count);
+                }
+                // Such as a name that collides with another topic's once `.` is read as `_`.
+                Err(error) if error.is(ErrorCode::INVALID_TOPIC_EXCEPTION) => {
+                    return Err(self.remember(key, error.with_kind(ErrorKind::InvalidRecord)));
                 }
                 Err(error) => error,
             };
@@ -77,18 +92,18 @@ impl Shared {
                 return Err(self.remember(key, error));
             }
             if !absent {
-                self.log_outage(format_args!("cannot find topic {:?}", record.topic), &error);
+                self.log_outage(format_args!("cannot find topic {name:?}"), &error);
             }
             backoff.wait().await;
         }
     }
 
-    async fn look_up(&self, record: &Record<'_>) -> Result<Arc<Topic>, Error> {
-        self.cluster.track([record.topic]);
-        let topic = Arc::clone(self.cluster.fresh().await?.topic(record.topic)?);
+    async fn look_up(&self, name: &str, partition: Option<i32>) -> Result<Arc<Topic>, Error> {
+        self.cluster.track([name]);
+        let topic = Arc::clone(self.cluster.fresh().await?.topic(name)?);
         let count = topic.partitions.len();
-        match record.partition {
-            Some(number) if !usize::try_from(number).is_ok_and(|number| number < count) => {
+        match partition {
+            Some(number) if !topic.has_partition(number) => {
                 let message = format!("{}[{number}]: the topic has {count} partitions", topic.name);
                 Err(Error::new(ErrorKind::InvalidRecord, message))
             }
@@ -107,4 +122,9 @@ impl Shared {
         absences.insert(key, (Instant::now(), error.clone()));
         error
     }
+}
+
+fn internal_topic(name: &str) -> Error {
+    let message = format!("topic {name:?} is internal to Kafka, and clients cannot write to it");
+    Error::new(ErrorKind::InvalidRecord, message)
 }

@@ -11,6 +11,8 @@ mod delivery;
 mod discovery;
 mod dispatch;
 mod driver;
+#[allow(dead_code, reason = "each feature of the crate uses a part of the internal API")]
+mod internal;
 mod outcome;
 mod partitioner;
 mod payload;
@@ -159,7 +161,9 @@ impl Producer {
     async fn overcome(&self, obstacle: Obstacle, record: &Record<'_>) -> Result<(), Error> {
         match obstacle {
             Obstacle::Full => self.0.shared.wait_until(|state| !state.is_full()).await,
-            Obstacle::Unknown => self.0.shared.discover(record).await?,
+            Obstacle::Unknown => {
+                self.0.shared.discover(record.topic, record.partition).await?;
+            }
             Obstacle::Refused(error) => return Err(error),
         }
         Ok(())
@@ -185,13 +189,6 @@ impl Producer {
         shared.shut_down();
         self.0.driver.abort();
         self.flush().await
-    }
-
-    /// How many partitions `topic` has, once it is found as it is for a record.
-    #[cfg(feature = "files")]
-    pub(crate) async fn partition_count(&self, topic: &str) -> Result<usize, Error> {
-        self.0.shared.discover(&Record::new(topic)).await?;
-        Ok(self.0.shared.cluster.metadata().topic(topic)?.partitions.len())
     }
 
     /// What this producer has done so far.

@@ -142,7 +142,11 @@ impl Transaction {
 
     pub(super) fn finish_offsets(&mut self, outcome: Result<(), Error>) -> Result<(), Error> {
         self.unconfirmed_offsets = false;
-        outcome.map_err(|error| self.fail(error))
+        outcome.map_err(|error| {
+            let reported = self.fail(error.clone());
+            // The transaction cannot commit either way, but the next would fare no better.
+            if error.kind() == ErrorKind::Unsupported { error } else { reported }
+        })
     }
 
     fn doom_if_offsets_are_unconfirmed(&mut self) {
@@ -244,8 +248,7 @@ impl Transaction {
         let advice = match &self.phase {
             Phase::Fenced(error) => return error.clone(),
             Phase::Doomed(cause) => {
-                let cause = cause.clone().with_kind(ErrorKind::AbortRequired).with_retriable(false);
-                return cause.context("the transaction has to be aborted");
+                return cause.clone().into_abortable().context("the transaction has to be aborted");
             }
             Phase::Unstarted => "call init_transactions first",
             Phase::Ready => "no transaction is open: call begin_transaction first",

@@ -38,7 +38,8 @@ impl Producer {
     }
 
     /// Makes a consumer's `offsets` part of the transaction. The broker refuses them if `group`
-    /// is out of date, and the transaction then has to be aborted.
+    /// is out of date, and the transaction then has to be aborted. Brokers before Kafka 2.5 cannot
+    /// check that, so there a member's `group` fails as [`ErrorKind::Unsupported`].
     ///
     /// If this is cancelled, the transaction has to be aborted too.
     pub async fn send_offsets(

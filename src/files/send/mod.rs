@@ -11,8 +11,8 @@ use super::report::Reporter;
 use super::settings::with_defaults;
 use super::tasks::{Stop, blocking};
 use super::{Error, Event, Summary};
-use crate::client::cluster::check_topic_name;
 use crate::client::config::Partitioner;
+use crate::client::internal::check_topic_name;
 use crate::client::{Acks, Admin, Config, Producer, Resource};
 
 const DEFAULT_CHUNK_BYTES: usize = 256 * 1024;
@@ -129,7 +129,7 @@ impl Sender {
         stop: &'a Stop,
     ) -> Result<Session<'a>, Error> {
         let producer = Producer::connect(config).await?;
-        let partitions = producer.partition_count(&self.topic).await?.max(1);
+        let partitions = producer.find_destination(&self.topic, None).await?;
         if self.is_compacted(config).await == Some(true) {
             return Err(Error::usage(format_args!(
                 "topic {} is compacted, which would keep only the last chunk of each file; \
