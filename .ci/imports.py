@@ -11,10 +11,11 @@ from pathlib import Path
 Name = tuple[str, ...]
 
 ALLOWED = {
-    "pipeline": {"table", "avro", "jq", "client"},
+    "client": {"net"},
+    "pipeline": {"table", "avro", "jq", "client", "net"},
     "files": {"client"},
     "table": {"jq"},
-    "avro": {"jq", "client"},
+    "avro": {"jq", "client", "net"},
 }
 # Below this depth, files are parts of one component.
 DEPTH = 2

@@ -1,6 +1,9 @@
 //! An async Kafka client in pure Rust, and the jq pipelines built on it.
 
 pub mod client;
+mod net;
+mod secret;
+mod text;
 
 #[cfg(feature = "jq")]
 pub mod jq;

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Endpoint, Error, Part, Reader, Registry};
-use crate::client::{Config, Headers};
+use crate::client::Headers;
+use crate::net::{Material, Source, TlsOptions, http};
 
 /// Turns keys and values in Confluent's framing into JSON, with schemas from a registry.
 ///
@@ -22,9 +23,14 @@ impl Decoder {
     /// `url` may hold a user and password. For `https`, `authorities` is a PEM file of the
     /// certificates to trust in place of the system's. This contacts nobody yet.
     pub fn new(url: &str, authorities: Option<&Path>) -> Result<Self, DecodeError> {
-        let mut tls = Config::default().settings;
-        tls.ca_location = authorities.map(Path::to_owned);
-        let endpoint = Endpoint::new(url, &tls).map_err(|problem| {
+        let ca = authorities.map(|path| Material {
+            setting: "the registry's CA file",
+            source: Source::Path(path.to_owned()),
+        });
+        // Each fetch has a runtime of its own, which a pooled connection would not outlive.
+        let tls = TlsOptions { ca, ..Default::default() };
+        let options = http::Options { tls, reuse_connections: false, ..Default::default() };
+        let endpoint = Endpoint::new(url, options).map_err(|problem| {
             DecodeError(Error::Registry(format!("the registry's address {problem}")))
         })?;
         Ok(Self { registry: Arc::new(Registry::new(endpoint)), reader: Reader::default() })

@@ -1,4 +1,4 @@
-//! A client of Confluent's Schema Registry API that asks for each schema once and outlasts outages.
+//! A client of Confluent's Schema Registry API that asks for each schema once and retries through outages.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::http::{Endpoint, Failure, escape};
+use super::endpoint::{Endpoint, escape};
 use super::{Encoder, Error, Schema, SchemaId};
-use crate::client::backoff::Backoff;
-use crate::client::sync::lock;
+use crate::client::internal::{Backoff, lock};
+use crate::net::http;
 
 /// How long an id that gave no usable schema is not asked for again. A follower may only lag.
 const FAILURE_LIFETIME: Duration = Duration::from_secs(5);
@@ -50,7 +50,7 @@ struct Reference {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Complaint {
+struct ErrorResponse {
     error_code: i64,
     message: String,
 }
@@ -192,14 +192,10 @@ impl Registry {
             let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
             loop {
                 let cause = match self.endpoint.call(path, body).await {
-                    Ok((status, _))
-                        if status.is_server_error() || matches!(status.as_u16(), 408 | 429) =>
-                    {
-                        status.to_string()
-                    }
-                    Ok((status, answer)) => return interpret(status, &answer, &place),
-                    Err(Failure::Outage(cause)) => cause,
-                    Err(Failure::Refusal(cause)) => {
+                    Ok(response) if response.is_retriable() => response.status.to_string(),
+                    Ok(response) => return interpret(response.status, &response.body, &place),
+                    Err(http::Error::Retriable(cause)) => cause,
+                    Err(http::Error::Fatal(cause)) => {
                         return Err(Error::Registry(format!("{place}: {cause}")));
                     }
                 };
@@ -216,7 +212,7 @@ impl Registry {
 }
 
 fn interpret<T: DeserializeOwned>(
-    status: hyper::StatusCode,
+    status: http::StatusCode,
     answer: &[u8],
     place: &str,
 ) -> Result<T, Error> {
@@ -227,7 +223,7 @@ fn interpret<T: DeserializeOwned>(
             ))
         });
     }
-    let Complaint { error_code, message } = serde_json::from_slice(answer).unwrap_or_default();
+    let ErrorResponse { error_code, message } = serde_json::from_slice(answer).unwrap_or_default();
     let words: String = message.chars().filter(|each| !each.is_control()).take(500).collect();
     let said =
         format!("{place} answered {status}{}{words}", if words.is_empty() { "" } else { ": " });

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::client::{Error, ErrorKind};
+use crate::text::{self, InvalidText};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -27,25 +28,16 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Line>, Error> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(failed(&"a properties file may have 1 MiB at most"));
     }
-    let text = decode(bytes).ok_or_else(|| failed(&"not UTF-8 or UTF-16; save it as UTF-8"))?;
+    let text = text::decode(&bytes).map_err(|InvalidText { encoding, line, .. }| {
+        failed(&format_args!("line {line}: not valid {encoding}; save the file as UTF-8"))
+    })?;
     parse(&text).map_err(|number| failed(&format_args!("line {number}: expected name=value")))
-}
-
-/// Windows tools write a byte order mark, and some of them UTF-16.
-fn decode(bytes: Vec<u8>) -> Option<String> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8(bytes).ok(),
-    };
-    String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
 }
 
 /// Backslashes are literal, as in Windows paths, except that one at the end of a line and after a
 /// space continues the line, as Java's JAAS entries do. The error is a line number.
 fn parse(text: &str) -> Result<Vec<Line>, usize> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let mut lines = (1..).zip(text.split(['\n', '\r']).map(str::trim));
+    let mut lines = (1..).zip(text.lines().map(str::trim));
     let mut properties = Vec::new();
     while let Some((number, line)) = lines.next() {
         if line.is_empty() || line.starts_with(['#', '!']) {
@@ -67,7 +59,7 @@ mod tests {
     use super::*;
 
     fn pairs(bytes: Vec<u8>) -> Vec<String> {
-        let lines = parse(&decode(bytes).unwrap()).unwrap();
+        let lines = parse(&text::decode(&bytes).unwrap()).unwrap();
         lines.iter().map(|line| format!("{} {}={}", line.number, line.name, line.value)).collect()
     }
 

@@ -1,5 +1,6 @@
 //! Client configuration.
 
+mod error;
 pub(crate) mod file;
 mod login;
 mod parsers;
@@ -17,6 +18,7 @@ mod values;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use error::PropertyError;
 pub(crate) use table::Settings;
 pub use values::{Acks, Compression, Login, OffsetReset};
 pub(crate) use values::{Address, Assignor, GroupProtocol, Mechanism, Partitioner, Secret};
@@ -73,19 +75,19 @@ impl Config {
         let path = path.as_ref();
         for line in file::read(path)? {
             self.apply(&line.name, &line.value).map_err(|error| {
-                error.context(format_args!("{}: line {}", path.display(), line.number))
+                Error::from(error).context(format_args!("{}: line {}", path.display(), line.number))
             })?;
         }
         Ok(self)
     }
 
-    pub(crate) fn apply(&mut self, name: &str, value: &str) -> Result<(), Error> {
-        let property = property::find(name).map_err(|why| Error::new(ErrorKind::Config, why))?;
+    pub(crate) fn apply(&mut self, name: &str, value: &str) -> Result<(), PropertyError> {
+        let property = property::find(name)?;
         (property.apply)(&mut self.settings, value).map_err(|allowed| {
             // An address may have been pasted with a password in it.
             let secret = name.contains("sasl.") || value.contains('@') || value.len() > 200;
             let shown = if secret { "this value".to_owned() } else { format!("{value:?}") };
-            Error::new(ErrorKind::Config, format!("{name} cannot be {shown}: expected {allowed}"))
+            PropertyError::bad_value(name, &shown, &allowed)
         })?;
         self.given.push(property.names[0]);
         Ok(())
@@ -109,7 +111,7 @@ impl Config {
 
     pub(super) fn checked_later(mut self, name: &str, value: &str) -> Self {
         if let Err(error) = self.apply(name, value) {
-            self.mistake.get_or_insert(error);
+            self.mistake.get_or_insert(error.into());
         }
         self
     }

@@ -1,7 +1,7 @@
 //! What a row of the property table is, and how a name finds its row.
 
-use super::Settings;
 use super::table::PROPERTIES;
+use super::{PropertyError, Settings};
 
 pub(super) struct Property {
     /// librdkafka's name, then the aliases.
@@ -71,7 +71,7 @@ pub(super) fn store<T>(settings: &mut Settings, value: T, with: fn(&mut Settings
 }
 
 /// The row of `name`, or a message with the nearest name.
-pub(super) fn find(name: &str) -> Result<&'static Property, String> {
+pub(super) fn find(name: &str) -> Result<&'static Property, PropertyError> {
     // librdkafka takes a topic-level property under this prefix too.
     let bare = name.strip_prefix("topic.");
     let known = |property: &&Property| {
@@ -81,10 +81,11 @@ pub(super) fn find(name: &str) -> Result<&'static Property, String> {
         // What follows a separator is a value, perhaps a password.
         let shown: String =
             name.chars().take_while(|letter| !"=: \t".contains(*letter)).take(100).collect();
-        match nearest(&shown) {
-            Some(near) => format!("unknown property `{shown}`; did you mean `{near}`?"),
-            None => format!("unknown property `{shown}`; docs/properties.md lists them all"),
-        }
+        let hint = match nearest(&shown) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "docs/properties.md lists them all".to_owned(),
+        };
+        PropertyError::new(format!("unknown property `{shown}`"), hint)
     })
 }
 

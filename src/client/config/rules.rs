@@ -1,10 +1,38 @@
 //! What follows from several settings together, and which combinations contradict each other.
 
-use super::{Acks, Compression, Mechanism, Settings};
+use std::path::PathBuf;
+
+use super::{Acks, Compression, Mechanism, Secret, Settings};
+use crate::net::{Material, Source, TlsOptions};
 
 impl Settings {
     pub(crate) fn idempotent(&self) -> bool {
         self.idempotence.unwrap_or(self.acks == Acks::All)
+    }
+
+    pub(crate) fn tls_options(&self) -> TlsOptions {
+        let material = |(setting, text): (_, Option<Secret>),
+                        (location, path): (_, &Option<PathBuf>)| {
+            let inline = text.map(|text| Material { setting, source: Source::Text(text) });
+            inline.or_else(|| {
+                Some(Material { setting: location, source: Source::Path(path.clone()?) })
+            })
+        };
+        TlsOptions {
+            ca: material(
+                ("ssl.ca.pem", self.ca_pem.as_ref().map(Secret::new)),
+                ("ssl.ca.location", &self.ca_location),
+            ),
+            certificate: material(
+                ("ssl.certificate.pem", self.certificate_pem.clone()),
+                ("ssl.certificate.location", &self.certificate_location),
+            ),
+            key: material(
+                ("ssl.key.pem", self.key_pem.clone()),
+                ("ssl.key.location", &self.key_location),
+            ),
+            skip_hostname_check: !self.check_hostname,
+        }
     }
 
     /// The first contradiction, if there is one.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+pub(crate) use crate::secret::Secret;
+
 /// Which replicas must have a record before it is acknowledged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Acks {
@@ -100,26 +102,6 @@ pub(crate) enum GroupProtocol {
     Classic,
     /// KIP-848.
     Consumer,
-}
-
-/// Text that `Debug` does not show.
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Secret(String);
-
-impl Secret {
-    pub(crate) fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
-    }
-
-    pub(crate) fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("[hidden]")
-    }
 }
 
 /// A host name or IP address, and a port.

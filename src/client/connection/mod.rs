@@ -19,8 +19,6 @@ use tokio::time::{Instant, timeout};
 
 use self::driver::{Command, Driver, Outgoing, Waiter};
 use self::session::Session;
-#[cfg(feature = "pipeline")]
-pub(crate) use self::session::dial;
 use super::config::{Address, Settings};
 use super::pool::Pool;
 use super::security::Transport;

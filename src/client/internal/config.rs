@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::client::config::{Assignor, GroupProtocol};
-use crate::client::{Acks, Config, OffsetReset};
+use crate::client::{Acks, Config, Error, OffsetReset};
 
 /// The settings that decide what a client guarantees.
 pub(crate) struct Guarantees {
@@ -21,6 +21,11 @@ pub(crate) struct Guarantees {
 }
 
 impl Config {
+    /// Checks that the settings do not contradict each other.
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        self.resolve().map(drop)
+    }
+
     pub(crate) fn guarantees(&self) -> Guarantees {
         let settings = &self.settings;
         Guarantees {

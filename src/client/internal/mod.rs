@@ -5,10 +5,11 @@
 mod config;
 mod consumer;
 mod error;
+mod tls;
 
 pub(crate) use self::consumer::RawConsumer;
 pub(crate) use super::backoff::Backoff;
-pub(crate) use super::config::Secret;
+pub(crate) use super::config::{PropertyError, Secret};
 pub(crate) use super::consumer::{
     Budget, Epoch as AssignmentId, Event, Reader as BatchReader, Rebalance, Run,
 };

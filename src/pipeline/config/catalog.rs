@@ -6,7 +6,7 @@ use super::client::{self, Client};
 use super::guarantee::Role;
 use super::processors;
 use super::reader::{Field, Section};
-use crate::avro::{Endpoint, Part, Registry, Schema};
+use crate::avro::{Part, Schema};
 use crate::client::Config;
 use crate::pipeline::catalog::OutputSchema;
 use crate::pipeline::definition::{Delivery, Input};
@@ -15,29 +15,6 @@ use crate::pipeline::input::table::TableSource;
 use crate::table::Table;
 
 const DEFAULT_MEMORY_LIMIT: usize = 1 << 30;
-
-pub(super) fn registry(section: &mut Section<'_>) -> Option<Arc<Registry>> {
-    let tls = section.optional("tls").map(|field| (Client::tls_only(&field), field));
-    let (user, password) = (section.optional("user"), section.optional("password"));
-    let url = section.required("url", "http://localhost:8081")?;
-    let settings = match &tls {
-        Some((config, _)) => config.clone()?.settings,
-        None => Config::default().settings,
-    };
-    let mut endpoint = Endpoint::new(&url.name()?, &settings)
-        .map_or_else(|problem| url.reject(problem, "give one http or https URL"), Some)?;
-    if let (Some((_, field)), true, false) = (tls, settings.security.tls, endpoint.is_tls()) {
-        field.refuse("the URL is not https", "change the URL, or remove this");
-    }
-    match (user, password) {
-        (Some(user), Some(password)) => endpoint = endpoint.login(&user.text()?, &password.text()?),
-        (Some(field), None) | (None, Some(field)) => {
-            field.refuse("needs both `user` and `password`", "add the other")
-        }
-        (None, None) => {}
-    }
-    Some(Arc::new(Registry::new(endpoint)))
-}
 
 /// A table whose cluster may be the input's, which is read later.
 pub(super) struct TableDraft<'a> {

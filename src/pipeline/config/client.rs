@@ -3,6 +3,8 @@
 use super::guarantee::{self, Role};
 use super::reader::{Field, Section};
 use crate::client::Config;
+use crate::client::internal::PropertyError;
+use crate::net::TlsOptions;
 use crate::pipeline::definition::Delivery;
 use crate::pipeline::records::{TOPIC_NAME_RULE, is_topic_name};
 
@@ -21,11 +23,12 @@ impl<'a> Client<'a> {
         Self { config: Config::default(), role, delivery, block, mistakes_before }
     }
 
-    /// Reads a `tls` block by itself, for a server that is not Kafka.
-    pub(super) fn tls_only(field: &Field<'a>) -> Option<Config> {
+    /// Reads a `tls` block by itself, for a server that is not Kafka. The inner `None` is a block
+    /// that switches TLS off.
+    pub(super) fn tls_only(field: &Field<'a>) -> Option<Option<TlsOptions>> {
         let mut client = Self::new(field.clone(), Role::Input, Delivery::AtLeastOnce);
-        client.config.settings.security.tls = field.map(|tls| client.tls(tls))?;
-        Some(client.config)
+        let enabled = field.map(|tls| client.tls(tls))?;
+        Some(enabled.then(|| client.config.tls_options()))
     }
 
     /// Reads the keys that make it a member of a group.
@@ -70,13 +73,7 @@ impl<'a> Client<'a> {
 
     pub(super) fn set(&mut self, field: &Field<'a>, property: &str, value: &str) {
         let mut changed = self.config.clone();
-        if let Err(error) = changed.apply(property, value) {
-            let error = error.to_string();
-            let (problem, hint) = match (error.split_once("; "), error.rsplit_once(": expected ")) {
-                (_, Some((problem, allowed))) => (problem, format!("expected {allowed}")),
-                (Some((problem, hint)), None) => (problem, hint.to_owned()),
-                (None, None) => (error.as_str(), "see docs/properties.md".to_owned()),
-            };
+        if let Err(PropertyError { problem, hint, .. }) = changed.apply(property, value) {
             return field.refuse(problem, hint);
         }
         if self.config.is_set(property) {
@@ -112,8 +109,8 @@ impl<'a> Client<'a> {
         if !is_sound || !self.config.is_set("bootstrap.servers") {
             return None;
         }
-        match self.config.resolve() {
-            Ok(_) => Some(self.config),
+        match self.config.validate() {
+            Ok(()) => Some(self.config),
             Err(error) => {
                 self.block.reject(error.to_string(), "see docs/pipelines.md for these keys")
             }

@@ -12,6 +12,7 @@ mod output;
 mod pipe;
 mod processors;
 mod reader;
+mod registry;
 mod scalar;
 #[cfg(test)]
 mod tests;
@@ -75,7 +76,7 @@ fn top_level(section: &mut Section<'_>) -> Option<Definition> {
     let delivery = delivery.unwrap_or(Delivery::AtLeastOnce);
     let registry = section.optional("schema_registry");
     section.field.reader.has_registry.set(registry.is_some());
-    let registry = registry.and_then(|field| field.map(catalog::registry));
+    let registry = registry.and_then(|field| field.map(registry::registry));
     let tables =
         section.optional("tables").map_or(Some(Vec::new()), |field| catalog::tables(&field));
     if let Some(drafts) = &tables {

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use granit_parser::{Event, Parser, ScalarStyle, Span};
 
 use super::diagnostic::{Diagnostic, Place};
+use crate::text::{self, InvalidText};
 
 /// The largest configuration, in bytes.
 pub(super) const MAX_SIZE: usize = 4 << 20;
@@ -47,29 +48,13 @@ pub(super) struct Entry {
 
 /// Decodes UTF-8, or UTF-16 as Windows tools write it, and makes every line end in `\n`.
 pub(super) fn decode(bytes: &[u8]) -> Result<String, Diagnostic> {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks::<2>();
-        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        let text = String::from_utf16(&units).ok().filter(|_| odd.is_empty());
-        text.ok_or_else(|| Diagnostic::new(None, "the text is not valid UTF-16"))
-    };
     if bytes.len() > MAX_SIZE {
         return Err(Diagnostic::new(None, "a configuration may be at most 4 MiB"));
     }
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [1..=0x7f, 0, ..] => wide(bytes, u16::from_le_bytes),
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let before = String::from_utf8_lossy(&bytes[..error.utf8_error().valid_up_to()]);
-            let line = before.matches('\n').count() + 1;
-            let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-            Diagnostic::new(Place { line, column }, "the text is not valid UTF-8")
-        }),
-    };
-    let text = text.map_err(|mistake| mistake.with_hint("save the file as UTF-8"))?;
-    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    text::decode(bytes).map_err(|InvalidText { encoding, line, column }| {
+        Diagnostic::new(Place { line, column }, format!("the text is not valid {encoding}"))
+            .with_hint("save the file as UTF-8")
+    })
 }
 
 /// Parses the one document in `text`.
