@@ -95,8 +95,10 @@ pub enum RunErrorKind {
     Input,
     /// The filter raised an error that it did not catch.
     Filter,
-    /// One of the [`Limits`] was passed.
+    /// One of the [`Limits`] was exceeded.
     Limit,
+    /// The engine panicked. That is a bug in kajaq, so the record must not be skipped as bad data.
+    Internal,
 }
 
 /// A record on which a filter failed. Its `Display` is the message alone.
@@ -153,7 +155,11 @@ impl RunError {
 
     #[cold]
     pub(super) fn limit(exceeded: Exceeded, limits: &Limits) -> Self {
-        Self::new(RunErrorKind::Limit, exceeded.describe(limits))
+        let kind = match exceeded {
+            Exceeded::Panic => RunErrorKind::Internal,
+            _ => RunErrorKind::Limit,
+        };
+        Self::new(kind, exceeded.describe(limits))
     }
 
     #[cold]

@@ -216,3 +216,21 @@ impl fmt::Debug for Filter {
         formatter.debug_tuple("Filter").field(&self.0.source).finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::jq::RunErrorKind;
+
+    #[test]
+    fn a_panic_is_an_internal_error_that_no_filter_can_catch() {
+        for interpret_only in [false, true] {
+            let builder = Filter::builder().interpret_only(interpret_only);
+            let filter = builder.compile("., (select(. == 1) | try _panic catch 0)").unwrap();
+            let mut output = Output::new();
+            assert_eq!(filter.run(b"1", &mut output).unwrap_err().kind(), RunErrorKind::Internal);
+            filter.run(b"2", &mut output).unwrap();
+            assert_eq!(Vec::from_iter(output.iter()), [b"2"]);
+        }
+    }
+}

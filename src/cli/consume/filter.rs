@@ -3,10 +3,11 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kajaq::client::MessageRef;
-use kajaq::jq::{Filter, Input, Output, RunError, RunErrorKind};
+use kajaq::jq::{Filter, Input, Output};
 use serde_json::json;
 
 use super::avro::Shown;
+use super::error::RecordError;
 use crate::cli::Failure;
 
 const VARIABLES: [&str; 8] =
@@ -57,10 +58,10 @@ impl RecordFilter {
     }
 
     /// A tombstone's value is `null` here. What the filter does not read is not looked at.
-    pub(super) fn run(&mut self, shown: Shown<'_>) -> Result<&Output, String> {
+    pub(super) fn run(&mut self, shown: Shown<'_>) -> Result<&Output, RecordError> {
         let message = shown.message;
         let key = shown.key.filter(|_| self.filter.reads_variable(KEY)).map(str::from_utf8);
-        let key = key.transpose().map_err(|_| "$key is not UTF-8")?;
+        let key = key.transpose().map_err(|_| RecordError::bad_data("$key is not UTF-8"))?;
         let headers = self.filter.reads_variable(HEADERS).then(|| headers_as_json(message));
         let value = shown.value.map_or(Input::Null, Input::Json);
         let variables = [
@@ -77,7 +78,7 @@ impl RecordFilter {
         ];
         self.results.clear();
         let outcome = self.filter.run_with(value, &variables, &mut self.results);
-        outcome.map(|()| &self.results).map_err(|error| describe(&error))
+        outcome.map(|()| &self.results).map_err(RecordError::from)
     }
 }
 
@@ -95,14 +96,4 @@ fn headers_as_json(message: MessageRef<'_>) -> String {
         }
     });
     format!("[{}]", objects.collect::<Vec<_>>().join(","))
-}
-
-fn describe(error: &RunError) -> String {
-    let mut message = error.to_string();
-    if error.kind() == RunErrorKind::Input {
-        return message;
-    }
-    message.extend(error.at().map(|at| format!("\n  at {at}")));
-    message.extend(error.hint().map(|hint| format!("\n  hint: {hint}")));
-    message
 }

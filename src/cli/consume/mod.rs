@@ -1,6 +1,7 @@
 //! `kajaq consume`
 
 mod avro;
+mod error;
 mod filter;
 mod format;
 mod printer;

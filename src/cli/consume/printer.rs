@@ -4,6 +4,7 @@ use kajaq::client::MessageRef;
 
 use super::Arguments;
 use super::avro::{Decoding, Shown};
+use super::error::RecordError;
 use super::filter::RecordFilter;
 use super::format::Layout;
 use crate::cli::Failure;
@@ -20,11 +21,6 @@ pub(super) struct Printer {
     /// How many more records are wanted. None are, once no one reads the output.
     room: u64,
     buffer: Vec<u8>,
-}
-
-struct Unprintable {
-    why: String,
-    is_bad_data: bool,
 }
 
 impl Printer {
@@ -48,7 +44,7 @@ impl Printer {
     pub(super) fn print(&mut self, slice: &Slice) -> Result<(), Failure> {
         let mut last = None;
         for message in slice.iter() {
-            if let Err(Unprintable { why, is_bad_data }) = self.render(message) {
+            if let Err(RecordError { message: why, is_bad_data }) = self.render(message) {
                 let place = format!("{} offset {}", slice.batch.partition(), message.offset());
                 if !is_bad_data {
                     self.write(last)?;
@@ -72,17 +68,14 @@ impl Printer {
         self.write(last)
     }
 
-    fn render(&mut self, message: MessageRef<'_>) -> Result<(), Unprintable> {
-        let shown = self.decoding.show(message).map_err(|error| Unprintable {
-            why: error.to_string(),
-            is_bad_data: error.is_bad_data(),
-        })?;
+    fn render(&mut self, message: MessageRef<'_>) -> Result<(), RecordError> {
+        let shown = self.decoding.show(message)?;
         let Some(filter) = &mut self.filter else {
             self.layout.write(shown, &mut self.buffer);
             self.room -= 1;
             return Ok(());
         };
-        let results = filter.run(shown).map_err(|why| Unprintable { why, is_bad_data: true })?;
+        let results = filter.run(shown)?;
         results.iter().for_each(|result| {
             self.layout.write(Shown { value: Some(result), ..shown }, &mut self.buffer)
         });

@@ -66,6 +66,8 @@ static GENERAL: &[Native] = &[
         report(&input, "");
         Ok(input)
     }),
+    #[cfg(test)]
+    define("_panic", 0, |_, _| panic!("a test called _panic")),
 ];
 
 /// Writes to standard error, which costs far more than a step.

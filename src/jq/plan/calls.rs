@@ -58,7 +58,8 @@ impl<'a> Planner<'a> {
 
     fn builtin(&mut self, name: &str, arguments: &'a [Expression], scope: &Scope<'a>) -> Planned {
         let arity = arguments.len();
-        if !name.starts_with('_') || scope.call_site.is_some() {
+        let is_private = name.starts_with('_') && !(cfg!(test) && name == "_panic");
+        if !is_private || scope.call_site.is_some() {
             if let Some(node) = self.shortcut(name, arguments, scope)? {
                 return Ok(node);
             }
