@@ -1,26 +1,22 @@
 //! The Kafka client.
 
 mod admin;
-pub(crate) mod backoff;
-pub(crate) mod cluster;
+mod backoff;
+mod cluster;
 pub(crate) mod config;
 pub(crate) mod connection;
-#[cfg_attr(
-    not(feature = "pipeline"),
-    allow(dead_code, unused_imports, reason = "its raw access serves pipelines and files")
-)]
-pub(crate) mod consumer;
+mod consumer;
 mod error;
 mod group;
 mod headers;
 #[allow(dead_code, unused_imports, reason = "each feature of the crate uses a part of it")]
 pub(crate) mod internal;
-pub(crate) mod partition;
+mod partition;
 mod pool;
 mod producer;
 pub(crate) mod security;
 mod statistics;
-pub(crate) mod sync;
+mod sync;
 mod topic_name;
 
 pub use admin::{

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use super::name::shown;
-use crate::client::sync::lock;
+use crate::client::internal::lock;
 
 /// Something that happened to one file. Control characters in `name` are escaped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

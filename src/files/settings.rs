@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Error;
 use crate::client::Config;
-use crate::client::config::file;
+use crate::client::internal::read_properties;
 
 /// A file of client properties that may also hold `topic`, `watchdir` and `outdir`.
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ impl Settings {
     pub fn load(config: Config, path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let mut settings = Self { config, topic: None, watch_directory: None, out_directory: None };
-        for line in file::read(path)? {
+        for line in read_properties(path)? {
             settings.apply(&line.name, &line.value).map_err(|mistake| {
                 Error::usage(format_args!("{}: line {}: {mistake}", path.display(), line.number))
             })?;
@@ -76,13 +76,13 @@ mod tests {
     #[test]
     fn a_file_from_windows_keeps_its_backslashes() {
         let text = "\u{feff}topic = scans\r\nwatchdir=C:\\new\\temp\\\r\n\
-                    outdir=\"\\\\host\\my share\"\r\nclient.id=x\r\n";
+                    outdir=\"\\\\host\\my share\"\r\ngroup.id=x\r\n";
         let wide: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for settings in [load(text).unwrap(), load(wide).unwrap()] {
             assert_eq!(settings.topic.unwrap(), "scans");
             assert_eq!(settings.watch_directory.unwrap().as_os_str(), r"C:\new\temp\");
             assert_eq!(settings.out_directory.unwrap().as_os_str(), r"\\host\my share");
-            assert_eq!(settings.config.settings.client_id, "x");
+            assert_eq!(settings.config.configured_group_id(), Some("x"));
         }
     }
 

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 use tokio::task::JoinError;
 
 use super::Error;
-use crate::client::sync::lock;
+use crate::client::internal::lock;
 
 /// Starts `work` on the blocking pool at once, and gives a future for its result.
 pub(super) fn blocking<T: Send + 'static>(

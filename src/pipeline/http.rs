@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 
 use super::error::Error;
 use super::monitor::Monitor;
-use crate::client::sync::Task;
+use crate::client::internal::Task;
 
 const MAX_REQUEST: usize = 32 << 10;
 const MAX_CONNECTIONS: usize = 256;

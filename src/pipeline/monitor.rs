@@ -9,7 +9,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::client::TopicPartition;
-use crate::client::sync::lock;
+use crate::client::internal::lock;
 
 /// A view of a pipeline, before, during and after its run. Cheap to clone.
 #[derive(Clone)]

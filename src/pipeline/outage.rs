@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::error::Error;
 use crate::client;
-use crate::client::backoff::Backoff;
+use crate::client::internal::Backoff;
 
 /// Repeats `attempt` for as long as it fails as in an outage, with a log line each time.
 pub(crate) async fn outlast<T, F: Future<Output = Result<T, client::Error>>>(

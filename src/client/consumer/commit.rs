@@ -10,8 +10,9 @@ use kajaq_protocol::messages::offset_fetch::{
 };
 use kajaq_protocol::{ErrorCode, Uuid};
 
+use super::Position;
 use super::offsets::in_order;
-use super::run::Epoch;
+use super::run::AssignmentId;
 use super::shared::Shared;
 use super::table::{Source, Table};
 use crate::client::cluster::Lane;
@@ -21,8 +22,8 @@ use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
 /// The last version of OffsetCommit and OffsetFetch that names topics.
 const LAST_WITH_NAMES: i16 = 9;
 
-/// An offset to store, and the epoch in which it was read, if it was read by this consumer.
-pub(super) type Claim = (Option<Epoch>, Commit);
+/// An offset to store, and the assignment in which it was read, if it was read by this consumer.
+pub(super) type Claim = (Option<AssignmentId>, Commit);
 
 impl Shared {
     /// Commits what the application has marked as done.
@@ -30,7 +31,7 @@ impl Shared {
         let marks = |table: &Table| {
             let marks = table.partitions.iter().filter_map(|(name, partition)| {
                 let offset = partition.cursor.as_ref()?.uncommitted()?;
-                Some((Some(partition.epoch), Commit::new(name.clone(), offset)))
+                Some((Some(partition.assignment), Commit::new(name.clone(), offset)))
             });
             Ok(marks.collect())
         };
@@ -38,17 +39,22 @@ impl Shared {
     }
 
     /// Commits offsets that the application names. In a group, their partitions must stay assigned.
-    pub async fn commit_exactly(&self, offsets: &[Commit]) -> Result<(), Error> {
+    pub async fn commit_offsets(&self, offsets: &[Commit]) -> Result<(), Error> {
+        for commit in offsets {
+            Position::Offset(commit.offset)
+                .check()
+                .map_err(|error| error.context(&commit.partition))?;
+        }
         let claims: Vec<Claim> = {
             let table = self.table();
-            let epoch = |commit: &Commit| {
-                table.partitions.get(&commit.partition).map(|partition| partition.epoch)
+            let assignment = |commit: &Commit| {
+                table.partitions.get(&commit.partition).map(|partition| partition.assignment)
             };
-            offsets.iter().map(|commit| (epoch(commit), commit.clone())).collect()
+            offsets.iter().map(|commit| (assignment(commit), commit.clone())).collect()
         };
         let check = |table: &Table| {
-            let is_stale = |(epoch, commit): &&Claim| match epoch {
-                Some(epoch) => !table.is_current(&commit.partition, *epoch),
+            let is_stale = |(assignment, commit): &&Claim| match assignment {
+                Some(assignment) => !table.is_current(&commit.partition, *assignment),
                 None => table.source == Source::Group,
             };
             match claims.iter().find(is_stale) {
@@ -119,11 +125,11 @@ impl Shared {
 
         let (mut stored, mut failure) = (Vec::new(), None);
         let mut table = self.table();
-        for ((epoch, commit), outcome) in claims.iter().zip(outcomes) {
+        for ((assignment, commit), outcome) in claims.iter().zip(outcomes) {
             match outcome {
                 Ok(()) => {
-                    if let Some(cursor) =
-                        epoch.and_then(|epoch| table.cursor(&commit.partition, epoch))
+                    if let Some(cursor) = assignment
+                        .and_then(|assignment| table.cursor(&commit.partition, assignment))
                     {
                         cursor.note_commit(commit.offset);
                     }
@@ -225,7 +231,7 @@ fn commit_request(table: &Table, group_id: &str, claims: &[Claim]) -> OffsetComm
     let entries = claims.iter().map(|(_, commit)| {
         let partition = table.partitions.get(&commit.partition);
         let cursor = partition.and_then(|partition| partition.cursor.as_ref());
-        // Only what was read in this epoch has a known leader epoch.
+        // Only what was read in this assignment has a known leader epoch.
         let cursor =
             cursor.filter(|cursor| (cursor.start..=cursor.fetched).contains(&commit.offset));
         let entry = OffsetCommitRequestPartition {

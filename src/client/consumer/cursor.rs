@@ -1,4 +1,4 @@
-//! The offsets of one partition in one epoch: fetched, handed out, done and committed.
+//! The offsets of one partition in one assignment: fetched, handed out, done and committed.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ const LEADER_EPOCHS_KEPT: usize = 16;
 
 #[derive(Debug)]
 pub(super) struct Cursor {
-    /// Where the epoch began.
+    /// Where the assignment began.
     pub start: i64,
     /// The next offset to fetch.
     pub fetched: i64,

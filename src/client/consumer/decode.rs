@@ -7,7 +7,7 @@ use bytes::Bytes;
 use kajaq_protocol::batch::{RecordRef, WireHeaders};
 use kajaq_protocol::compression::Codec;
 
-use super::run::{Reader, Run, RunBatch};
+use super::run::{BatchReader, Run, RunBatch};
 use crate::client::Error;
 use crate::client::sync::lock;
 
@@ -114,7 +114,7 @@ impl Drop for Decoded {
 
 #[derive(Debug, Default)]
 pub(super) struct Decoder {
-    reader: Reader,
+    reader: BatchReader,
     spares: Arc<Mutex<Vec<Buffers>>>,
 }
 

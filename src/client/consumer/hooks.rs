@@ -7,10 +7,12 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::Consumer;
-use super::raw::Event;
+use super::event::Event;
+use super::member::RebalanceListener;
 use super::shared::Shared;
 use super::table::Table;
 use crate::client::TopicPartition;
+use crate::client::sync::Task;
 
 /// What the application does when partitions come and go. Each method does nothing by default.
 ///
@@ -57,7 +59,13 @@ pub(super) struct NoHooks;
 
 impl RebalanceHooks for NoHooks {}
 
-pub(super) async fn run(
+/// Starts the task that calls `hooks`, which ends when the listener is dropped.
+pub(super) fn spawn(shared: &Arc<Shared>, hooks: impl RebalanceHooks) -> RebalanceListener {
+    let (events, receiver) = mpsc::unbounded_channel();
+    RebalanceListener::Hooks { events, _task: Task::spawn(run(shared.clone(), hooks, receiver)) }
+}
+
+async fn run(
     shared: Arc<Shared>,
     hooks: impl RebalanceHooks,
     mut events: mpsc::UnboundedReceiver<Event>,
@@ -74,7 +82,7 @@ pub(super) async fn run(
         let mut call = JoinSet::new();
         call.spawn(call_hook(
             hooks.clone(),
-            Consumer { shared: shared.clone(), _owner: None },
+            Consumer { shared: shared.clone(), _close_on_drop: None },
             event.clone(),
         ));
         if let Some(Err(error)) = call.join_next().await {

@@ -7,58 +7,50 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::budget::Budget;
-use super::hooks::{self, RebalanceHooks};
-use super::member::{Command, Member};
+use super::locator;
+use super::member::{Command, Member, RebalanceListener};
+use super::policy::{ClosePolicy, Policies};
 use super::queue::Queue;
 use super::shared::Shared;
-use super::{Consumer, locator};
 use crate::client::cluster::Cluster;
+use crate::client::config::Settings;
 use crate::client::sync::Task;
-use crate::client::{Config, Error, ErrorKind};
+use crate::client::{Error, ErrorKind};
 
 /// How long a member tries to say that it leaves, once it has nothing to commit.
 const FAREWELL: Duration = Duration::from_secs(2);
 
 /// Closes the consumer when the application's last handle is dropped.
-pub(super) struct Owner(Arc<Shared>);
+pub(super) struct CloseOnDrop(Arc<Shared>);
 
-impl Drop for Owner {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.0.closing.notify_one();
     }
 }
 
-/// Connects a consumer, which is raw if it is given a budget.
+/// Connects a consumer and starts its tasks. `listener` is called only if it has a group.
 pub(super) async fn start(
-    config: &Config,
-    budget: Option<Budget>,
-    hooks: impl RebalanceHooks,
-) -> Result<Consumer, Error> {
-    let cluster = Cluster::connect(config.resolve()?).await?;
-    let raw = budget.is_some();
-    let budget = budget.unwrap_or_else(|| Budget::new(cluster.settings().queued_bytes));
+    settings: Arc<Settings>,
+    policies: Policies,
+    budget: Budget,
+    listener: impl FnOnce(&Arc<Shared>) -> RebalanceListener,
+) -> Result<(Arc<Shared>, Arc<CloseOnDrop>), Error> {
+    let cluster = Cluster::connect(settings).await?;
     let (commands, command_receiver) = mpsc::unbounded_channel();
-    let shared = Arc::new(Shared::new(cluster, budget, raw, commands));
+    let shared = Arc::new(Shared::new(cluster, budget, policies, commands));
 
     let locator = Task::spawn(locator::run(shared.clone()));
-    let mut group = Vec::new();
-    if let Some(group_id) = &shared.settings.group_id {
-        let (events, event_receiver) = mpsc::unbounded_channel();
-        group
-            .push(Task::spawn(Member::new(shared.clone(), group_id, events).run(command_receiver)));
-        group.push(Task::spawn(hooks::run(shared.clone(), hooks, event_receiver)));
-    }
-    tokio::spawn(supervise(shared.clone(), locator, group));
-    Ok(Consumer { _owner: Some(Arc::new(Owner(shared.clone()))), shared })
+    let member = shared.settings.group_id.as_ref().map(|group_id| {
+        Task::spawn(Member::new(shared.clone(), group_id, listener(&shared)).run(command_receiver))
+    });
+    tokio::spawn(supervise(shared.clone(), locator, member));
+    Ok((shared.clone(), Arc::new(CloseOnDrop(shared))))
 }
 
 impl Shared {
-    fn commits_by_itself(&self) -> bool {
-        !self.raw && self.settings.auto_commit && self.settings.group_id.is_some()
-    }
-
     pub async fn commit_before_letting_go(&self) {
-        if self.commits_by_itself()
+        if self.policies.auto_commit.is_some()
             && let Err(error) = self.commit_marks().await
         {
             tracing::warn!("some records will be read again by their next owner: {error}");
@@ -86,19 +78,19 @@ impl Drop for Finish {
     }
 }
 
-async fn supervise(shared: Arc<Shared>, locator: Task, _group: Vec<Task>) {
+async fn supervise(shared: Arc<Shared>, locator: Task, _member: Option<Task>) {
     let mut finish = Finish(shared.clone(), Err(Error::closed()));
     tokio::select! {
         () = shared.closing.notified() => {}
-        () = commit_periodically(&shared), if shared.commits_by_itself() => {}
+        () = commit_periodically(&shared) => {}
     }
     drop(locator);
     stop_delivery(&shared);
 
     let (limit, mut outcome) = (shared.settings.request_timeout, Ok(()));
-    if !shared.raw {
+    if shared.policies.close == ClosePolicy::Revoke {
         let in_good_order = async {
-            if shared.commits_by_itself() {
+            if shared.policies.auto_commit.is_some() {
                 let late = format!("the last commit was not confirmed within {limit:?}");
                 outcome = Err(Error::new(ErrorKind::Timeout, late));
                 outcome = shared.commit_marks().await;
@@ -121,9 +113,11 @@ fn stop_delivery(shared: &Shared) {
     shared.activity.changed.notify_waiters();
 }
 
+/// Never returns.
 async fn commit_periodically(shared: &Shared) {
+    let Some(interval) = shared.policies.auto_commit else { return std::future::pending().await };
     loop {
-        sleep(shared.settings.auto_commit_interval).await;
+        sleep(interval).await;
         match shared.commit_marks().await {
             Ok(()) => {}
             Err(error) if error.is_retriable() => {

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use regex_lite::Regex;
 use tokio::sync::{mpsc, oneshot};
 
+use super::event::{Event, Rebalance};
 use super::exchange::{exchange, topics_in, trouble};
 use super::outage::Outage;
-use super::raw::{Event, Rebalance};
 use super::shared::{Shared, sleep_until};
 use super::table::Source;
 use crate::client::group::{self, Action, Change, Membership, Response};
+use crate::client::sync::Task;
 
 /// The watchdog looks this often within `max.poll.interval.ms`.
 const LOOKS_PER_INTERVAL: u32 = 16;
@@ -35,14 +36,21 @@ pub(super) enum Command {
     Applied(Change),
 }
 
+/// How the application is told of rebalances.
+pub(super) enum RebalanceListener {
+    /// By a task that calls its hooks.
+    Hooks { events: mpsc::UnboundedSender<Event>, _task: Task },
+    /// By events in the queue, in order with the records.
+    Queue,
+}
+
 type Exchange = Pin<Box<dyn Future<Output = Response> + Send>>;
 
 pub(super) struct Member {
     shared: Arc<Shared>,
     machine: Box<dyn Membership>,
     subscription: Option<Subscription>,
-    /// Takes the rebalances of a consumer that is not raw.
-    hooks: mpsc::UnboundedSender<Event>,
+    listener: RebalanceListener,
     in_flight: Option<Exchange>,
     waiting_to_leave: Vec<oneshot::Sender<()>>,
     /// When to ask again for a topic that is missing.
@@ -61,12 +69,12 @@ fn now() -> Instant {
 }
 
 impl Member {
-    pub fn new(shared: Arc<Shared>, group_id: &str, hooks: mpsc::UnboundedSender<Event>) -> Self {
+    pub fn new(shared: Arc<Shared>, group_id: &str, listener: RebalanceListener) -> Self {
         Self {
             machine: group::membership(&shared.settings, group_id),
             shared,
             subscription: None,
-            hooks,
+            listener,
             in_flight: None,
             waiting_to_leave: Vec::new(),
             refresh_at: None,
@@ -88,7 +96,9 @@ impl Member {
                 self.shared.cluster.refresh();
             }
             self.act();
-            let look_at = (!self.shared.raw && !self.machine.has_left()).then_some(self.look_at);
+            let is_timed =
+                self.shared.policies.max_poll_interval.is_some() && !self.machine.has_left();
+            let look_at = is_timed.then_some(self.look_at);
             let deadline =
                 [self.machine.deadline(), self.refresh_at, look_at].into_iter().flatten().min();
             tokio::select! {
@@ -129,10 +139,8 @@ impl Member {
 
     /// Leaves the group when the application stops asking for records, and rejoins when it resumes.
     fn watch_application(&mut self) {
-        let (now, limit) = (now(), self.shared.settings.max_poll_interval);
-        if self.shared.raw {
-            return;
-        }
+        let Some(limit) = self.shared.policies.max_poll_interval else { return };
+        let now = now();
         self.look_at = now + (limit / LOOKS_PER_INTERVAL).max(Duration::from_millis(1));
         if self.shared.activity.take_asked() {
             self.seen = now;
@@ -212,11 +220,11 @@ impl Member {
                     Action::Change(change) => {
                         table.begin(&change);
                         let event = announce(&shared, change, table.closed);
-                        if !shared.raw {
-                            // Dropping the event applies it, so a failure to send loses nothing.
-                            let _ = self.hooks.send(event);
-                        } else if !table.closed {
-                            table.queue.push(event);
+                        // Dropping the event applies it, so one that nobody takes loses nothing.
+                        match &self.listener {
+                            RebalanceListener::Hooks { events, .. } => drop(events.send(event)),
+                            RebalanceListener::Queue if table.closed => drop(event),
+                            RebalanceListener::Queue => table.queue.push(event),
                         }
                     }
                     Action::Fail(error) => {

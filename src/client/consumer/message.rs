@@ -8,7 +8,7 @@ use kajaq_protocol::batch::RecordRef;
 
 use super::decode::Decoded;
 use super::progress::{Activity, Progress};
-use super::run::Epoch;
+use super::run::AssignmentId;
 use crate::client::{Headers, TopicPartition};
 
 /// Consecutive records of one partition; never none. Clones share the bytes.
@@ -17,7 +17,7 @@ pub struct Batch(pub(super) Arc<Contents>);
 
 pub(super) struct Contents {
     pub partition: TopicPartition,
-    pub epoch: Epoch,
+    pub assignment: AssignmentId,
     pub progress: Arc<Progress>,
     decoded: Decoded,
     activity: Arc<Activity>,
@@ -33,13 +33,13 @@ impl Drop for Contents {
 impl Batch {
     pub(super) fn new(
         partition: TopicPartition,
-        epoch: Epoch,
+        assignment: AssignmentId,
         decoded: Decoded,
         progress: Arc<Progress>,
         activity: Arc<Activity>,
     ) -> Self {
         progress.held.fetch_add(1, SeqCst);
-        Self(Arc::new(Contents { partition, epoch, progress, decoded, activity }))
+        Self(Arc::new(Contents { partition, assignment, progress, decoded, activity }))
     }
 
     /// Where the records are from.

@@ -1,5 +1,8 @@
 //! The consumer.
 //!
+//! [`Consumer`] and `RawConsumer` are two interfaces to one [`Shared`], and
+//! [`Policies`] lists where they differ.
+//!
 //! One [`table::Table`] holds the state of every partition and the queue of fetched runs. It does
 //! no I/O, and is locked per fetch or batch, never per record. Tasks drive it: the `locator` finds
 //! leaders and offsets, a `fetcher` per broker fills the queue, and the `member` takes part in
@@ -9,6 +12,7 @@ mod budget;
 mod commit;
 mod cursor;
 mod decode;
+mod event;
 mod exchange;
 mod fetcher;
 mod hooks;
@@ -17,10 +21,13 @@ mod locator;
 mod member;
 mod message;
 mod offsets;
+mod operations;
 mod outage;
 mod partition;
+mod policy;
 mod progress;
 mod queue;
+#[allow(dead_code, reason = "each feature of the crate uses a part of the internal API")]
 mod raw;
 mod receive;
 mod run;
@@ -31,23 +38,21 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use regex_lite::Regex;
-
 pub(crate) use self::budget::Budget;
+pub(crate) use self::event::{Event, Rebalance};
 pub use self::hooks::RebalanceHooks;
-use self::member::{Command, Subscription};
+use self::lifecycle::CloseOnDrop;
+use self::member::Command;
 pub use self::message::{Batch, BatchIntoIter, BatchIter, Message, MessageRef};
-use self::partition::Hold;
-pub(crate) use self::raw::{Event, Rebalance};
-pub(crate) use self::run::{Epoch, Reader, Run};
+use self::policy::Policies;
+pub(crate) use self::raw::RawConsumer;
+pub(crate) use self::run::{AssignmentId, BatchReader, Run};
 use self::shared::Shared;
 pub use self::stream::MessageStream;
-use self::table::{Source, Table};
-use super::topic_name::check_topic_name;
+use self::table::Source;
 use super::{Commit, Config, Error, ErrorKind, GroupMetadata, Statistics, TopicPartition};
 
 /// A place in a partition.
@@ -114,7 +119,7 @@ pub struct Watermarks {
 pub struct Consumer {
     shared: Arc<Shared>,
     /// Absent in the handle that hooks get, which must not keep the consumer open.
-    _owner: Option<Arc<lifecycle::Owner>>,
+    _close_on_drop: Option<Arc<CloseOnDrop>>,
 }
 
 impl Consumer {
@@ -125,7 +130,12 @@ impl Consumer {
 
     /// As [`connect`](Self::connect), with `hooks` to be called in rebalances.
     pub async fn connect_with(config: &Config, hooks: impl RebalanceHooks) -> Result<Self, Error> {
-        lifecycle::start(config, None, hooks).await
+        let settings = config.resolve()?;
+        let (policies, budget) =
+            (Policies::from_settings(&settings), Budget::new(settings.queued_bytes));
+        let listener = |shared: &_| hooks::spawn(shared, hooks);
+        let (shared, guard) = lifecycle::start(settings, policies, budget, listener).await?;
+        Ok(Self { shared, _close_on_drop: Some(guard) })
     }
 
     /// Joins the group `group.id` to read `topics`, in place of any earlier subscription. A topic
@@ -134,34 +144,13 @@ impl Consumer {
         &self,
         topics: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<(), Error> {
-        let topics: BTreeSet<String> = topics.into_iter().map(Into::into).collect();
-        if topics.is_empty() {
-            return Err(Error::new(ErrorKind::Usage, "a subscription needs at least one topic"));
-        }
-        topics.iter().try_for_each(|name| check_topic_name(name))?;
-        self.shared.cluster.track(&topics);
-        self.join(Subscription::Topics(topics))
+        self.shared.subscribe(topics.into_iter().map(Into::into).collect())
     }
 
     /// As [`subscribe`](Self::subscribe), to every topic whose whole name matches `regex`, but for
     /// Kafka's internal ones. New topics are noticed within `topic.metadata.refresh.interval.ms`.
     pub fn subscribe_pattern(&self, regex: &str) -> Result<(), Error> {
-        // On its own first, so that a stray parenthesis cannot escape the anchors.
-        let pattern = Regex::new(regex).and_then(|_| Regex::new(&format!("^(?:{regex})$")));
-        let invalid = |error| {
-            Error::new(ErrorKind::Usage, format_args!("{regex:?} is not a valid pattern: {error}"))
-        };
-        self.join(Subscription::Pattern(pattern.map_err(invalid)?))
-    }
-
-    fn join(&self, subscription: Subscription) -> Result<(), Error> {
-        self.shared.group_id().map_err(|error| error.context("cannot subscribe"))?;
-        self.shared.update(|table| {
-            choose_source(table, Source::Group)?;
-            table.failure = None;
-            self.shared.command(Command::Subscribe(subscription));
-            Ok(())
-        })
+        self.shared.subscribe_pattern(regex)
     }
 
     /// Reads these partitions from these positions, in place of any that were assigned before,
@@ -171,18 +160,7 @@ impl Consumer {
         &self,
         partitions: impl IntoIterator<Item = (TopicPartition, Position)>,
     ) -> Result<(), Error> {
-        let partitions: Vec<_> = partitions.into_iter().collect();
-        for (name, position) in &partitions {
-            check_topic_name(name.topic())?;
-            position.check().map_err(|error| error.context(name))?;
-        }
-        self.shared.cluster.track(partitions.iter().map(|(name, _)| name.topic()));
-        self.shared.update(|table| {
-            choose_source(table, Source::Assigned)?;
-            table.remove_all();
-            partitions.iter().for_each(|(name, position)| table.add(name, Hold::Owned, *position));
-            Ok(())
-        })
+        self.shared.assign(partitions.into_iter().collect())
     }
 
     /// Gives up every partition as in a rebalance, and leaves the group if it is in one. It waits
@@ -206,7 +184,7 @@ impl Consumer {
 
     /// The partitions that it holds now, in order.
     pub fn assignment(&self) -> Vec<TopicPartition> {
-        self.shared.table().partitions.keys().cloned().collect()
+        self.shared.assignment()
     }
 
     /// Waits for the next records. They are checked and decompressed in this call. Cancel-safe.
@@ -216,7 +194,7 @@ impl Consumer {
     /// meanwhile, and no record is skipped.
     pub async fn recv(&self) -> Result<Batch, Error> {
         let _waiting = self.shared.activity.enter();
-        self.next_with(|| self.take_batch()).await
+        self.shared.next_with(|| self.take_batch()).await
     }
 
     /// The same records as [`recv`](Self::recv) gives, one at a time.
@@ -226,30 +204,18 @@ impl Consumer {
 
     /// Moves an assigned partition. No record that was fetched before is handed out afterwards.
     pub fn seek(&self, partition: &TopicPartition, to: Position) -> Result<(), Error> {
-        let to = to.check()?;
-        let is_assigned = self
-            .shared
-            .update(|table| table.change(partition, |each, context| each.restart(to, context)));
-        if is_assigned { Ok(()) } else { Err(commit::not_assigned(partition)) }
+        self.shared.seek(partition, to)
     }
 
     /// Hands out no more records of `partitions` until they are resumed or reassigned. Those
     /// that are not assigned are ignored.
     pub fn pause(&self, partitions: &[TopicPartition]) {
-        self.set_paused(partitions, true);
+        self.shared.set_paused(partitions, true);
     }
 
     /// Undoes [`pause`](Self::pause).
     pub fn resume(&self, partitions: &[TopicPartition]) {
-        self.set_paused(partitions, false);
-    }
-
-    fn set_paused(&self, partitions: &[TopicPartition], paused: bool) {
-        self.shared.update(|table| {
-            for name in partitions {
-                table.change(name, |partition, context| partition.set_paused(paused, context));
-            }
-        });
+        self.shared.set_paused(partitions, false);
     }
 
     /// The next offset that [`recv`](Self::recv) hands out, once that is known.
@@ -277,12 +243,7 @@ impl Consumer {
     /// Commits these offsets, whatever has been marked. A subscriber must hold their partitions.
     /// If cancelled, it may still take effect.
     pub async fn commit_offsets(&self, offsets: &[Commit]) -> Result<(), Error> {
-        for commit in offsets {
-            Position::Offset(commit.offset)
-                .check()
-                .map_err(|error| error.context(&commit.partition))?;
-        }
-        self.shared.commit_exactly(offsets).await
+        self.shared.commit_offsets(offsets).await
     }
 
     /// The group's offsets for any `partitions`, in their order. It waits for transactions that
@@ -291,10 +252,7 @@ impl Consumer {
         &self,
         partitions: &[TopicPartition],
     ) -> Result<Vec<Option<Commit>>, Error> {
-        let attempt = || async {
-            self.shared.read_committed_offsets(partitions).await?.into_iter().collect()
-        };
-        self.shared.persist("reading committed offsets", attempt).await
+        self.shared.committed(partitions).await
     }
 
     /// The ends of any `partitions`, in their order. Cancel-safe.
@@ -302,16 +260,7 @@ impl Consumer {
         &self,
         partitions: &[TopicPartition],
     ) -> Result<Vec<Watermarks>, Error> {
-        // The ends only ever rise, so this order keeps `low <= high` and `stable <= high`.
-        let low = self.list_offsets(partitions, offsets::EARLIEST, false).await?;
-        let stable = self.list_offsets(partitions, offsets::LATEST, true).await?;
-        let high = self.list_offsets(partitions, offsets::LATEST, false).await?;
-        Ok(low
-            .into_iter()
-            .zip(stable)
-            .zip(high)
-            .map(|((low, stable), high)| Watermarks { low, high, stable })
-            .collect())
+        self.shared.watermarks(partitions).await
     }
 
     /// The offset of the first record at or after `millis` since 1970, if there is one, in each
@@ -322,31 +271,15 @@ impl Consumer {
         millis: i64,
     ) -> Result<Vec<Option<i64>>, Error> {
         let offsets = self
+            .shared
             .list_offsets(partitions, millis.max(0), self.shared.settings.read_committed)
             .await?;
         Ok(offsets.into_iter().map(|offset| (offset >= 0).then_some(offset)).collect())
     }
 
-    async fn list_offsets(
-        &self,
-        partitions: &[TopicPartition],
-        time: i64,
-        stable: bool,
-    ) -> Result<Vec<i64>, Error> {
-        let attempt = || offsets::list_anywhere(&self.shared.cluster, partitions, time, stable);
-        self.shared.persist("listing offsets", attempt).await
-    }
-
     /// The partitions that `topic` has now. Cancel-safe.
     pub async fn partitions(&self, topic: &str) -> Result<Vec<TopicPartition>, Error> {
-        check_topic_name(topic)?;
-        self.shared.cluster.track([topic]);
-        let metadata =
-            self.shared.persist("reading metadata", || self.shared.cluster.fresh()).await?;
-        let topic = metadata.topic(topic)?;
-        Ok((0..topic.partitions.len() as i32)
-            .map(|index| TopicPartition::new(topic.name.clone(), index))
-            .collect())
+        self.shared.partitions(topic).await
     }
 
     /// What a transaction needs to commit this consumer's offsets. There is none without a
@@ -364,27 +297,8 @@ impl Consumer {
     /// ends every clone, within `request.timeout.ms` and two seconds. An error is about that
     /// commit. If cancelled, closing goes on in the background.
     pub async fn close(&self) -> Result<(), Error> {
-        self.shared.update(|table| table.closed = true);
-        self.shared.closing.notify_one();
-        let mut closed = self.shared.closed.subscribe();
-        let outcome =
-            closed.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
-        outcome.unwrap_or(Ok(()))
+        self.shared.close().await
     }
-}
-
-fn choose_source(table: &mut Table, source: Source) -> Result<(), Error> {
-    if table.closed {
-        return Err(Error::closed());
-    }
-    if ![Source::Nowhere, source].contains(&table.source) {
-        return Err(Error::new(
-            ErrorKind::Usage,
-            "a consumer cannot both subscribe and assign; unsubscribe first",
-        ));
-    }
-    table.source = source;
-    Ok(())
 }
 
 impl fmt::Debug for Consumer {

@@ -6,9 +6,10 @@ use kajaq_protocol::{ErrorCode, Uuid};
 
 use super::Position;
 use super::cursor::Cursor;
+use super::event::Event;
+use super::policy::{DeliveryPolicy, Policies, ResetPolicy};
 use super::queue::Queue;
-use super::raw::Event;
-use super::run::Epoch;
+use super::run::AssignmentId;
 use super::session::{Answer, Want};
 use crate::client::cluster::{BrokerId, Metadata};
 use crate::client::config::Settings;
@@ -22,8 +23,7 @@ const FAILURES_PER_WARNING: u64 = 60;
 pub(super) struct Context<'a> {
     pub settings: &'a Settings,
     pub queue: &'a mut Queue,
-    /// Whether the application takes raw runs. It then hears of each epoch, and no offset is ever skipped.
-    pub raw: bool,
+    pub policies: &'a Policies,
     pub now: Instant,
     /// Set when what is to be fetched or looked up has changed, other than by advancing.
     pub changed: bool,
@@ -53,7 +53,7 @@ pub(super) struct Inquiry {
     pub partition: TopicPartition,
     pub question: Question,
     pub leader: Leader,
-    epoch: Epoch,
+    assignment: AssignmentId,
 }
 
 #[derive(Debug)]
@@ -73,7 +73,7 @@ pub(super) struct Leader {
 #[derive(Debug)]
 pub(super) struct Partition {
     name: TopicPartition,
-    pub epoch: Epoch,
+    pub assignment: AssignmentId,
     pub hold: Hold,
     paused: bool,
     pub topic_id: Uuid,
@@ -83,9 +83,9 @@ pub(super) struct Partition {
     retry_at: Option<Instant>,
     /// Since the last successful fetch.
     failures: u64,
-    /// Where this epoch is to begin, and the latest offset at which it may.
+    /// Where this assignment is to begin, and the latest offset at which it may.
     goal: (Position, i64),
-    /// Where the first epoch began, which stands in for a missing commit after a rewind.
+    /// Where the first assignment began, which stands in for a missing commit after a rewind.
     origin: Option<i64>,
     /// Absent until the goal's offset is known.
     pub cursor: Option<Cursor>,
@@ -99,7 +99,7 @@ impl Partition {
     pub fn new(name: TopicPartition, hold: Hold) -> Self {
         Self {
             name,
-            epoch: Epoch::new(),
+            assignment: AssignmentId::new(),
             hold,
             paused: false,
             topic_id: Uuid::ZERO,
@@ -115,11 +115,11 @@ impl Partition {
         }
     }
 
-    /// Begins a new epoch, which makes every reply and mark of the old one void.
+    /// Begins a new assignment, which makes every reply and mark of the old one void.
     pub fn restart(&mut self, to: Position, context: &mut Context<'_>) {
         context.queue.forget(&self.name);
         context.changed = true;
-        self.epoch = Epoch::new();
+        self.assignment = AssignmentId::new();
         self.goal = (to, i64::MAX);
         (self.cursor, self.retry_at, self.agreed_with) = (None, None, -1);
         if let Position::Offset(offset) = to {
@@ -136,11 +136,13 @@ impl Partition {
         self.cursor = Some(Cursor::new(start, leader_epoch, commit_start));
         self.origin.get_or_insert(start);
         context.changed = true;
-        if context.raw && self.hold != Hold::Leaving {
+        if context.policies.delivery == DeliveryPolicy::RecordsAndStarts
+            && self.hold != Hold::Leaving
+        {
             let partition = self.name.clone();
             context.queue.push(Event::Started {
                 partition,
-                epoch: self.epoch,
+                assignment: self.assignment,
                 offset: start,
                 committed,
             });
@@ -242,7 +244,12 @@ impl Partition {
                 is_doubtful.then_some(Question::EpochEnd(last))?
             }
         };
-        Some(Inquiry { partition: self.name.clone(), question, leader, epoch: self.epoch })
+        Some(Inquiry {
+            partition: self.name.clone(),
+            question,
+            leader,
+            assignment: self.assignment,
+        })
     }
 
     /// The question to ask now, if there is one that has not been asked.
@@ -271,7 +278,9 @@ impl Partition {
                 self.begin(commit.offset, Some(commit), context)
             }
             Ok(Finding::Committed(None)) => match (self.origin, reset_position(context.settings)) {
-                (Some(origin), _) if context.raw => self.begin(origin, None, context),
+                (Some(origin), _) if context.policies.reset == ResetPolicy::NeverSkip => {
+                    self.begin(origin, None, context)
+                }
                 (_, Some(position)) => self.goal.0 = position,
                 (_, None) => {
                     let message = format!(
@@ -301,15 +310,16 @@ impl Partition {
             tracing::warn!("{message}");
             return self.step_back(i64::MAX, context);
         }
-        if !context.raw && context.settings.offset_reset == OffsetReset::Error {
-            return self.fail(Error::new(ErrorKind::OffsetOutOfRange, message), context);
-        }
+        let restart_at = match (context.policies.reset, context.settings.offset_reset) {
+            // A restart cancels the runs under way, so it must not begin after any of them.
+            (ResetPolicy::NeverSkip, _) => Position::Committed,
+            (ResetPolicy::AutoOffsetReset, OffsetReset::Error) => {
+                return self.fail(Error::new(ErrorKind::OffsetOutOfRange, message), context);
+            }
+            (ResetPolicy::AutoOffsetReset, _) => Position::Offset(end),
+        };
         tracing::warn!("{message}; reading on from there");
-        // A new epoch cancels the runs under way, so it must not start behind any of them.
-        self.restart(
-            if context.raw { Position::Committed } else { Position::Offset(end) },
-            context,
-        );
+        self.restart(restart_at, context);
         self.goal.1 = end;
     }
 
@@ -321,7 +331,7 @@ impl Partition {
         }
         let want = Want {
             topic_id: self.topic_id,
-            epoch: self.epoch,
+            assignment: self.assignment,
             offset: cursor.fetched,
             leader_epoch: leader.epoch,
         };
@@ -376,7 +386,9 @@ impl Partition {
             return self.back_off(context);
         }
         let place = format!("cannot read {} at offset {}", self.name, cursor.fetched);
-        match reset_position(context.settings).filter(|_| !context.raw) {
+        match reset_position(context.settings)
+            .filter(|_| context.policies.reset == ResetPolicy::AutoOffsetReset)
+        {
             Some(position) => {
                 tracing::warn!(
                     "{place}, which is not in the log; auto.offset.reset moves on to {position:?}"

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use tokio::sync::Notify;
 
-/// How far the application has got in one epoch of one partition.
+/// How far the application has got in one assignment of one partition.
 #[derive(Debug)]
 pub(super) struct Progress {
     /// Everything before this offset is done.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::raw::Event;
+use super::event::Event;
 use super::run::Run;
 use crate::client::{Error, TopicPartition};
 
@@ -78,7 +78,7 @@ impl Queue {
         });
     }
 
-    /// Drops all that belongs to a partition's current epoch.
+    /// Drops all that belongs to a partition's current assignment.
     pub fn forget(&mut self, name: &TopicPartition) {
         self.discard(name);
         self.items.retain(|item| !matches!(item, Item::Event(Event::Started { partition, .. }) if partition == name));

@@ -1,103 +1,67 @@
-//! The consumer as a pipeline uses it: rebalances and undecoded runs in one ordered sequence.
+//! The consumer that gives rebalances and undecoded runs of records in one ordered sequence.
 
-use tokio::sync::mpsc;
+use std::fmt;
+use std::sync::Arc;
 
 use super::budget::Budget;
-use super::hooks::NoHooks;
-use super::member::Command;
+use super::event::Event;
+use super::lifecycle::{self, CloseOnDrop};
+use super::member::RebalanceListener;
+use super::policy::Policies;
 use super::queue::Item;
-use super::run::{Epoch, Run};
+use super::run::AssignmentId;
+use super::shared::Shared;
 use super::table::Table;
-use super::{Consumer, Position, lifecycle};
-use crate::client::group::Change;
+use super::{Position, Watermarks};
 use crate::client::{Commit, Config, Error, GroupMetadata, TopicPartition};
 
-#[derive(Debug)]
-pub(crate) enum Event {
-    /// A rebalance has ended, and added these partitions, if any. They start when this is dropped.
-    Assigned(Rebalance),
-    /// These partitions give no more runs. They can be committed until this is dropped.
-    Revoked(Rebalance),
-    /// These partitions are gone, even if their `Revoked` is still held.
-    Lost(Rebalance),
-    /// An epoch of a partition begins, in place of any earlier one.
-    Started {
-        partition: TopicPartition,
-        epoch: Epoch,
-        offset: i64,
-        /// The group's commit, if that is where it begins.
-        committed: Option<Commit>,
-    },
-    /// The next offsets of an epoch, with no gap. It may hold no record that can be seen.
-    Run(Run),
+/// A consumer for callers that decode records and track their progress themselves.
+///
+/// It never commits automatically or leaves the group for lack of polling, it retries outages
+/// without limit, and an offset that is out of range is an error whatever `auto.offset.reset` says.
+///
+/// Cheap to clone. A method with the name of one of [`Consumer`](super::Consumer)'s does the same.
+#[derive(Clone)]
+pub(crate) struct RawConsumer {
+    shared: Arc<Shared>,
+    _close_on_drop: Arc<CloseOnDrop>,
 }
 
-/// A step of a rebalance, which goes on when this is dropped. Heartbeats do not wait for it.
-#[derive(Debug)]
-pub(crate) struct Rebalance {
-    partitions: Vec<TopicPartition>,
-    change: Option<Change>,
-    commands: mpsc::UnboundedSender<Command>,
-}
-
-impl Rebalance {
-    pub(super) fn new(change: Change, commands: mpsc::UnboundedSender<Command>) -> Self {
-        let (Change::Assign(partitions) | Change::Revoke(partitions) | Change::Lose(partitions)) =
-            &change;
-        Self { partitions: partitions.iter().cloned().collect(), change: Some(change), commands }
-    }
-
-    pub(crate) fn partitions(&self) -> &[TopicPartition] {
-        &self.partitions
-    }
-}
-
-impl Drop for Rebalance {
-    fn drop(&mut self) {
-        if let Some(change) = self.change.take() {
-            // A closed consumer has no rebalance to go on with.
-            let _ = self.commands.send(Command::Applied(change));
-        }
-    }
-}
-
-impl Consumer {
-    /// Connects a consumer that is read with [`next_event`](Self::next_event), under `budget`.
-    ///
-    /// It never commits by itself or leaves for lack of polling, it retries outages without limit,
-    /// and an offset that is out of range is an error whatever `auto.offset.reset` says.
-    pub(crate) async fn connect_raw(config: &Config, budget: Budget) -> Result<Self, Error> {
-        lifecycle::start(config, Some(budget), NoHooks).await
+impl RawConsumer {
+    /// Connects a consumer whose fetched records count against `budget`. Cancel-safe.
+    pub(crate) async fn connect(config: &Config, budget: Budget) -> Result<Self, Error> {
+        let listener = |_: &_| RebalanceListener::Queue;
+        let (shared, guard) =
+            lifecycle::start(config.resolve()?, Policies::RAW, budget, listener).await?;
+        Ok(Self { shared, _close_on_drop: guard })
     }
 
     /// Waits for the next event. An error is not worth retrying. Cancel-safe.
     pub(crate) async fn next_event(&self) -> Result<Event, Error> {
-        self.next_with(|| self.shared.update(take_event)).await
+        self.shared.next_with(|| self.shared.update(take_event)).await
     }
 
-    /// Commits the offsets whose epoch is still current, and gives those. Calls take effect in
-    /// order. If cancelled, it may still take effect.
+    /// Commits the offsets whose assignment is still current, and returns those. Calls take effect
+    /// in order. If cancelled, it may still take effect.
     pub(crate) async fn commit_current(
         &self,
-        offsets: Vec<(Epoch, Commit)>,
+        offsets: Vec<(AssignmentId, Commit)>,
     ) -> Result<Vec<Commit>, Error> {
         let current = |table: &Table| {
-            let current = offsets
-                .iter()
-                .filter(|(epoch, commit)| table.is_current(&commit.partition, *epoch));
-            Ok(current.map(|(epoch, commit)| (Some(*epoch), commit.clone())).collect())
+            let current =
+                offsets.iter().filter(|(id, commit)| table.is_current(&commit.partition, *id));
+            Ok(current.map(|(id, commit)| (Some(*id), commit.clone())).collect())
         };
         self.shared.commit(current).await
     }
 
-    /// The group metadata for a transaction, if every one of its epochs is still current.
+    /// The group metadata for a transaction, if every one of `assignments` is still current.
     pub(crate) fn group_metadata_for(
         &self,
-        epochs: &[(TopicPartition, Epoch)],
+        assignments: &[(TopicPartition, AssignmentId)],
     ) -> Option<GroupMetadata> {
         let table = self.shared.table();
-        let is_current =
-            epochs.iter().all(|(partition, epoch)| table.is_current(partition, *epoch));
+        let is_current = assignments.iter().all(|(partition, id)| table.is_current(partition, *id));
         self.shared.group_metadata(&table).filter(|_| is_current)
     }
 
@@ -118,11 +82,74 @@ impl Consumer {
 
     /// The end of what can be read of each partition, as of its latest fetch.
     pub(crate) fn end_offsets(&self) -> Vec<(TopicPartition, i64)> {
-        self.shared
-            .table()
-            .cursors()
-            .filter_map(|(name, cursor)| Some((name.clone(), cursor.end?)))
-            .collect()
+        let table = self.shared.table();
+        table.cursors().filter_map(|(name, cursor)| Some((name.clone(), cursor.end?))).collect()
+    }
+
+    pub(crate) fn subscribe(&self, topics: &[String]) -> Result<(), Error> {
+        self.shared.subscribe(topics.iter().cloned().collect())
+    }
+
+    pub(crate) fn subscribe_pattern(&self, regex: &str) -> Result<(), Error> {
+        self.shared.subscribe_pattern(regex)
+    }
+
+    pub(crate) fn assign(
+        &self,
+        partitions: impl IntoIterator<Item = (TopicPartition, Position)>,
+    ) -> Result<(), Error> {
+        self.shared.assign(partitions.into_iter().collect())
+    }
+
+    pub(crate) fn assignment(&self) -> Vec<TopicPartition> {
+        self.shared.assignment()
+    }
+
+    pub(crate) fn seek(&self, partition: &TopicPartition, to: Position) -> Result<(), Error> {
+        self.shared.seek(partition, to)
+    }
+
+    pub(crate) fn pause(&self, partitions: &[TopicPartition]) {
+        self.shared.set_paused(partitions, true);
+    }
+
+    pub(crate) fn resume(&self, partitions: &[TopicPartition]) {
+        self.shared.set_paused(partitions, false);
+    }
+
+    pub(crate) async fn commit_offsets(&self, offsets: &[Commit]) -> Result<(), Error> {
+        self.shared.commit_offsets(offsets).await
+    }
+
+    pub(crate) async fn committed(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<Option<Commit>>, Error> {
+        self.shared.committed(partitions).await
+    }
+
+    pub(crate) async fn watermarks(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<Watermarks>, Error> {
+        self.shared.watermarks(partitions).await
+    }
+
+    pub(crate) async fn partitions(&self, topic: &str) -> Result<Vec<TopicPartition>, Error> {
+        self.shared.partitions(topic).await
+    }
+
+    pub(crate) async fn close(&self) -> Result<(), Error> {
+        self.shared.close().await
+    }
+}
+
+impl fmt::Debug for RawConsumer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("RawConsumer")
+            .field("group", &self.shared.settings.group_id)
+            .finish_non_exhaustive()
     }
 }
 
@@ -132,7 +159,7 @@ pub(super) fn take_event(table: &mut Table) -> Option<Result<Event, Error>> {
         Item::Error(_, error) => return Some(Err(error)),
     };
     if let Event::Run(run) = &event
-        && let Some(cursor) = table.cursor(run.partition(), run.epoch())
+        && let Some(cursor) = table.cursor(run.partition(), run.assignment())
     {
         cursor.deliver(run.next_offset(), None);
     }

@@ -5,40 +5,42 @@ use tokio::time::timeout;
 use super::decode::Decoded;
 use super::queue::Item;
 use super::run::Run;
+use super::shared::Shared;
 use super::table::Table;
 use super::{Batch, Consumer};
 use crate::client::Error;
 use crate::client::sync::lock;
 
-impl Consumer {
+impl Shared {
     /// Waits until `take` gives something, or nothing more can come. Cancel-safe.
     pub(super) async fn next_with<T>(
         &self,
         take: impl Fn() -> Option<Result<T, Error>>,
     ) -> Result<T, Error> {
-        let shared = &self.shared;
         // Without this, a task that always finds records would keep the fetchers from running.
         tokio::task::coop::consume_budget().await;
         loop {
-            let available = shared.available.notified();
-            if shared.table().closed {
+            let available = self.available.notified();
+            if self.table().closed {
                 return Err(Error::closed());
             }
             if let Some(outcome) = take() {
                 return outcome;
             }
-            let failure = shared.table().failure.clone();
+            let failure = self.table().failure.clone();
             let Some(error) = failure else {
                 available.await;
                 continue;
             };
             // The pause keeps a loop that logs errors and carries on from spinning.
-            if timeout(shared.settings.fetch_error_backoff, available).await.is_err() {
+            if timeout(self.settings.fetch_error_backoff, available).await.is_err() {
                 return Err(error);
             }
         }
     }
+}
 
+impl Consumer {
     pub(super) fn take_batch(&self) -> Option<Result<Batch, Error>> {
         let mut decoder = lock(&self.shared.decoder);
         loop {
@@ -61,7 +63,7 @@ impl Consumer {
         run: &Run,
         decoded: Result<Decoded, Error>,
     ) -> Option<Result<Batch, Error>> {
-        let identity = |run: &Run| (run.epoch(), run.start_offset(), run.next_offset());
+        let identity = |run: &Run| (run.assignment(), run.start_offset(), run.next_offset());
         table.queue.front_run().filter(|front| identity(front) == identity(run))?;
         let decoded = match decoded {
             Ok(decoded) => decoded,
@@ -75,11 +77,11 @@ impl Consumer {
             }
         };
         table.queue.advance(decoded.next_offset);
-        let cursor = table.cursor(run.partition(), run.epoch())?;
+        let cursor = table.cursor(run.partition(), run.assignment())?;
         cursor.deliver(decoded.next_offset, decoded.records_end());
         let (progress, activity) = (cursor.progress.clone(), self.shared.activity.clone());
         (decoded.len() > 0).then(|| {
-            Ok(Batch::new(run.partition().clone(), run.epoch(), decoded, progress, activity))
+            Ok(Batch::new(run.partition().clone(), run.assignment(), decoded, progress, activity))
         })
     }
 }

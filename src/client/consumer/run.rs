@@ -13,12 +13,12 @@ use kajaq_protocol::messages::fetch::{AbortedTransaction, PartitionData};
 use super::budget::Permit;
 use crate::client::{Error, ErrorKind, TopicPartition};
 
-/// One unbroken stretch of reading a partition. An assignment, a seek or a reset begins another.
-/// No two in a process are equal.
+/// Identifies one unbroken read of a partition. Being assigned, a seek or an offset reset begins
+/// another, and no two in a process are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Epoch(pub(crate) u64);
+pub(crate) struct AssignmentId(pub(crate) u64);
 
-impl Epoch {
+impl AssignmentId {
     pub(super) fn new() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         Self(NEXT.fetch_add(1, Relaxed))
@@ -40,7 +40,7 @@ pub(super) struct Fetched {
 #[derive(Clone)]
 pub(crate) struct Run {
     partition: TopicPartition,
-    epoch: Epoch,
+    assignment: AssignmentId,
     start_offset: i64,
     next_offset: i64,
     bytes: Bytes,
@@ -57,7 +57,7 @@ impl Run {
     /// error once it comes first.
     pub(super) fn scan(
         partition: &TopicPartition,
-        epoch: Epoch,
+        assignment: AssignmentId,
         offset: i64,
         data: &PartitionData,
         fetched: &Arc<Fetched>,
@@ -87,7 +87,7 @@ impl Run {
         }
         Ok((end > skipped).then(|| Self {
             partition: partition.clone(),
-            epoch,
+            assignment,
             start_offset: offset,
             next_offset,
             bytes: bytes.slice(skipped..end),
@@ -101,8 +101,8 @@ impl Run {
         &self.partition
     }
 
-    pub(crate) fn epoch(&self) -> Epoch {
-        self.epoch
+    pub(crate) fn assignment(&self) -> AssignmentId {
+        self.assignment
     }
 
     pub(crate) fn start_offset(&self) -> i64 {
@@ -233,12 +233,12 @@ impl<'a> RunBatch<'a> {
 
 /// Reads batches, reusing one buffer for all that are compressed.
 #[derive(Debug, Default)]
-pub(crate) struct Reader {
+pub(crate) struct BatchReader {
     decompressor: Decompressor,
     pub(super) scratch: Vec<u8>,
 }
 
-impl Reader {
+impl BatchReader {
     /// Checks and decompresses a batch, and gives the records that the application may see.
     #[inline]
     pub(crate) fn records<'a>(&'a mut self, batch: RunBatch<'a>) -> Result<Records<'a>, Error> {
@@ -294,7 +294,8 @@ fn unreadable(partition: &TopicPartition, error: BatchError) -> Error {
     Error::new(kind, error).context(partition)
 }
 
-#[cfg(all(test, feature = "pipeline"))]
+#[cfg(test)]
+#[allow(dead_code, reason = "only tests of the internal API's callers use it")]
 impl Run {
     /// `batches` as if they had been fetched from offset 0 of `orders[0]`.
     pub(crate) async fn of(batches: Vec<u8>) -> Self {
@@ -303,7 +304,7 @@ impl Run {
             Fetched { _permit, read_committed: true, check_crcs: true, expansion_limit: 1 << 30 };
         let data = PartitionData { records: Some(batches.into()), ..PartitionData::default() };
         let partition = TopicPartition::new("orders", 0);
-        Self::scan(&partition, Epoch::new(), 0, &data, &Arc::new(fetched), |_, _| ())
+        Self::scan(&partition, AssignmentId::new(), 0, &data, &Arc::new(fetched), |_, _| ())
             .unwrap()
             .unwrap()
     }

@@ -12,7 +12,7 @@ use kajaq_protocol::messages::fetch::{
     FetchPartition, FetchRequest, FetchResponse, FetchTopic, ForgottenTopic, PartitionData,
 };
 
-use super::run::{Epoch, Fetched, Run};
+use super::run::{AssignmentId, Fetched, Run};
 use super::table::Table;
 use crate::client::cluster::BrokerId;
 use crate::client::{Error, TopicPartition};
@@ -24,7 +24,7 @@ const LAST_WITH_NAMES: i16 = 12;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Want {
     pub topic_id: Uuid,
-    pub epoch: Epoch,
+    pub assignment: AssignmentId,
     pub offset: i64,
     pub leader_epoch: i32,
 }
@@ -59,7 +59,7 @@ impl Answer {
             data.error_code,
             format_args!("cannot read {name} at offset {}", want.offset),
         )
-        .and_then(|()| Run::scan(name, want.epoch, want.offset, data, fetched, note_epoch));
+        .and_then(|()| Run::scan(name, want.assignment, want.offset, data, fetched, note_epoch));
         let stable =
             Some(data.last_stable_offset).filter(|stable| fetched.read_committed && *stable >= 0);
         let replica =

@@ -11,6 +11,7 @@ use super::commit::outsider;
 use super::decode::Decoder;
 use super::member::Command;
 use super::outage::Outage;
+use super::policy::{Policies, RetryPolicy};
 use super::progress::Activity;
 use super::table::{Source, Table};
 use crate::client::backoff::Backoff;
@@ -24,8 +25,7 @@ pub(super) struct Shared {
     pub cluster: Cluster,
     pub settings: Arc<Settings>,
     pub budget: Budget,
-    /// Whether the application takes events and runs instead of batches.
-    pub raw: bool,
+    pub policies: Policies,
     table: Mutex<Table>,
     revision: watch::Sender<u64>,
     /// Fires when the table has something for the application.
@@ -47,16 +47,16 @@ impl Shared {
     pub fn new(
         cluster: Cluster,
         budget: Budget,
-        raw: bool,
+        policies: Policies,
         commands: mpsc::UnboundedSender<Command>,
     ) -> Self {
         let settings = cluster.settings().clone();
         Self {
-            table: Mutex::new(Table::new(settings.clone(), raw, Instant::now().into_std())),
+            table: Mutex::new(Table::new(settings.clone(), policies, Instant::now().into_std())),
             cluster,
             settings,
             budget,
-            raw,
+            policies,
             revision: watch::Sender::default(),
             available: Notify::new(),
             drained: Notify::new(),
@@ -132,14 +132,13 @@ impl Shared {
         }
     }
 
-    /// Repeats `attempt` while it fails in a retriable way: for `default.api.timeout.ms`, or for a
-    /// raw consumer without limit.
+    /// Repeats `attempt` while it fails with a retriable error, for as long as the retry policy allows.
     pub async fn persist<T, F: Future<Output = Result<T, Error>>>(
         &self,
         what: &str,
         mut attempt: impl FnMut() -> F,
     ) -> Result<T, Error> {
-        if !self.raw {
+        if self.policies.retry == RetryPolicy::ApiTimeout {
             return self.cluster.retry(attempt).await;
         }
         let (mut backoff, mut outage) = (Backoff::for_retries(&self.settings), Outage::default());

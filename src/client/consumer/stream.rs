@@ -60,9 +60,9 @@ impl MessageStream {
         let Some(mut current) = self.current.take() else { return };
         let Some(first) = current.next() else { return };
         let contents = &current.batch.0;
-        self.consumer
-            .shared
-            .update(|table| table.give_back(&contents.partition, contents.epoch, first.offset()));
+        self.consumer.shared.update(|table| {
+            table.give_back(&contents.partition, contents.assignment, first.offset())
+        });
     }
 }
 

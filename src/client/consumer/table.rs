@@ -7,8 +7,9 @@ use std::time::Instant;
 use super::Position;
 use super::cursor::Cursor;
 use super::partition::{Context, Hold, Partition};
+use super::policy::Policies;
 use super::queue::Queue;
-use super::run::Epoch;
+use super::run::AssignmentId;
 use crate::client::config::Settings;
 use crate::client::group::Change;
 use crate::client::{Error, GroupMetadata, TopicPartition};
@@ -34,13 +35,13 @@ pub(super) struct Table {
     /// Counts the changes to what must be fetched or looked up, other than advances.
     pub revision: u64,
     settings: Arc<Settings>,
-    raw: bool,
+    policies: Policies,
     /// The time of the change under way.
     pub now: Instant,
 }
 
 impl Table {
-    pub fn new(settings: Arc<Settings>, raw: bool, now: Instant) -> Self {
+    pub fn new(settings: Arc<Settings>, policies: Policies, now: Instant) -> Self {
         Self {
             partitions: BTreeMap::new(),
             queue: Queue::default(),
@@ -50,7 +51,7 @@ impl Table {
             closed: false,
             revision: 0,
             settings,
-            raw,
+            policies,
             now,
         }
     }
@@ -59,8 +60,8 @@ impl Table {
         &mut self,
         change: impl FnOnce(&mut BTreeMap<TopicPartition, Partition>, &mut Context<'_>) -> T,
     ) -> T {
-        let Self { partitions, queue, settings, raw, now, .. } = self;
-        let mut context = Context { settings, queue, raw: *raw, now: *now, changed: false };
+        let Self { partitions, queue, settings, policies, now, .. } = self;
+        let mut context = Context { settings, queue, policies, now: *now, changed: false };
         let outcome = change(partitions, &mut context);
         self.revision += u64::from(context.changed);
         outcome
@@ -83,13 +84,21 @@ impl Table {
         });
     }
 
-    pub fn is_current(&self, name: &TopicPartition, epoch: Epoch) -> bool {
-        self.partitions.get(name).is_some_and(|partition| partition.epoch == epoch)
+    pub fn is_current(&self, name: &TopicPartition, assignment: AssignmentId) -> bool {
+        self.partitions.get(name).is_some_and(|partition| partition.assignment == assignment)
     }
 
-    /// The cursor of a partition, if that is still in `epoch`.
-    pub fn cursor(&mut self, name: &TopicPartition, epoch: Epoch) -> Option<&mut Cursor> {
-        self.partitions.get_mut(name).filter(|partition| partition.epoch == epoch)?.cursor.as_mut()
+    /// The cursor of a partition, if that is still in `assignment`.
+    pub fn cursor(
+        &mut self,
+        name: &TopicPartition,
+        assignment: AssignmentId,
+    ) -> Option<&mut Cursor> {
+        self.partitions
+            .get_mut(name)
+            .filter(|partition| partition.assignment == assignment)?
+            .cursor
+            .as_mut()
     }
 
     pub fn cursors(&self) -> impl Iterator<Item = (&TopicPartition, &Cursor)> {
@@ -154,8 +163,8 @@ impl Table {
     }
 
     /// Takes back the records from `offset` on, which the application did not get to see.
-    pub fn give_back(&mut self, name: &TopicPartition, epoch: Epoch, offset: i64) {
-        if self.is_current(name, epoch) {
+    pub fn give_back(&mut self, name: &TopicPartition, assignment: AssignmentId, offset: i64) {
+        if self.is_current(name, assignment) {
             self.change(name, |partition, context| partition.step_back(offset, context));
         }
     }

@@ -3,15 +3,15 @@
 //! Other modules import only from `client` and from here, which `.ci/imports.py` checks.
 
 mod config;
-mod consumer;
 mod error;
+mod partitioner;
 mod tls;
 
-pub(crate) use self::consumer::RawConsumer;
 pub(crate) use super::backoff::Backoff;
+pub(crate) use super::config::file::read as read_properties;
 pub(crate) use super::config::{PropertyError, Secret};
 pub(crate) use super::consumer::{
-    Budget, Epoch as AssignmentId, Event, Reader as BatchReader, Rebalance, Run,
+    AssignmentId, BatchReader, Budget, Event, RawConsumer, Rebalance, Run,
 };
 pub(crate) use super::sync::{Task, lock};
 pub(crate) use super::topic_name::{TOPIC_NAME_RULE, check_topic_name, is_topic_name};

@@ -8,8 +8,8 @@ use tokio::time::{interval, timeout};
 
 use super::checkpoint::{Checkpoint, NewerVersion};
 use super::inbox::{Inbox, now};
-use crate::client::consumer::{Epoch, Event, Run};
-use crate::client::{self, Commit, Consumer, TopicPartition};
+use crate::client::internal::{AssignmentId, Event, RawConsumer, Run};
+use crate::client::{self, Commit, TopicPartition};
 use crate::files::Error;
 use crate::files::tasks::{Blocking, Stop, interrupted};
 
@@ -27,7 +27,7 @@ pub(super) struct Horizon {
 
 impl Horizon {
     /// Partitions that hold nothing are left out.
-    async fn find(consumer: &Consumer, topic: &str) -> Result<Self, client::Error> {
+    async fn find(consumer: &RawConsumer, topic: &str) -> Result<Self, client::Error> {
         let (time, partitions) = (now(), consumer.partitions(topic).await?);
         let marks = consumer.watermarks(&partitions).await?;
         let ends = partitions.into_iter().zip(marks).filter(|(_, marks)| marks.low < marks.high);
@@ -40,11 +40,11 @@ impl Horizon {
 }
 
 pub(super) struct Driver<'a> {
-    consumer: &'a Consumer,
+    consumer: &'a RawConsumer,
     topic: &'a str,
     inbox: &'a Blocking<Inbox>,
-    /// The epoch and the read position of each partition that has started.
-    lanes: BTreeMap<TopicPartition, (Epoch, i64)>,
+    /// The assignment and the read position of each partition that has started.
+    lanes: BTreeMap<TopicPartition, (AssignmentId, i64)>,
     /// The rest of a run, which comes before any other event.
     unread: Option<Run>,
     has_joined: bool,
@@ -54,7 +54,7 @@ pub(super) struct Driver<'a> {
     horizon: Option<Horizon>,
     /// How far the group's other members have read.
     read_by_others: BTreeMap<TopicPartition, i64>,
-    committed: Vec<(Epoch, Commit)>,
+    committed: Vec<(AssignmentId, Commit)>,
     is_held_back: bool,
     /// Calls that wait out outages, and so run beside the loop: one commit and one inquiry at most.
     commits: JoinSet<Result<Vec<Commit>, client::Error>>,
@@ -67,7 +67,7 @@ enum Answer {
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(consumer: &'a Consumer, topic: &'a str, inbox: &'a Blocking<Inbox>) -> Self {
+    pub fn new(consumer: &'a RawConsumer, topic: &'a str, inbox: &'a Blocking<Inbox>) -> Self {
         Self {
             consumer,
             topic,
@@ -92,7 +92,7 @@ impl<'a> Driver<'a> {
                 () = stop.raised() => return Ok(()),
             }
         }
-        self.consumer.subscribe([self.topic])?;
+        self.consumer.subscribe(&[self.topic.to_owned()])?;
         let mut ticks = interval(TICK);
         while !self.is_at_goal() {
             tokio::select! {
@@ -122,12 +122,12 @@ impl<'a> Driver<'a> {
                 self.release(rebalance.partitions()).await?;
             }
             Event::Lost(rebalance) => self.release(rebalance.partitions()).await?,
-            Event::Started { partition, epoch, offset, committed } => {
+            Event::Started { partition, assignment, offset, committed } => {
                 let metadata = committed.as_ref().map_or("", Commit::metadata);
                 let from = read_checkpoint(&partition, offset, metadata)?;
                 let number = partition.partition();
                 self.inbox.call(move |inbox| inbox.update(|it| it.start(number, from))).await?;
-                self.lanes.insert(partition, (epoch, offset));
+                self.lanes.insert(partition, (assignment, offset));
                 self.horizon = None;
             }
             Event::Run(run) => self.take(run).await?,
@@ -199,9 +199,11 @@ impl<'a> Driver<'a> {
         match answer {
             Answer::Horizon(horizon) => self.horizon = Some(horizon),
             Answer::Commits(commits) => {
-                for Commit { partition, offset, metadata, .. } in commits.into_iter().flatten() {
-                    let read = Checkpoint::parse(offset, &metadata).map_or(offset, |it| it.read);
-                    self.read_by_others.insert(partition, read);
+                for commit in commits.into_iter().flatten() {
+                    let offset = commit.offset();
+                    let read =
+                        Checkpoint::parse(offset, commit.metadata()).map_or(offset, |it| it.read);
+                    self.read_by_others.insert(commit.partition().clone(), read);
                 }
             }
         }
@@ -223,12 +225,12 @@ impl<'a> Driver<'a> {
     }
 
     /// What to commit for all partitions, unless one has more open transfers than a commit can list.
-    async fn offsets(&mut self) -> Result<Option<Vec<(Epoch, Commit)>>, Error> {
+    async fn offsets(&mut self) -> Result<Option<Vec<(AssignmentId, Commit)>>, Error> {
         let checkpoints = self.inbox.call(Inbox::checkpoints).await?;
-        let offset = |(partition, (epoch, _)): (&TopicPartition, &(Epoch, i64))| {
+        let offset = |(partition, (assignment, _)): (&TopicPartition, &(AssignmentId, i64))| {
             let checkpoint = checkpoints.get(&partition.partition())?;
             let commit = Commit::new(partition.clone(), checkpoint.offset());
-            Some((*epoch, commit.with_metadata(checkpoint.metadata()?)))
+            Some((*assignment, commit.with_metadata(checkpoint.metadata()?)))
         };
         let offsets: Option<Vec<_>> = self.lanes.iter().map(offset).collect();
         if !std::mem::replace(&mut self.is_held_back, offsets.is_none()) && offsets.is_none() {
@@ -250,7 +252,10 @@ impl<'a> Driver<'a> {
 }
 
 /// Cancel-safe.
-async fn next_event(consumer: &Consumer, unread: &mut Option<Run>) -> Result<Event, client::Error> {
+async fn next_event(
+    consumer: &RawConsumer,
+    unread: &mut Option<Run>,
+) -> Result<Event, client::Error> {
     match unread.take() {
         Some(run) => Ok(Event::Run(run)),
         None => consumer.next_event().await,

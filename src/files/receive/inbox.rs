@@ -13,7 +13,7 @@ use super::ledger::{Action, Arrival, Ending, Ledger};
 use super::staging::{Staging, Unpublished};
 use super::transfer::{Place, Transfer};
 use crate::client::Headers;
-use crate::client::consumer::{Reader, Run};
+use crate::client::internal::{BatchReader, Run};
 use crate::files::chunk::{Chunk, Unreadable};
 use crate::files::report::Reporter;
 use crate::files::{Error, name};
@@ -24,7 +24,7 @@ const MAX_OPEN_TRANSFERS: usize = 10_000;
 pub(super) struct Inbox {
     ledger: Ledger,
     staging: Staging,
-    reader: Reader,
+    reader: BatchReader,
     topic: String,
     out: PathBuf,
     reporter: Reporter,
@@ -34,7 +34,7 @@ impl Inbox {
     pub fn open(receiver: Receiver) -> Result<Self, Error> {
         let Receiver { topic, out, expiry, reporter, .. } = receiver;
         let staging = Staging::open(&out).map_err(|cause| Error::io("write to", &out, cause))?;
-        let (ledger, reader) = (Ledger::new(expiry), Reader::default());
+        let (ledger, reader) = (Ledger::new(expiry), BatchReader::default());
         Ok(Self { ledger, staging, reader, topic, out, reporter })
     }
 

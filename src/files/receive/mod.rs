@@ -22,8 +22,8 @@ use super::report::Reporter;
 use super::settings::with_defaults;
 use super::tasks::{Blocking, Stop};
 use super::{Error, Event, Summary};
-use crate::client::consumer::Budget;
-use crate::client::{Config, Consumer};
+use crate::client::Config;
+use crate::client::internal::{Budget, RawConsumer};
 
 const DEFAULTS: &[(&str, &str)] = &[
     ("auto.offset.reset", "earliest"),
@@ -79,8 +79,8 @@ impl Receiver {
     /// As [`run`](Self::run), but commits and returns once `stop` is ready.
     pub async fn run_until(&self, stop: impl Future) -> Result<Summary, Error> {
         let config = with_defaults(&self.config, DEFAULTS)?;
-        let settings = config.resolve()?;
-        if settings.group_id.is_none() {
+        config.validate()?;
+        if config.configured_group_id().is_none() {
             return Err(Error::usage("a receiver needs a group: give --group, or set group.id"));
         }
         if self.expiry < Duration::from_secs(1) {
@@ -88,7 +88,7 @@ impl Receiver {
         }
         let reporter = self.reporter.for_run();
         let this = Self { reporter: reporter.clone(), ..self.clone() };
-        let consumer = Consumer::connect_raw(&config, Budget::new(settings.queued_bytes)).await?;
+        let consumer = RawConsumer::connect(&config, Budget::new(config.queued_bytes())).await?;
         let inbox = Blocking::new(|| Inbox::open(this)).await?;
 
         let flag = Stop::default();

@@ -11,7 +11,6 @@ use super::report::Reporter;
 use super::settings::with_defaults;
 use super::tasks::{Stop, blocking};
 use super::{Error, Event, Summary};
-use crate::client::config::Partitioner;
 use crate::client::internal::check_topic_name;
 use crate::client::{Acks, Admin, Config, Producer, Resource};
 
@@ -107,14 +106,18 @@ impl Sender {
             // A plain file that is given up midway spoils the next one of its name.
             config = with_defaults(&config, &[("message.timeout.ms", "0")])?;
         }
-        let settings = config.resolve()?;
-        let is_lossy = settings.acks != Acks::All || settings.idempotence == Some(false);
+        config.validate()?;
+        let guarantees = config.guarantees();
+        let is_lossy = guarantees.acks != Acks::All || !guarantees.is_idempotent;
         let mistakes = [
             (self.chunk_size == 0, "a chunk must have at least 1 byte"),
             (self.chunk_size > MAX_CHUNK_BYTES, "a chunk may have 32 MiB at most"),
             (is_lossy, "sending files needs acks=all and enable.idempotence=true"),
-            (settings.transactional_id.is_some(), "files are not sent with a transactional.id"),
-            (settings.partitioner == Partitioner::Random, "use --spread, not partitioner=random"),
+            (
+                config.configured_transactional_id().is_some(),
+                "files are not sent with a transactional.id",
+            ),
+            (!config.partitions_by_key(), "use --spread, not partitioner=random"),
         ];
         match mistakes.into_iter().find(|(applies, _)| *applies) {
             Some((_, mistake)) => Err(Error::usage(mistake)),

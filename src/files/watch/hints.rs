@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
 use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use crate::client::sync::lock;
+use crate::client::internal::lock;
 
 const MAX_HINTS: usize = 16_384;
 

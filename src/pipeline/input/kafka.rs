@@ -9,9 +9,9 @@ use tokio::time::{sleep, timeout};
 
 use super::join::{Join, Joiner};
 use super::news::Target;
-use crate::client::consumer::Budget;
-use crate::client::sync::Task;
-use crate::client::{Config, Consumer};
+use crate::client::internal::Budget;
+use crate::client::internal::Task;
+use crate::client::{Config, internal::RawConsumer as Consumer};
 use crate::pipeline::error::Error;
 use crate::pipeline::input::news::{News, Reporter};
 use crate::pipeline::outage::outlast;
@@ -67,7 +67,7 @@ impl Applicant {
         until_end: bool,
         reporter: Reporter,
     ) -> Result<Self, Error> {
-        let connect = || Consumer::connect_raw(&input.client, budget.clone());
+        let connect = || Consumer::connect(&input.client, budget.clone());
         let consumer = outlast("connect to the input", connect).await?;
         let joiner = match &input.join {
             Some(join) => Some(Joiner::new(join, &input.client, &consumer, &reporter).await?),

@@ -16,7 +16,7 @@ use super::location::Joined;
 use super::location::Location;
 use super::progress::Span;
 use super::records::Record;
-use crate::client::consumer::{Reader, Run};
+use crate::client::internal::{BatchReader as Reader, Run};
 
 /// Records as they were read. While a clone lives, they count against the memory limit.
 #[derive(Clone)]

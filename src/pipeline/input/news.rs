@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::lines::Lines;
 use crate::client::TopicPartition;
-use crate::client::consumer::{Event, Run};
+use crate::client::internal::{Event, Run};
 use crate::pipeline::error::Error;
 use crate::pipeline::location::Joined;
 

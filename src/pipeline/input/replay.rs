@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use super::Source;
-use crate::client::consumer::{Budget, Event, Reader, Run};
-use crate::client::{Config, Consumer, Position, TopicPartition};
+use crate::client::internal::{BatchReader as Reader, Budget, Event, Run};
+use crate::client::{Config, Position, TopicPartition, internal::RawConsumer as Consumer};
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::outage::outlast;
 use crate::pipeline::records::Record;
@@ -24,7 +24,7 @@ impl Replay {
     pub(super) async fn connect(client: &Config) -> Result<Self, Error> {
         let mut client = client.clone();
         (client.settings.group_id, client.settings.instance_id) = (None, None);
-        let connect = || Consumer::connect_raw(&client, Budget::new(BUDGET));
+        let connect = || Consumer::connect(&client, Budget::new(BUDGET));
         Ok(Self {
             consumer: outlast("connect to read a table", connect).await?,
             goals: HashMap::new(),

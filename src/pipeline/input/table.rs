@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::replay::{self, Replay};
 use crate::avro::{Part, Registry};
 use crate::client::Config;
-use crate::client::consumer::Run;
+use crate::client::internal::Run;
 use crate::jq::Tape;
 use crate::pipeline::debezium::{self, Change};
 use crate::pipeline::decoder::{Decoder, Encoded};

@@ -15,7 +15,7 @@ use super::error::{Error, ErrorKind};
 use super::outage::outlast;
 use super::records::Records;
 use super::worker::Processed;
-use crate::client::sync::lock;
+use crate::client::internal::lock;
 use crate::client::{self, Config, Deliveries, Headers, Producer};
 
 /// The open output. Cheap to clone.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::time::timeout;
 
 use super::{Sink, blocking};
-use crate::client::consumer::Reader;
+use crate::client::internal::BatchReader as Reader;
 use crate::client::{self, Deliveries, DeliveryError, Failures};
 use crate::pipeline::dead_letter;
 use crate::pipeline::definition::Policy;

@@ -6,10 +6,10 @@ use tokio::task::JoinSet;
 
 use super::intake::Tap;
 use super::{Driver, is_committed};
-use crate::client::backoff::Backoff;
-use crate::client::consumer::Epoch;
-use crate::client::sync::Task;
-use crate::client::{self, Commit, Consumer, Producer};
+use crate::client::internal::AssignmentId as Epoch;
+use crate::client::internal::Backoff;
+use crate::client::internal::Task;
+use crate::client::{self, Commit, Producer, internal::RawConsumer as Consumer};
 use crate::pipeline::input::join;
 use crate::pipeline::output::{Problem, Sink};
 use crate::pipeline::records;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{About, Driver, is_committed};
-use crate::client::consumer::{Event, Rebalance, Run};
-use crate::client::{Consumer, TopicPartition};
+use crate::client::internal::{Event, Rebalance, Run};
+use crate::client::{TopicPartition, internal::RawConsumer as Consumer};
 use crate::pipeline::input::Source;
 use crate::pipeline::input::kafka::Member;
 use crate::pipeline::input::lines::{Allowance, Lines};
@@ -87,7 +87,7 @@ impl Driver {
             News::Joined(run, joined) => {
                 self.admit_run(input, run, |run| Source::Joined(run, joined.clone()))
             }
-            News::Kafka(Event::Started { partition, epoch, offset, committed }) => {
+            News::Kafka(Event::Started { partition, assignment: epoch, offset, committed }) => {
                 let progress = Progress::new(offset, committed.map(|commit| commit.offset()));
                 self.start_partition(input, partition, LaneId(epoch.0), progress);
             }
@@ -187,7 +187,7 @@ impl Driver {
     }
 
     fn admit_run(&mut self, input: usize, mut run: Run, source: impl Fn(Run) -> Source) {
-        let id = LaneId(run.epoch().0);
+        let id = LaneId(run.assignment().0);
         let Some(lane) = self.schedule.lane(id) else { return };
         lane.about.end = lane.about.end.max(run.next_offset());
         let limit = self.halt.as_ref().map_or(i64::MAX, |halt| halt.limit(input, run.partition()));

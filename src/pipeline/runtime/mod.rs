@@ -37,7 +37,7 @@ use super::schedule::{self, LaneId, Schedule, Ticket};
 use super::worker::{Piece, Pool, Processed, Yield};
 use crate::client;
 use crate::client::TopicPartition;
-use crate::client::consumer::Budget;
+use crate::client::internal::Budget;
 
 const REVIEW_PERIOD: Duration = Duration::from_millis(100);
 

@@ -98,7 +98,7 @@ impl Driver {
         if let Some(producer) = self.sink.as_ref().and_then(Sink::producer).cloned() {
             // Each failure also reaches the piece that it belongs to.
             self.commits.flushing =
-                Some(client::sync::Task::spawn(async move { drop(producer.flush().await) }));
+                Some(client::internal::Task::spawn(async move { drop(producer.flush().await) }));
         }
     }
 
@@ -130,7 +130,10 @@ impl Driver {
         self.schedule.cancel(|_, _| true);
         let pause = self.commits.reset();
         self.feeds.iter_mut().for_each(|feed| feed.is_committing = false);
-        self.feeds.iter().filter_map(Feed::consumer).for_each(client::Consumer::rewind);
+        self.feeds
+            .iter()
+            .filter_map(Feed::consumer)
+            .for_each(client::internal::RawConsumer::rewind);
         let open = Sink::open(self.definition.clone(), self.transactional_id.clone());
         self.reopening = Some(Box::pin(async move {
             tokio::time::sleep(pause).await;

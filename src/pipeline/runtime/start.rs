@@ -11,7 +11,7 @@ use super::commit::Commits;
 use super::health::FailureLog;
 use super::intake::{Feed, Tap};
 use super::{Driver, Message};
-use crate::client::consumer::Budget;
+use crate::client::internal::Budget;
 use crate::pipeline::definition::{Definition, Delivery, Input, Origin, Output, Policy};
 use crate::pipeline::error::Error;
 use crate::pipeline::input::kafka::Applicant;

@@ -19,7 +19,7 @@ use super::location::Location;
 use super::processor::Scratch;
 use super::records::{Record, Records};
 use super::schedule::{Ticket, Work};
-use crate::client::consumer::Reader;
+use crate::client::internal::BatchReader as Reader;
 
 /// A piece is cut short once its results take this much, however far its input expands.
 const MAX_RESULTS: usize = 2 << 20;

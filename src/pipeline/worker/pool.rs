@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::{MAX_RESULTS, Piece, Processed, Worker};
-use crate::client::sync::lock;
+use crate::client::internal::lock;
 use crate::pipeline::definition::Definition;
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::records::Records;

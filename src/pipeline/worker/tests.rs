@@ -6,7 +6,7 @@ use kajaq_testcontainers::social::{FILTER, Posts};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::client::consumer::Run;
+use crate::client::internal::Run;
 use crate::pipeline::Pipeline;
 use crate::pipeline::schedule::LaneId;
 

@@ -1,16 +1,16 @@
 use super::*;
 use crate::client::Error;
 use crate::client::consumer::decode::Decoder;
-use crate::client::consumer::run::{Epoch, Reader, Run};
+use crate::client::consumer::run::{AssignmentId, BatchReader, Run};
 
 type Read = Vec<(i64, Vec<u8>)>;
 
 fn scan(bytes: Vec<u8>, offset: i64, fetched: &Arc<Fetched>) -> Result<Option<Run>, Error> {
-    Run::scan(&name(), Epoch::new(), offset, &data(bytes), fetched, |_, _| ())
+    Run::scan(&name(), AssignmentId::new(), offset, &data(bytes), fetched, |_, _| ())
 }
 
 fn read(run: &Run) -> Result<Read, Error> {
-    let (mut reader, mut records) = (Reader::default(), Vec::new());
+    let (mut reader, mut records) = (BatchReader::default(), Vec::new());
     for batch in run.batches() {
         for record in reader.records(batch)? {
             records.push(

@@ -5,8 +5,10 @@ use kajaq_protocol::{ErrorCode, Uuid};
 use super::*;
 use crate::client::cluster::BrokerId;
 use crate::client::consumer::Position;
+use crate::client::consumer::event::Event;
 use crate::client::consumer::partition::{Finding, Hold, Leader, Partition, Question};
-use crate::client::consumer::raw::{Event, take_event};
+use crate::client::consumer::policy::Policies;
+use crate::client::consumer::raw::take_event;
 use crate::client::consumer::session::Answer;
 use crate::client::consumer::table::Table;
 use crate::client::{Commit, Config, OffsetReset};
@@ -17,7 +19,7 @@ struct Bench(Table);
 impl Bench {
     fn new(reset: OffsetReset) -> Self {
         let settings = Config::new("broker").offset_reset(reset).resolve().unwrap();
-        let mut bench = Self(Table::new(settings, true, Instant::now()));
+        let mut bench = Self(Table::new(settings, Policies::RAW, Instant::now()));
         bench.0.add(&name(), Hold::Owned, Position::Committed);
         bench.partition().topic_id = Uuid([1; 16]);
         bench.elect(0);
@@ -101,10 +103,10 @@ fn a_rewind_with_nothing_committed_returns_to_the_first_start() {
     bench.tell(Question::Offset(Position::End), Finding::Offset(40));
     bench.serve_records(40..50, 0);
     assert_eq!(bench.events(), ["start 40", "Run(Run(t[0] 40..50))"]);
-    let epoch = bench.partition().epoch;
+    let assignment = bench.partition().assignment;
     bench.serve_records(50..60, 0);
     bench.rewind();
-    assert!(!bench.0.is_current(&name(), epoch));
+    assert!(!bench.0.is_current(&name(), assignment));
     bench.tell_committed(None);
     assert_eq!(bench.events(), ["start 40"]);
 }

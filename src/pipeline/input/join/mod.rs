@@ -17,8 +17,10 @@ use tokio::sync::Semaphore;
 use self::pair::Pair;
 pub(crate) use self::stamp::{REFRESH_PERIOD, stamp};
 use crate::avro::SchemaId;
-use crate::client::consumer::Event;
-use crate::client::{Admin, Commit, Config, Consumer, Resource, TopicPartition};
+use crate::client::internal::Event;
+use crate::client::{
+    Admin, Commit, Config, Resource, TopicPartition, internal::RawConsumer as Consumer,
+};
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::format::Format;
 use crate::pipeline::input::news::{News, Reporter};
