@@ -1,4 +1,4 @@
-//! Pauses between attempts.
+//! Exponential backoff between attempts.
 
 use std::time::Duration;
 
@@ -7,33 +7,33 @@ use tokio::time::{Instant, sleep};
 use super::config::Settings;
 use super::{Error, ErrorKind};
 
-/// Pauses that double up to a ceiling, with jitter so that clients do not retry in step.
+/// Delays that double up to a maximum, with jitter so that clients do not retry in step.
 #[derive(Clone, Debug)]
 pub(crate) struct Backoff {
-    first: Duration,
-    ceiling: Duration,
+    initial: Duration,
+    max: Duration,
     next: Duration,
 }
 
 impl Backoff {
-    pub(crate) fn new(first: Duration, ceiling: Duration) -> Self {
-        Self { first, ceiling: ceiling.max(first), next: first }
+    pub(crate) fn new(initial: Duration, max: Duration) -> Self {
+        Self { initial, max: max.max(initial), next: initial }
     }
 
-    /// The pauses of `retry.backoff.ms`.
+    /// The backoff of `retry.backoff.ms`.
     pub(crate) fn for_retries(settings: &Settings) -> Self {
         Self::new(settings.retry_backoff, settings.retry_backoff_max)
     }
 
-    /// The pause before the next attempt.
+    /// The delay before the next attempt.
     pub(crate) fn next(&mut self) -> Duration {
         let pause = self.next;
-        self.next = (pause * 2).min(self.ceiling);
+        self.next = (pause * 2).min(self.max);
         pause.mul_f64(0.8 + 0.4 * fastrand::f64())
     }
 
     pub(crate) fn reset(&mut self) {
-        self.next = self.first;
+        self.next = self.initial;
     }
 
     pub(crate) async fn wait(&mut self) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kajaq_protocol::ErrorCode;
 
-/// What kind of thing went wrong, grouped by who can mend it.
+/// What kind of thing went wrong, grouped by who can fix it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -47,7 +47,7 @@ pub enum ErrorKind {
     Unsupported,
     /// The bytes from the broker are not valid Kafka.
     Protocol,
-    /// Any other refusal by the broker: see [`Error::code`].
+    /// Any other error from the broker: see [`Error::code`].
     Broker,
 }
 
@@ -89,12 +89,12 @@ impl Error {
         Self::new(ErrorKind::Closed, "the client is closed")
     }
 
-    /// Puts the place in front of the message.
-    pub(crate) fn context(self, place: impl fmt::Display) -> Self {
-        Self { message: format!("{place}: {}", self.message).into(), ..self }
+    /// Puts `context` in front of the message.
+    pub(crate) fn context(self, context: impl fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message).into(), ..self }
     }
 
-    /// Puts the broker's own words, or a hint, behind the message.
+    /// Puts the broker's error message, or a hint, behind the message.
     pub(crate) fn detail(self, detail: Option<impl fmt::Display>) -> Self {
         match detail {
             Some(detail) => Self { message: format!("{} ({detail})", self.message).into(), ..self },

@@ -76,7 +76,7 @@ impl Commit {
     }
 }
 
-/// A consumer's place in its group, by which the broker refuses a stale member's transaction.
+/// A consumer's membership of its group, by which the broker refuses a stale member's transaction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GroupMetadata {
     pub(crate) group_id: String,

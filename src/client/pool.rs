@@ -71,22 +71,22 @@ impl Pool {
         if buffer.capacity() < SMALLEST_POOLED {
             return buffer.into();
         }
-        Bytes::from_owner(Loan { buffer, pool: Arc::downgrade(&self.0) })
+        Bytes::from_owner(PooledBuffer { buffer, pool: Arc::downgrade(&self.0) })
     }
 }
 
-struct Loan {
+struct PooledBuffer {
     buffer: Vec<u8>,
     pool: Weak<Mutex<Idle>>,
 }
 
-impl AsRef<[u8]> for Loan {
+impl AsRef<[u8]> for PooledBuffer {
     fn as_ref(&self) -> &[u8] {
         &self.buffer
     }
 }
 
-impl Drop for Loan {
+impl Drop for PooledBuffer {
     fn drop(&mut self) {
         if let Some(idle) = self.pool.upgrade() {
             Pool(idle).give(std::mem::take(&mut self.buffer));

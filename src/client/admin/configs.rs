@@ -119,7 +119,8 @@ impl Admin {
             DescribeConfigsResource { resource_type, resource_name, configuration_keys: None };
         let request = DescribeConfigsRequest { resources: vec![wanted], ..Default::default() };
         let attempt = || async {
-            let result = only(self.keeper(resource).await?.call(&request).await?.results, &what)?;
+            let result =
+                only(self.config_owner(resource).await?.call(&request).await?.results, &what)?;
             check(result.error_code, result.error_message.as_deref(), &what)
                 .map(|()| result.configs)
         };
@@ -149,19 +150,20 @@ impl Admin {
         let resources = vec![AlterConfigsResource { resource_type, resource_name, configs }];
         let request = IncrementalAlterConfigsRequest { resources, validate_only: false };
         let attempt = || async {
-            let result = only(self.keeper(resource).await?.call(&request).await?.responses, &what)?;
+            let result =
+                only(self.config_owner(resource).await?.call(&request).await?.responses, &what)?;
             check(result.error_code, result.error_message.as_deref(), &what)
         };
         self.cluster.retry(attempt).await
     }
 
     /// A broker's configuration is known only to that broker.
-    async fn keeper(&self, resource: Resource<'_>) -> Result<Connection, Error> {
+    async fn config_owner(&self, resource: Resource<'_>) -> Result<Connection, Error> {
         match resource {
             Resource::Topic(name) => check_topic_name(name)?,
             Resource::AllBrokers => {}
             Resource::Broker(id) => {
-                if !self.cluster.fresh().await?.brokers.contains_key(&BrokerId(id)) {
+                if !self.cluster.fetch_metadata().await?.brokers.contains_key(&BrokerId(id)) {
                     let message = format_args!("{resource} is not in the cluster, or is down");
                     return Err(Error::new(ErrorKind::Usage, message));
                 }

@@ -62,7 +62,7 @@ impl Admin {
     pub async fn list_groups(&self) -> Result<Vec<GroupListing>, Error> {
         let attempt = || async {
             let mut groups = Vec::new();
-            for &id in self.cluster.fresh().await?.brokers.keys() {
+            for &id in self.cluster.fetch_metadata().await?.brokers.keys() {
                 let response = self.broker(id).await?.call(&ListGroupsRequest::default()).await?;
                 check(response.error_code, None, format_args!("listing the groups of {id}"))?;
                 groups.extend(response.groups);
@@ -141,7 +141,9 @@ fn from_consumer(group: consumer_group_describe::DescribedGroup) -> GroupDescrip
             instance_id: member.instance_id,
             client_id: member.client_id,
             host: host(&member.client_host),
-            assignment: topics.flat_map(|each| spread(each.topic_name, each.partitions)).collect(),
+            assignment: topics
+                .flat_map(|each| topic_partitions(each.topic_name, each.partitions))
+                .collect(),
         }
     });
     GroupDescription {
@@ -160,7 +162,9 @@ fn from_classic(group: describe_groups::DescribedGroup) -> GroupDescription {
             .then(|| ConsumerProtocolAssignment::from_bytes(member.member_assignment));
         let topics = decoded.into_iter().flatten().flat_map(|each| each.assigned_partitions);
         MemberDescription {
-            assignment: topics.flat_map(|each| spread(each.topic, each.partitions)).collect(),
+            assignment: topics
+                .flat_map(|each| topic_partitions(each.topic, each.partitions))
+                .collect(),
             id: member.member_id,
             instance_id: member.group_instance_id,
             host: host(&member.client_host),
@@ -181,7 +185,7 @@ fn host(address: &str) -> String {
     address.trim_start_matches('/').to_owned()
 }
 
-fn spread(topic: String, partitions: Vec<i32>) -> impl Iterator<Item = TopicPartition> {
+fn topic_partitions(topic: String, partitions: Vec<i32>) -> impl Iterator<Item = TopicPartition> {
     let topic: std::sync::Arc<str> = topic.into();
     partitions.into_iter().map(move |partition| TopicPartition::new(topic.clone(), partition))
 }

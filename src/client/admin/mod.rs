@@ -17,12 +17,12 @@ pub use topics::{
     BrokerDescription, ClusterDescription, NewTopic, PartitionDescription, TopicDescription,
 };
 
-use super::cluster::{BrokerId, Cluster, Coordinator, Lane};
+use super::cluster::{BrokerId, Cluster, ConnectionKind, Coordinator};
 use super::connection::Connection;
 use super::{Config, Error, ErrorKind};
 
 /// Lets a broker's own report of a timeout arrive before the connection is given up.
-const GRACE: Duration = Duration::from_secs(5);
+const RESPONSE_MARGIN: Duration = Duration::from_secs(5);
 
 /// Manages topics, configurations, groups and offsets. Cheap to clone.
 ///
@@ -60,7 +60,7 @@ impl Admin {
     }
 
     async fn broker(&self, id: BrokerId) -> Result<Connection, Error> {
-        self.cluster.connection(id, Lane::Control).await
+        self.cluster.connection(id, ConnectionKind::Control).await
     }
 
     async fn coordinator(&self, group: &str) -> Result<Connection, Error> {
@@ -68,12 +68,12 @@ impl Admin {
     }
 
     /// Under KRaft, the broker that metadata names is one that forwards to the controller.
-    async fn ask_controller<R: Request>(&self, request: &R) -> Result<R::Response, Error> {
-        let connection = match self.cluster.fresh().await?.controller {
+    async fn call_controller<R: Request>(&self, request: &R) -> Result<R::Response, Error> {
+        let connection = match self.cluster.fetch_metadata().await?.controller {
             Some(controller) => self.broker(controller).await?,
             None => self.cluster.any().await?,
         };
-        connection.request(request).extra_time(GRACE).send()?.response().await
+        connection.request(request).extra_time(RESPONSE_MARGIN).send()?.response().await
     }
 
     /// How long a broker may work on a change.
@@ -112,7 +112,7 @@ impl fmt::Debug for Admin {
     }
 }
 
-/// Checks a broker's verdict. A missing topic is final here, where no one is about to create it.
+/// Checks a response's error code. A missing topic is final here, where no one is about to create it.
 fn check(code: ErrorCode, message: Option<&str>, what: impl fmt::Display) -> Result<(), Error> {
     Error::check(code, what).map_err(|error| {
         let retriable = error.is_retriable() && error.kind() != ErrorKind::UnknownTopic;
@@ -122,9 +122,9 @@ fn check(code: ErrorCode, message: Option<&str>, what: impl fmt::Display) -> Res
 
 /// The result in a response to a request for one thing.
 fn only<T>(results: Vec<T>, what: impl fmt::Display) -> Result<T, Error> {
-    results.into_iter().next().ok_or_else(|| unanswered(what))
+    results.into_iter().next().ok_or_else(|| missing_from_response(what))
 }
 
-fn unanswered(what: impl fmt::Display) -> Error {
+fn missing_from_response(what: impl fmt::Display) -> Error {
     Error::new(ErrorKind::Protocol, format_args!("{what}: the response leaves it out"))
 }

@@ -14,15 +14,15 @@ use kajaq_protocol::messages::offset_commit::{
 };
 use kajaq_protocol::messages::offset_fetch::{OffsetFetchRequest, OffsetFetchRequestGroup};
 
-use super::{Admin, GRACE, unanswered};
+use super::{Admin, RESPONSE_MARGIN, missing_from_response};
 use crate::client::cluster::BrokerId;
 use crate::client::partition::by_topic;
 use crate::client::{Commit, Error, ErrorKind, TopicPartition};
 
 /// The last version of OffsetCommit and OffsetFetch that names topics rather than their ids.
-const BY_NAME: i16 = 9;
+const LAST_WITH_NAMES: i16 = 9;
 
-/// A place in a partition.
+/// A position in a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OffsetAt {
@@ -37,10 +37,10 @@ pub enum OffsetAt {
 }
 
 /// The offsets that leaders have given so far.
-type Answers = HashMap<TopicPartition, i64>;
+type FoundOffsets = HashMap<TopicPartition, i64>;
 
 impl Admin {
-    /// The offset at a place in each of `partitions`, in the same order.
+    /// The offset at a position in each of `partitions`, in the same order.
     pub async fn list_offsets(
         &self,
         partitions: &[TopicPartition],
@@ -62,8 +62,8 @@ impl Admin {
         }
     }
 
-    /// Deletes the records before an offset in each partition, and gives their new first offsets,
-    /// in the same order. On an error, some partitions may have been cut.
+    /// Deletes the records before an offset in each partition, and returns their new first offsets,
+    /// in the same order. On an error, some partitions may have been truncated.
     pub async fn delete_records(
         &self,
         before: &[(TopicPartition, i64)],
@@ -72,7 +72,7 @@ impl Admin {
         let offsets: &HashMap<_, _> = &before.iter().cloned().collect();
         let partitions: &Vec<_> = &before.iter().map(|(partition, _)| partition.clone()).collect();
         let attempt = || async move {
-            let mut answers = Answers::new();
+            let mut offsets_found = FoundOffsets::new();
             for (leader, led) in self.by_leader(partitions).await? {
                 let cuts = led.into_iter().map(|each| {
                     (
@@ -91,8 +91,12 @@ impl Admin {
                     topics: topics.collect(),
                     timeout_ms: self.timeout_ms(),
                 };
-                let pending =
-                    self.broker(leader).await?.request(&request).extra_time(GRACE).send()?;
+                let pending = self
+                    .broker(leader)
+                    .await?
+                    .request(&request)
+                    .extra_time(RESPONSE_MARGIN)
+                    .send()?;
                 for topic in pending.response().await?.topics {
                     for result in topic.partitions {
                         let partition = TopicPartition::new(&*topic.name, result.partition_index);
@@ -100,11 +104,11 @@ impl Admin {
                             result.error_code,
                             format_args!("deleting records of {partition}"),
                         )?;
-                        answers.insert(partition, result.low_watermark);
+                        offsets_found.insert(partition, result.low_watermark);
                     }
                 }
             }
-            in_order(partitions, &answers)
+            in_order(partitions, &offsets_found)
         };
         self.cluster.retry(attempt).await
     }
@@ -121,8 +125,12 @@ impl Admin {
             ..Default::default()
         };
         let attempt = || async {
-            let pending =
-                self.coordinator(group).await?.request(&request).max_version(BY_NAME).send()?;
+            let pending = self
+                .coordinator(group)
+                .await?
+                .request(&request)
+                .max_version(LAST_WITH_NAMES)
+                .send()?;
             let mut response = pending.response().await?;
             let (code, topics): (_, Vec<_>) = match response.groups.pop() {
                 Some(group) => (
@@ -183,8 +191,12 @@ impl Admin {
         };
         let attempt = || async {
             self.leaders(&partitions).await?;
-            let pending =
-                self.coordinator(group).await?.request(&request).max_version(BY_NAME).send()?;
+            let pending = self
+                .coordinator(group)
+                .await?
+                .request(&request)
+                .max_version(LAST_WITH_NAMES)
+                .send()?;
             for topic in pending.response().await?.topics {
                 for result in topic.partitions {
                     let partition = TopicPartition::new(&*topic.name, result.partition_index);
@@ -203,7 +215,7 @@ impl Admin {
         timestamp: i64,
         stable: bool,
     ) -> Result<Vec<i64>, Error> {
-        let mut answers = Answers::new();
+        let mut offsets_found = FoundOffsets::new();
         for (leader, led) in self.by_leader(partitions).await? {
             let question = |partition_index| ListOffsetsPartition {
                 partition_index,
@@ -223,11 +235,11 @@ impl Admin {
                 for found in topic.partitions {
                     let partition = TopicPartition::new(&*topic.name, found.partition_index);
                     Error::check(found.error_code, format_args!("listing offsets of {partition}"))?;
-                    answers.insert(partition, found.offset);
+                    offsets_found.insert(partition, found.offset);
                 }
             }
         }
-        in_order(partitions, &answers)
+        in_order(partitions, &offsets_found)
     }
 
     /// Each distinct partition, under the broker that leads it.
@@ -276,14 +288,17 @@ fn check_offsets<'a>(
     Ok(())
 }
 
-fn in_order(partitions: &[TopicPartition], answers: &Answers) -> Result<Vec<i64>, Error> {
+fn in_order(
+    partitions: &[TopicPartition],
+    offsets_found: &FoundOffsets,
+) -> Result<Vec<i64>, Error> {
     partitions
         .iter()
-        .map(|each| answers.get(each).copied().ok_or_else(|| unanswered(each)))
+        .map(|each| offsets_found.get(each).copied().ok_or_else(|| missing_from_response(each)))
         .collect()
 }
 
-/// A coordinator takes a commit from outside a group with members for that of a stranger.
+/// A coordinator rejects a non-member's commit to an active group as one from an unknown member.
 fn explain_members(error: Error) -> Error {
     if error.is(ErrorCode::UNKNOWN_MEMBER_ID) || error.is(ErrorCode::REBALANCE_IN_PROGRESS) {
         let hint = "the group has members: stop them first";

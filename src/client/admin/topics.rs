@@ -36,7 +36,7 @@ impl NewTopic {
         Self { partitions: Some(count), ..self }
     }
 
-    /// Sets the number of brokers that hold each partition.
+    /// Sets the replication factor.
     pub fn replicas(self, count: i16) -> Self {
         Self { replication: Some(count), ..self }
     }
@@ -86,7 +86,7 @@ pub struct TopicDescription {
     pub partitions: Vec<PartitionDescription>,
 }
 
-/// Where a partition lives.
+/// A partition's leader and replicas.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PartitionDescription {
@@ -94,9 +94,9 @@ pub struct PartitionDescription {
     pub partition: TopicPartition,
     /// The broker that leads it, if any does.
     pub leader: Option<i32>,
-    /// The brokers that hold it, the preferred leader first.
+    /// Its replicas, the preferred leader first.
     pub replicas: Vec<i32>,
-    /// Those of them that are in sync.
+    /// Its in-sync replicas.
     pub in_sync: Vec<i32>,
 }
 
@@ -158,11 +158,11 @@ impl Admin {
             validate_only: false,
         };
         let attempt = || async {
-            let result = only(self.ask_controller(&request).await?.topics, &what)?;
+            let result = only(self.call_controller(&request).await?.topics, &what)?;
             check(result.error_code, result.error_message.as_deref(), &what)
         };
-        self.change(ErrorCode::TOPIC_ALREADY_EXISTS, attempt, perhaps_ours).await?;
-        self.settle(name, |partitions| partitions > 0).await;
+        self.change(ErrorCode::TOPIC_ALREADY_EXISTS, attempt, maybe_applied).await?;
+        self.wait_for_metadata(name, |partitions| partitions > 0).await;
         Ok(())
     }
 
@@ -182,11 +182,14 @@ impl Admin {
             validate_only: false,
         };
         let attempt = || async {
-            let result = only(self.ask_controller(&request).await?.results, &what)?;
+            let result = only(self.call_controller(&request).await?.results, &what)?;
             check(result.error_code, result.error_message.as_deref(), &what)
         };
-        self.change(ErrorCode::INVALID_PARTITIONS, attempt, perhaps_ours).await?;
-        self.settle(name, |partitions| partitions >= usize::try_from(total).unwrap_or(0)).await;
+        self.change(ErrorCode::INVALID_PARTITIONS, attempt, maybe_applied).await?;
+        self.wait_for_metadata(name, |partitions| {
+            partitions >= usize::try_from(total).unwrap_or(0)
+        })
+        .await;
         Ok(())
     }
 
@@ -200,17 +203,17 @@ impl Admin {
             timeout_ms: self.timeout_ms(),
         };
         let attempt = || async {
-            let result = only(self.ask_controller(&request).await?.responses, &what)?;
+            let result = only(self.call_controller(&request).await?.responses, &what)?;
             check(result.error_code, result.error_message.as_deref(), &what)
         };
         self.change(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, attempt, |_| Ok(())).await?;
-        self.settle(name, |partitions| partitions == 0).await;
+        self.wait_for_metadata(name, |partitions| partitions == 0).await;
         Ok(())
     }
 
     /// Waits for a change to reach the broker that this client reads from, which lags the
     /// controller. The change is made either way, so running out of time is no failure.
-    async fn settle(&self, name: &str, arrived: impl Fn(usize) -> bool) {
+    async fn wait_for_metadata(&self, name: &str, arrived: impl Fn(usize) -> bool) {
         let probe = || async {
             let partitions = match self.describe_once(&[name]).await {
                 Err(error) if error.kind() == ErrorKind::UnknownTopic => 0,
@@ -259,7 +262,7 @@ impl Admin {
 }
 
 /// Someone else may have made the change, with other settings, so the caller has to look.
-fn perhaps_ours(error: Error) -> Result<(), Error> {
+fn maybe_applied(error: Error) -> Result<(), Error> {
     Err(error.detail(Some("perhaps by an earlier attempt of this call, whose answer was lost")))
 }
 

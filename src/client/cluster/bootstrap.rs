@@ -10,13 +10,13 @@ use crate::client::config::Address;
 use crate::client::connection::{Connection, Environment};
 use crate::client::{Error, ErrorKind};
 
-/// The head start that each address gets over the next, so that a silent one costs little.
-const HEAD_START: Duration = Duration::from_millis(400);
+/// How long each address is tried before the next is too, so that a silent one costs little.
+const CONNECT_STAGGER: Duration = Duration::from_millis(400);
 
 /// The first of `addresses` to accept a connection. Each is tried once.
 ///
-/// Of several failures it gives one that retrying cannot mend, if there is any.
-pub(super) async fn first_to_answer(
+/// Of several failures it returns one that retrying cannot fix, if there is any.
+pub(super) async fn connect_to_any(
     addresses: Vec<Address>,
     environment: &Arc<Environment>,
 ) -> Result<Connection, Error> {
@@ -31,8 +31,8 @@ pub(super) async fn first_to_answer(
                 opened.map_err(|error| error.context(format_args!("cannot connect to {address}")))
             });
         }
-        let patience = if waiting.len() > 0 { HEAD_START } else { Duration::MAX };
-        match timeout(patience, attempts.join_next()).await {
+        let wait = if waiting.len() > 0 { CONNECT_STAGGER } else { Duration::MAX };
+        match timeout(wait, attempts.join_next()).await {
             Ok(Some(Ok(Ok(connection)))) => return Ok(connection),
             Ok(Some(Ok(Err(error)))) => failures.push(error),
             // Only the application's token callback can panic here.
@@ -42,8 +42,8 @@ pub(super) async fn first_to_answer(
         }
     }
     let others = failures.len().saturating_sub(1);
-    let telling = failures.into_iter().min_by_key(Error::is_retriable);
-    Err(telling
+    let most_useful = failures.into_iter().min_by_key(Error::is_retriable);
+    Err(most_useful
         .unwrap_or_else(|| Error::new(ErrorKind::Connection, "no broker is known"))
         .detail((others > 0).then(|| format!("{others} more addresses failed too"))))
 }

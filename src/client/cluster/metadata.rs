@@ -49,7 +49,7 @@ pub(crate) struct Metadata {
     pub(crate) controller: Option<BrokerId>,
     pub(crate) topics: HashMap<Arc<str>, Arc<Topic>>,
     /// Topics that were asked for, and why they are not in `topics`.
-    pub(crate) refused: HashMap<Arc<str>, ErrorCode>,
+    pub(crate) topic_errors: HashMap<Arc<str>, ErrorCode>,
 }
 
 impl Metadata {
@@ -66,9 +66,9 @@ impl Metadata {
             let known = self.topics.get(name);
             let name = known.map_or_else(|| name.into(), |known| Arc::clone(&known.name));
             if !described.error_code.is_ok() {
-                next.refused.insert(name, described.error_code);
+                next.topic_errors.insert(name, described.error_code);
             } else if described.partitions.is_empty() {
-                next.refused.insert(name, ErrorCode::LEADER_NOT_AVAILABLE);
+                next.topic_errors.insert(name, ErrorCode::LEADER_NOT_AVAILABLE);
             } else {
                 let topic = Topic::new(Arc::clone(&name), &described, known.map(Arc::as_ref));
                 next.topics.insert(name, Arc::new(topic));
@@ -79,7 +79,7 @@ impl Metadata {
 
     /// The topic, or why it is not known.
     pub(crate) fn topic(&self, name: &str) -> Result<&Arc<Topic>, Error> {
-        self.topics.get(name).ok_or_else(|| match self.refused.get(name) {
+        self.topics.get(name).ok_or_else(|| match self.topic_errors.get(name) {
             None | Some(&ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
                 let place = format_args!("topic {name:?} does not exist");
                 Error::broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, place)

@@ -1,7 +1,7 @@
 //! One client's view of the cluster, and its connections to it.
 
 mod bootstrap;
-mod lanes;
+mod connections;
 mod metadata;
 mod refresh;
 
@@ -11,9 +11,9 @@ use std::sync::{Arc, Mutex};
 use kajaq_protocol::messages::find_coordinator::FindCoordinatorRequest;
 use tokio::sync::{Notify, watch};
 
-use self::bootstrap::first_to_answer;
-pub(crate) use self::lanes::Lane;
-use self::lanes::Lanes;
+use self::bootstrap::connect_to_any;
+pub(crate) use self::connections::ConnectionKind;
+use self::connections::Connections;
 #[cfg(test)]
 pub(crate) use self::metadata::Partition;
 pub(crate) use self::metadata::{BrokerId, Metadata, Topic};
@@ -37,14 +37,14 @@ pub(crate) enum Coordinator {
 /// Its async methods are cancel-safe, and make one attempt unless they say otherwise.
 #[derive(Clone)]
 pub(crate) struct Cluster {
-    shared: Arc<Shared>,
+    core: Arc<ClusterCore>,
     /// Absent only in the refreshing task's own handle, which must not keep itself alive.
     refresher: Option<Arc<Task>>,
 }
 
-struct Shared {
+struct ClusterCore {
     environment: Arc<Environment>,
-    lanes: Lanes,
+    connections: Connections,
     /// The connection for requests that any broker can answer.
     any: Mutex<Option<Connection>>,
     metadata: watch::Sender<Arc<Metadata>>,
@@ -57,9 +57,9 @@ struct Shared {
 impl Cluster {
     /// Tries each bootstrap address once, and checks that the cluster's own addresses work.
     pub(crate) async fn connect(settings: Arc<Settings>) -> Result<Self, Error> {
-        let shared = Arc::new(Shared {
+        let core = Arc::new(ClusterCore {
             environment: Environment::new(settings)?,
-            lanes: Lanes::default(),
+            connections: Connections::default(),
             any: Mutex::default(),
             metadata: watch::Sender::default(),
             tracked: Mutex::default(),
@@ -67,16 +67,17 @@ impl Cluster {
             last_read: Default::default(),
             closed: AtomicBool::new(false),
         });
-        let cluster = Self { shared, refresher: None };
+        let cluster = Self { core, refresher: None };
         let entry = cluster.any().await?;
-        let metadata = cluster.fresh().await.map_err(|error| {
+        let metadata = cluster.fetch_metadata().await.map_err(|error| {
             // A SASL listener tells its versions to anyone, and hangs up on the next request.
-            let suspect =
+            let may_need_sasl =
                 error.kind() == ErrorKind::Connection && !cluster.settings().security.sasl;
-            error.detail(suspect.then_some("if this port expects SASL, set security.protocol"))
+            error
+                .detail(may_need_sasl.then_some("if this port expects SASL, set security.protocol"))
         })?;
         cluster.check_advertised(entry.address(), &metadata).await?;
-        let refresher = Task::spawn(cluster.clone().keep_fresh());
+        let refresher = Task::spawn(cluster.clone().refresh_forever());
         Ok(Self { refresher: Some(Arc::new(refresher)), ..cluster })
     }
 
@@ -85,7 +86,7 @@ impl Cluster {
         if advertised.contains(entry) {
             return Ok(());
         }
-        let reached = first_to_answer(advertised, &self.shared.environment).await;
+        let reached = connect_to_any(advertised, &self.core.environment).await;
         reached.map(drop).map_err(|error| {
             error.context(format_args!(
                 "{entry} answers, but sends clients to addresses that do not work from here; \
@@ -95,34 +96,34 @@ impl Cluster {
     }
 
     pub(crate) fn environment(&self) -> &Arc<Environment> {
-        &self.shared.environment
+        &self.core.environment
     }
 
     pub(crate) fn settings(&self) -> &Arc<Settings> {
-        &self.shared.environment.settings
+        &self.core.environment.settings
     }
 
     pub(crate) fn counters(&self) -> &Counters {
-        &self.shared.environment.counters
+        &self.core.environment.counters
     }
 
     pub(crate) fn metadata(&self) -> Arc<Metadata> {
-        Arc::clone(&self.shared.metadata.borrow())
+        Arc::clone(&self.core.metadata.borrow())
     }
 
     /// Signals after each read of the metadata, whether or not anything changed.
     pub(crate) fn watch(&self) -> watch::Receiver<Arc<Metadata>> {
-        self.shared.metadata.subscribe()
+        self.core.metadata.subscribe()
     }
 
     /// The connection to `broker` for this kind of traffic, opened if need be.
     pub(crate) async fn connection(
         &self,
         broker: BrokerId,
-        lane: Lane,
+        kind: ConnectionKind,
     ) -> Result<Connection, Error> {
         self.check_open()?;
-        let opened = self.shared.lanes.get(broker, lane, &self.shared.environment).await;
+        let opened = self.core.connections.get(broker, kind, &self.core.environment).await;
         opened.inspect_err(|_| self.refresh())
     }
 
@@ -130,7 +131,7 @@ impl Cluster {
     /// resolved again.
     pub(crate) async fn any(&self) -> Result<Connection, Error> {
         self.check_open()?;
-        if let Some(connection) = lock(&self.shared.any).clone().filter(Connection::is_open) {
+        if let Some(connection) = lock(&self.core.any).clone().filter(Connection::is_open) {
             return Ok(connection);
         }
         let mut addresses: Vec<_> =
@@ -140,8 +141,8 @@ impl Cluster {
         bootstrap.retain(|address| !addresses.contains(address));
         fastrand::shuffle(&mut bootstrap);
         addresses.append(&mut bootstrap);
-        let connection = first_to_answer(addresses, &self.shared.environment).await?;
-        *lock(&self.shared.any) = Some(connection.clone());
+        let connection = connect_to_any(addresses, &self.core.environment).await?;
+        *lock(&self.core.any) = Some(connection.clone());
         Ok(connection)
     }
 
@@ -162,7 +163,7 @@ impl Cluster {
             None => (response.error_code, response.node_id, response.host, response.port),
         };
         Error::check(code, format_args!("finding the coordinator of {key:?}"))?;
-        self.shared.lanes.learn(BrokerId(id), &Address::advertised(host, port));
+        self.core.connections.set_address(BrokerId(id), &Address::advertised(host, port));
         Ok(BrokerId(id))
     }
 
@@ -176,7 +177,7 @@ impl Cluster {
 
     /// Ends every connection, for every handle, and opens no more.
     pub(crate) fn close(&self) {
-        self.shared.closed.store(true, Ordering::Relaxed);
+        self.core.closed.store(true, Ordering::Relaxed);
         if let Some(refresher) = &self.refresher {
             refresher.abort();
         }
@@ -184,13 +185,13 @@ impl Cluster {
     }
 
     fn disconnect(&self) {
-        self.shared.lanes.close_all();
-        if let Some(connection) = lock(&self.shared.any).take() {
+        self.core.connections.close_all();
+        if let Some(connection) = lock(&self.core.any).take() {
             connection.close();
         }
     }
 
     fn check_open(&self) -> Result<(), Error> {
-        if self.shared.closed.load(Ordering::Relaxed) { Err(Error::closed()) } else { Ok(()) }
+        if self.core.closed.load(Ordering::Relaxed) { Err(Error::closed()) } else { Ok(()) }
     }
 }

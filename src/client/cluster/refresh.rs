@@ -26,7 +26,7 @@ pub(super) type LastRead = Option<(Instant, Result<Arc<Metadata>, Error>)>;
 impl Cluster {
     /// Includes `topics` in the metadata from now on. Names that cannot exist are left out.
     pub(crate) fn track(&self, topics: impl IntoIterator<Item = impl AsRef<str>>) {
-        let mut tracked = lock(&self.shared.tracked);
+        let mut tracked = lock(&self.core.tracked);
         let before = tracked.names.len();
         let valid = topics.into_iter().filter(|name| is_topic_name(name.as_ref().as_bytes()));
         tracked.names.extend(valid.map(|name| name.as_ref().to_owned()));
@@ -36,25 +36,25 @@ impl Cluster {
     }
 
     pub(crate) fn untrack(&self, topic: &str) {
-        lock(&self.shared.tracked).names.remove(topic);
+        lock(&self.core.tracked).names.remove(topic);
     }
 
     /// Includes every topic in the metadata from now on.
     pub(crate) fn track_all(&self) {
-        lock(&self.shared.tracked).all = true;
+        lock(&self.core.tracked).all = true;
         self.refresh();
     }
 
     /// Has the metadata read again soon, in the background. Calls in quick succession share a read.
     pub(crate) fn refresh(&self) {
-        self.shared.stale.notify_one();
+        self.core.stale.notify_one();
     }
 
     /// Metadata that was asked for after this call began. One attempt; cancel-safe.
-    pub(crate) async fn fresh(&self) -> Result<Arc<Metadata>, Error> {
-        let asked = Instant::now();
-        let mut last = self.shared.last_read.lock().await;
-        if let Some((_, outcome)) = last.as_ref().filter(|(started, _)| *started > asked) {
+    pub(crate) async fn fetch_metadata(&self) -> Result<Arc<Metadata>, Error> {
+        let requested_at = Instant::now();
+        let mut last = self.core.last_read.lock().await;
+        if let Some((_, outcome)) = last.as_ref().filter(|(started, _)| *started > requested_at) {
             return outcome.clone();
         }
         let started = Instant::now();
@@ -67,7 +67,7 @@ impl Cluster {
         let connection = self.any().await?;
         let response = connection.call(&self.metadata_request()).await?;
         if response.error_code == ErrorCode::REBOOTSTRAP_REQUIRED {
-            self.start_over();
+            self.rebootstrap();
         }
         // A broker that has just started may know no brokers yet, itself included.
         let code = match response.error_code {
@@ -80,14 +80,14 @@ impl Cluster {
         })?;
         let metadata = Arc::new(self.metadata().updated(response));
         for (id, broker) in &metadata.brokers {
-            self.shared.lanes.learn(*id, &broker.address);
+            self.core.connections.set_address(*id, &broker.address);
         }
-        self.shared.metadata.send_replace(Arc::clone(&metadata));
+        self.core.metadata.send_replace(Arc::clone(&metadata));
         Ok(metadata)
     }
 
     fn metadata_request(&self) -> MetadataRequest {
-        let tracked = lock(&self.shared.tracked);
+        let tracked = lock(&self.core.tracked);
         let named =
             |name: &String| MetadataRequestTopic { name: Some(name.clone()), ..Default::default() };
         MetadataRequest {
@@ -98,19 +98,19 @@ impl Cluster {
     }
 
     /// Forgets every broker, so that the bootstrap names are resolved again (KIP-1102).
-    fn start_over(&self) {
+    fn rebootstrap(&self) {
         tracing::info!("the cluster asks for a new bootstrap");
         self.disconnect();
-        self.shared.metadata.send_modify(|metadata| Arc::make_mut(metadata).brokers.clear());
+        self.core.metadata.send_modify(|metadata| Arc::make_mut(metadata).brokers.clear());
     }
 
-    pub(super) async fn keep_fresh(self) {
+    pub(super) async fn refresh_forever(self) {
         let mut backoff = Backoff::for_retries(self.settings());
         loop {
             // Either a request or the age is a reason to read.
-            let _ = timeout(self.settings().metadata_max_age, self.shared.stale.notified()).await;
+            let _ = timeout(self.settings().metadata_max_age, self.core.stale.notified()).await;
             let mut reported = false;
-            while let Err(error) = self.fresh().await {
+            while let Err(error) = self.fetch_metadata().await {
                 if !std::mem::replace(&mut reported, true) {
                     tracing::warn!("cannot read metadata, and will keep trying: {error}");
                 }

@@ -10,23 +10,23 @@ use tokio::sync::{Mutex, Notify};
 /// It is the only place where the data path waits for memory, and nothing that holds a [`Permit`]
 /// waits for another, so it cannot deadlock.
 #[derive(Clone, Debug)]
-pub(crate) struct Budget(Arc<Account>);
+pub(crate) struct Budget(Arc<BudgetState>);
 
 #[derive(Debug)]
-struct Account {
+struct BudgetState {
     limit: usize,
     used: AtomicUsize,
-    /// Makes fetches wait in line, so that small ones cannot starve a large one.
-    line: Mutex<()>,
+    /// Makes fetches wait in order, so that small ones cannot starve a large one.
+    waiters: Mutex<()>,
     freed: Notify,
 }
 
 impl Budget {
     pub(crate) fn new(limit: usize) -> Self {
-        Self(Arc::new(Account {
+        Self(Arc::new(BudgetState {
             limit,
             used: AtomicUsize::new(0),
-            line: Mutex::new(()),
+            waiters: Mutex::new(()),
             freed: Notify::new(),
         }))
     }
@@ -41,7 +41,7 @@ impl Budget {
 
     /// Waits until `bytes` fit, or nothing else is held. Cancel-safe.
     pub(super) async fn admit(&self, bytes: usize) -> Permit {
-        let _turn = self.0.line.lock().await;
+        let _guard = self.0.waiters.lock().await;
         while self.used() > 0 && self.used() + bytes.max(1) > self.limit() {
             self.0.freed.notified().await;
         }
@@ -60,12 +60,12 @@ pub(super) struct Permit {
 impl Permit {
     /// Corrects the part to what really arrived. It may grow past the limit: the bytes are here.
     pub(super) fn resize(&mut self, bytes: usize) {
-        let account = &self.budget.0;
+        let state = &self.budget.0;
         if bytes < self.bytes {
-            account.used.fetch_sub(self.bytes - bytes, SeqCst);
-            account.freed.notify_one();
+            state.used.fetch_sub(self.bytes - bytes, SeqCst);
+            state.freed.notify_one();
         } else {
-            account.used.fetch_add(bytes - self.bytes, SeqCst);
+            state.used.fetch_add(bytes - self.bytes, SeqCst);
         }
         self.bytes = bytes;
     }

@@ -11,11 +11,11 @@ use kajaq_protocol::messages::offset_fetch::{
 use kajaq_protocol::{ErrorCode, Uuid};
 
 use super::Position;
+use super::core::ConsumerCore;
 use super::offsets::in_order;
 use super::run::AssignmentId;
-use super::shared::Shared;
 use super::table::{Source, Table};
-use crate::client::cluster::Lane;
+use crate::client::cluster::ConnectionKind;
 use crate::client::partition::by_topic;
 use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
 
@@ -23,9 +23,9 @@ use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
 const LAST_WITH_NAMES: i16 = 9;
 
 /// An offset to store, and the assignment in which it was read, if it was read by this consumer.
-pub(super) type Claim = (Option<AssignmentId>, Commit);
+pub(super) type PendingCommit = (Option<AssignmentId>, Commit);
 
-impl Shared {
+impl ConsumerCore {
     /// Commits what the application has marked as done.
     pub async fn commit_marks(&self) -> Result<(), Error> {
         let marks = |table: &Table| {
@@ -39,31 +39,31 @@ impl Shared {
     }
 
     /// Commits offsets that the application names. In a group, their partitions must stay assigned.
-    pub async fn commit_offsets(&self, offsets: &[Commit]) -> Result<(), Error> {
-        for commit in offsets {
+    pub async fn commit_offsets(&self, commits: &[Commit]) -> Result<(), Error> {
+        for commit in commits {
             Position::Offset(commit.offset)
                 .check()
                 .map_err(|error| error.context(&commit.partition))?;
         }
-        let claims: Vec<Claim> = {
+        let offsets: Vec<PendingCommit> = {
             let table = self.table();
             let assignment = |commit: &Commit| {
                 table.partitions.get(&commit.partition).map(|partition| partition.assignment)
             };
-            offsets.iter().map(|commit| (assignment(commit), commit.clone())).collect()
+            commits.iter().map(|commit| (assignment(commit), commit.clone())).collect()
         };
         let check = |table: &Table| {
-            let is_stale = |(assignment, commit): &&Claim| match assignment {
+            let is_stale = |(assignment, commit): &&PendingCommit| match assignment {
                 Some(assignment) => !table.is_current(&commit.partition, *assignment),
                 None => table.source == Source::Group,
             };
-            match claims.iter().find(is_stale) {
+            match offsets.iter().find(is_stale) {
                 Some((_, commit)) => Err(not_assigned(&commit.partition).context("cannot commit")),
-                None => Ok(claims.clone()),
+                None => Ok(offsets.clone()),
             }
         };
         let stored = self.commit(check).await?;
-        match offsets
+        match commits
             .iter()
             .find(|commit| !stored.iter().any(|stored| stored.partition == commit.partition))
         {
@@ -75,31 +75,31 @@ impl Shared {
         }
     }
 
-    /// Commits what `select` picks, and gives what was stored: all of it but deleted partitions.
+    /// Commits what `select` picks, and returns what was stored: all of it but deleted partitions.
     ///
-    /// Commits take turns, and each attempt picks afresh, so none can undo a later one, or store
+    /// Commits run one at a time, and each attempt picks afresh, so none can undo a later one, or store
     /// an offset for a partition that has gone to another member.
     pub async fn commit(
         &self,
-        select: impl Fn(&Table) -> Result<Vec<Claim>, Error> + Sync,
+        select: impl Fn(&Table) -> Result<Vec<PendingCommit>, Error> + Sync,
     ) -> Result<Vec<Commit>, Error> {
         let group_id = self.group_id()?;
-        let _turn = self.committing.lock().await;
-        self.persist("committing offsets", || self.commit_once(group_id, &select)).await
+        let _guard = self.committing.lock().await;
+        self.retry("committing offsets", || self.commit_once(group_id, &select)).await
     }
 
     async fn commit_once(
         &self,
         group_id: &str,
-        select: &impl Fn(&Table) -> Result<Vec<Claim>, Error>,
+        select: &impl Fn(&Table) -> Result<Vec<PendingCommit>, Error>,
     ) -> Result<Vec<Commit>, Error> {
-        let (claims, request) = {
+        let (offsets, request) = {
             let table = self.table();
-            let claims = select(&table)?;
-            let request = commit_request(&table, group_id, &claims);
-            (claims, request)
+            let offsets = select(&table)?;
+            let request = commit_request(&table, group_id, &offsets);
+            (offsets, request)
         };
-        if claims.is_empty() {
+        if offsets.is_empty() {
             return Ok(Vec::new());
         }
         // With ids, the broker refuses offsets of a topic that has been recreated since.
@@ -107,7 +107,9 @@ impl Shared {
             request.topics.iter().map(|topic| (topic.topic_id, &*topic.name)).collect();
         let max_version = if names.contains_key(&Uuid::ZERO) { LAST_WITH_NAMES } else { i16::MAX };
         let response = self
-            .ask_coordinator(Lane::Control, &request, |call| call.max_version(max_version))
+            .call_coordinator(ConnectionKind::Control, &request, |call| {
+                call.max_version(max_version)
+            })
             .await?;
         let entries = response.topics.iter().flat_map(|topic| {
             let name = if topic.name.is_empty() {
@@ -121,11 +123,11 @@ impl Shared {
                 .map(move |each| (name, each.partition_index, each.error_code, ()))
         });
         let outcomes =
-            in_order("cannot commit", claims.iter().map(|(_, commit)| &commit.partition), entries);
+            in_order("cannot commit", offsets.iter().map(|(_, commit)| &commit.partition), entries);
 
         let (mut stored, mut failure) = (Vec::new(), None);
         let mut table = self.table();
-        for ((assignment, commit), outcome) in claims.iter().zip(outcomes) {
+        for ((assignment, commit), outcome) in offsets.iter().zip(outcomes) {
             match outcome {
                 Ok(()) => {
                     if let Some(cursor) = assignment
@@ -150,7 +152,7 @@ impl Shared {
         }
     }
 
-    /// A refusal of the generation is not the end of the assignment: a cooperative rebalance
+    /// A rejected generation is not the end of the assignment: a cooperative rebalance
     /// changes the one and keeps the other. Only the member's own requests can tell.
     fn explain(&self, error: Error, is_member: bool) -> Error {
         self.check_coordinator(&error);
@@ -199,7 +201,9 @@ impl Shared {
             require_stable: true,
         };
         let response = self
-            .ask_coordinator(Lane::Control, &request, |call| call.max_version(LAST_WITH_NAMES))
+            .call_coordinator(ConnectionKind::Control, &request, |call| {
+                call.max_version(LAST_WITH_NAMES)
+            })
             .await?;
         let code = response.groups.first().map_or(response.error_code, |group| group.error_code);
         Error::check(code, format_args!("cannot read the offsets of group {group_id}"))
@@ -227,8 +231,8 @@ impl Shared {
     }
 }
 
-fn commit_request(table: &Table, group_id: &str, claims: &[Claim]) -> OffsetCommitRequest {
-    let entries = claims.iter().map(|(_, commit)| {
+fn commit_request(table: &Table, group_id: &str, offsets: &[PendingCommit]) -> OffsetCommitRequest {
+    let entries = offsets.iter().map(|(_, commit)| {
         let partition = table.partitions.get(&commit.partition);
         let cursor = partition.and_then(|partition| partition.cursor.as_ref());
         // Only what was read in this assignment has a known leader epoch.
@@ -248,7 +252,7 @@ fn commit_request(table: &Table, group_id: &str, claims: &[Claim]) -> OffsetComm
         topic_id: entries[0].0,
         partitions: entries.into_iter().map(|(_, entry)| entry).collect(),
     });
-    let member = table.member.clone().unwrap_or_else(|| outsider(group_id));
+    let member = table.member.clone().unwrap_or_else(|| non_member(group_id));
     OffsetCommitRequest {
         group_id: member.group_id,
         generation_id_or_member_epoch: member.generation,
@@ -260,7 +264,7 @@ fn commit_request(table: &Table, group_id: &str, claims: &[Claim]) -> OffsetComm
 }
 
 /// How a consumer that is no member commits to a group.
-pub(super) fn outsider(group_id: &str) -> GroupMetadata {
+pub(super) fn non_member(group_id: &str) -> GroupMetadata {
     GroupMetadata {
         group_id: group_id.into(),
         generation: -1,

@@ -68,7 +68,7 @@ impl Cursor {
     }
 
     /// Has everything from `offset` on fetched and handed out again.
-    pub fn step_back(&mut self, offset: i64) {
+    pub fn refetch_from(&mut self, offset: i64) {
         self.delivered = self.delivered.min(offset);
         self.fetched = self.delivered;
         self.records_end = self.records_end.min(offset);
@@ -89,6 +89,6 @@ impl Cursor {
 
 impl Drop for Cursor {
     fn drop(&mut self) {
-        self.progress.set_flowing(false);
+        self.progress.set_fetchable(false);
     }
 }

@@ -15,9 +15,9 @@ use crate::client::sync::lock;
 /// application reads them.
 const TARGET_BYTES: usize = 256 * 1024;
 /// Bounds the index of a batch that decompresses to millions of empty records.
-const MOST_RECORDS: usize = 1 << 20;
-const MOST_SPARES: usize = 4;
-const LARGEST_SPARE: usize = 8 << 20;
+const MAX_RECORDS: usize = 1 << 20;
+const MAX_SPARE_BUFFERS: usize = 4;
+const MAX_SPARE_BYTES: usize = 8 << 20;
 
 /// Where one record lies in the buffer.
 #[derive(Clone, Copy, Debug)]
@@ -104,9 +104,11 @@ impl Drop for Decoded {
     fn drop(&mut self) {
         let Buffers { entries, decompressed } = &self.buffers;
         let size = entries.capacity() * size_of::<Entry>() + decompressed.capacity();
-        let Some(spares) = self.spares.upgrade().filter(|_| size <= LARGEST_SPARE) else { return };
+        let Some(spares) = self.spares.upgrade().filter(|_| size <= MAX_SPARE_BYTES) else {
+            return;
+        };
         let mut spares = lock(&spares);
-        if spares.len() < MOST_SPARES {
+        if spares.len() < MAX_SPARE_BUFFERS {
             spares.push(mem::take(&mut self.buffers));
         }
     }
@@ -134,7 +136,7 @@ impl Decoder {
                 decoded.stored = is_stored(&each).then(|| run.bytes().clone());
                 size = 0;
             } else if size >= TARGET_BYTES
-                || count >= MOST_RECORDS
+                || count >= MAX_RECORDS
                 // One buffer holds all the records; markers, which are never compressed, have none.
                 || (is_stored(&each) != decoded.stored.is_some() && !each.batch.is_control())
             {
@@ -152,7 +154,7 @@ impl Decoder {
         Ok(decoded)
     }
 
-    /// Adds one batch after `size` bytes of others, and gives the size of its records.
+    /// Adds one batch after `size` bytes of others, and returns the size of its records.
     fn append(
         &mut self,
         decoded: &mut Decoded,
@@ -171,7 +173,7 @@ impl Decoder {
         let Buffers { entries, decompressed } = &mut decoded.buffers;
         for record in each.records(Some(payload)) {
             let record = record?;
-            if entries.len() == MOST_RECORDS {
+            if entries.len() == MAX_RECORDS {
                 next_offset = record.offset.max(decoded.next_offset + 1);
                 break;
             }

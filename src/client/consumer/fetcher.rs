@@ -8,12 +8,12 @@ use kajaq_protocol::messages::fetch::{FetchRequest, FetchResponse};
 use tokio::time::sleep;
 
 use super::budget::Permit;
+use super::core::ConsumerCore;
 use super::outage::Outage;
 use super::run::Fetched;
-use super::session::{Answer, Session};
-use super::shared::Shared;
+use super::session::{PartitionResponse, Session};
 use crate::client::Error;
-use crate::client::cluster::{BrokerId, Lane};
+use crate::client::cluster::{BrokerId, ConnectionKind};
 use crate::client::group::millis;
 
 /// The most that a long poll asks for. It reserves no budget, or idle partitions would take it all.
@@ -22,7 +22,7 @@ const LONG_POLL_BYTES: usize = 512 * 1024;
 const BUDGET_SHARES: usize = 4;
 
 pub(super) struct Fetcher {
-    shared: Arc<Shared>,
+    core: Arc<ConsumerCore>,
     broker: BrokerId,
     session: Session,
     /// Whether the last response left records behind.
@@ -30,16 +30,16 @@ pub(super) struct Fetcher {
 }
 
 impl Fetcher {
-    pub fn new(shared: Arc<Shared>, broker: BrokerId) -> Self {
-        Self { shared, broker, session: Session::new(broker), has_backlog: false }
+    pub fn new(core: Arc<ConsumerCore>, broker: BrokerId) -> Self {
+        Self { core, broker, session: Session::new(broker), has_backlog: false }
     }
 
     pub async fn run(mut self) {
-        let mut revisions = self.shared.revisions();
+        let mut revisions = self.core.revisions();
         let mut outage = Outage::default();
         loop {
             revisions.mark_unchanged();
-            self.session.follow(&self.shared.table());
+            self.session.follow(&self.core.table());
             if self.session.len() == 0 {
                 let _ = revisions.changed().await;
                 continue;
@@ -51,9 +51,11 @@ impl Fetcher {
             outage.note(format_args!("fetching from {}", self.broker), &error);
             self.session.reset();
             self.has_backlog = false;
-            self.shared.cluster.refresh();
-            self.shared.update(|table| {
-                table.change_all(|partition, context| partition.avoid(self.broker, context));
+            self.core.cluster.refresh();
+            self.core.update(|table| {
+                table.change_all(|partition, context| {
+                    partition.handle_broker_failure(self.broker, context)
+                });
                 if !error.is_retriable() {
                     table.queue.report(
                         None,
@@ -61,17 +63,17 @@ impl Fetcher {
                     );
                 }
             });
-            sleep(self.shared.settings.fetch_error_backoff).await;
+            sleep(self.core.settings.fetch_error_backoff).await;
         }
     }
 
     async fn fetch(&mut self) -> Result<(), Error> {
-        let Self { shared, session, .. } = self;
-        let settings = &shared.settings;
-        let connection = shared.cluster.connection(self.broker, Lane::Fetch).await?;
-        shared.room_in_queue().await;
+        let Self { core, session, .. } = self;
+        let settings = &core.settings;
+        let connection = core.cluster.connection(self.broker, ConnectionKind::Fetch).await?;
+        core.room_in_queue().await;
 
-        let share = (shared.budget.limit() / BUDGET_SHARES)
+        let share = (core.budget.limit() / BUDGET_SHARES)
             .min(settings.fetch_max_bytes)
             .min(settings.fetch_partition_bytes.saturating_mul(session.len()));
         let (reserved, max_bytes, wait) = if self.has_backlog {
@@ -79,9 +81,9 @@ impl Fetcher {
         } else {
             (0, share.min(LONG_POLL_BYTES).max(settings.fetch_min_bytes), settings.fetch_wait)
         };
-        let permit = shared.budget.admit(reserved).await;
+        let permit = core.budget.admit(reserved).await;
 
-        session.follow(&shared.table());
+        session.follow(&core.table());
         if session.len() == 0 {
             return Ok(());
         }
@@ -93,7 +95,7 @@ impl Fetcher {
             rack_id: settings.rack.clone().unwrap_or_default(),
             ..session.request(size(settings.fetch_partition_bytes))
         };
-        shared.cluster.counters().fetch_requests.add(1);
+        core.cluster.counters().fetch_requests.add(1);
         let call = connection.request(&request).max_version(session.max_version()).extra_time(wait);
         let response = call.send()?.response().await?;
         match response.error_code {
@@ -106,7 +108,7 @@ impl Fetcher {
     }
 
     fn accept(&mut self, response: FetchResponse, mut permit: Permit, max_bytes: usize) {
-        let Self { shared, session, broker, .. } = self;
+        let Self { core, session, broker, .. } = self;
         let answered = session.handle_response(response);
         let bytes = answered
             .iter()
@@ -114,28 +116,28 @@ impl Fetcher {
             .map(|bytes| bytes.len())
             .sum();
         permit.resize(bytes);
-        shared.cluster.counters().bytes_fetched.add(bytes);
+        core.cluster.counters().bytes_fetched.add(bytes);
         let fetched = Arc::new(Fetched {
             _permit: permit,
-            read_committed: shared.settings.read_committed,
-            check_crcs: shared.settings.check_crcs,
-            expansion_limit: shared.settings.max_response_bytes,
+            read_committed: core.settings.read_committed,
+            check_crcs: core.settings.check_crcs,
+            expansion_limit: core.settings.max_response_bytes,
         });
-        let scan = |(name, want, data)| {
-            let answer = Answer::new(&name, want, &data, &fetched);
-            (name, answer)
+        let scan = |(name, position, data)| {
+            let response = PartitionResponse::new(&name, position, &data, &fetched);
+            (name, response)
         };
-        let answers: Vec<_> = answered.into_iter().map(scan).collect();
+        let responses: Vec<_> = answered.into_iter().map(scan).collect();
         // A partition that did not fit in a full response goes unmentioned.
         self.has_backlog =
-            bytes > max_bytes / 2 || answers.iter().any(|(_, answer)| answer.has_backlog());
-        if answers.iter().any(|(_, answer)| answer.run.is_err()) {
-            shared.cluster.refresh();
+            bytes > max_bytes / 2 || responses.iter().any(|(_, response)| response.has_backlog());
+        if responses.iter().any(|(_, response)| response.run.is_err()) {
+            core.cluster.refresh();
         }
-        shared.update(|table| {
-            for (name, answer) in answers {
+        core.update(|table| {
+            for (name, response) in responses {
                 table.change(&name, |partition, context| {
-                    partition.handle_answer(*broker, answer, context)
+                    partition.handle_fetch(*broker, response, context)
                 });
             }
         });

@@ -7,9 +7,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::Consumer;
+use super::core::ConsumerCore;
 use super::event::Event;
 use super::member::RebalanceListener;
-use super::shared::Shared;
 use super::table::Table;
 use crate::client::TopicPartition;
 use crate::client::sync::Task;
@@ -60,13 +60,13 @@ pub(super) struct NoHooks;
 impl RebalanceHooks for NoHooks {}
 
 /// Starts the task that calls `hooks`, which ends when the listener is dropped.
-pub(super) fn spawn(shared: &Arc<Shared>, hooks: impl RebalanceHooks) -> RebalanceListener {
+pub(super) fn spawn(core: &Arc<ConsumerCore>, hooks: impl RebalanceHooks) -> RebalanceListener {
     let (events, receiver) = mpsc::unbounded_channel();
-    RebalanceListener::Hooks { events, _task: Task::spawn(run(shared.clone(), hooks, receiver)) }
+    RebalanceListener::Hooks { events, _task: Task::spawn(run(core.clone(), hooks, receiver)) }
 }
 
 async fn run(
-    shared: Arc<Shared>,
+    core: Arc<ConsumerCore>,
     hooks: impl RebalanceHooks,
     mut events: mpsc::UnboundedReceiver<Event>,
 ) {
@@ -74,7 +74,7 @@ async fn run(
     while let Some(event) = events.recv().await {
         let event = Arc::new(event);
         if let Event::Revoked(rebalance) = &*event
-            && !application_is_through(&shared, rebalance.partitions()).await
+            && !wait_for_held_batches(&core, rebalance.partitions()).await
         {
             continue;
         }
@@ -82,14 +82,14 @@ async fn run(
         let mut call = JoinSet::new();
         call.spawn(call_hook(
             hooks.clone(),
-            Consumer { shared: shared.clone(), _close_on_drop: None },
+            Consumer { core: core.clone(), _close_on_drop: None },
             event.clone(),
         ));
         if let Some(Err(error)) = call.join_next().await {
             tracing::error!("a rebalance hook failed: {error}");
         }
         if matches!(*event, Event::Revoked(_)) {
-            shared.commit_before_letting_go().await;
+            core.commit_before_revoking().await;
         }
     }
 }
@@ -104,11 +104,11 @@ async fn call_hook(hooks: Arc<impl RebalanceHooks>, consumer: Consumer, event: A
 }
 
 /// Waits until the application is not in the middle of a batch of `partitions`, so that its marks
-/// are in the last commit. Gives false if they are lost meanwhile.
-async fn application_is_through(shared: &Shared, partitions: &[TopicPartition]) -> bool {
-    let activity = &shared.activity;
+/// are in the last commit. Returns false if they are lost meanwhile.
+async fn wait_for_held_batches(core: &ConsumerCore, partitions: &[TopicPartition]) -> bool {
+    let activity = &core.activity;
     let calls = activity.calls();
-    let mut revisions = shared.revisions();
+    let mut revisions = core.revisions();
     let is_held = |table: &Table, name| {
         let cursor = table.partitions.get(name).and_then(|partition| partition.cursor.as_ref());
         cursor.is_some_and(|cursor| cursor.progress.held.load(SeqCst) > 0)
@@ -116,7 +116,7 @@ async fn application_is_through(shared: &Shared, partitions: &[TopicPartition]) 
     loop {
         let changed = activity.changed.notified();
         {
-            let table = shared.table();
+            let table = core.table();
             if !partitions.iter().any(|name| table.partitions.contains_key(name)) {
                 return false;
             }

@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 use regex_lite::Regex;
 use tokio::sync::{mpsc, oneshot};
 
+use super::coordinator::{error_in, send_request, topics_in};
+use super::core::{ConsumerCore, sleep_until};
 use super::event::{Event, Rebalance};
-use super::exchange::{exchange, topics_in, trouble};
 use super::outage::Outage;
-use super::shared::{Shared, sleep_until};
 use super::table::Source;
 use crate::client::group::{self, Action, Change, Membership, Response};
 use crate::client::sync::Task;
 
-/// The watchdog looks this often within `max.poll.interval.ms`.
-const LOOKS_PER_INTERVAL: u32 = 16;
+/// How many times per `max.poll.interval.ms` the member checks that the application polls.
+const CHECKS_PER_INTERVAL: u32 = 16;
 
 #[derive(Debug)]
 pub(super) enum Subscription {
@@ -44,21 +44,21 @@ pub(super) enum RebalanceListener {
     Queue,
 }
 
-type Exchange = Pin<Box<dyn Future<Output = Response> + Send>>;
+type InFlightRequest = Pin<Box<dyn Future<Output = Response> + Send>>;
 
 pub(super) struct Member {
-    shared: Arc<Shared>,
+    core: Arc<ConsumerCore>,
     machine: Box<dyn Membership>,
     subscription: Option<Subscription>,
     listener: RebalanceListener,
-    in_flight: Option<Exchange>,
+    in_flight: Option<InFlightRequest>,
     waiting_to_leave: Vec<oneshot::Sender<()>>,
     /// When to ask again for a topic that is missing.
     refresh_at: Option<Instant>,
-    /// When the application was last seen asking for records, and when to look again.
-    seen: Instant,
-    look_at: Instant,
-    /// Whether the member has left because the application stopped asking.
+    /// When the application last polled, and when to check again.
+    last_poll: Instant,
+    next_poll_check: Instant,
+    /// Whether the member has left because the application stopped polling.
     stalled: bool,
     outage: Outage,
     missing: Outage,
@@ -69,17 +69,17 @@ fn now() -> Instant {
 }
 
 impl Member {
-    pub fn new(shared: Arc<Shared>, group_id: &str, listener: RebalanceListener) -> Self {
+    pub fn new(core: Arc<ConsumerCore>, group_id: &str, listener: RebalanceListener) -> Self {
         Self {
-            machine: group::membership(&shared.settings, group_id),
-            shared,
+            machine: group::membership(&core.settings, group_id),
+            core,
             subscription: None,
             listener,
             in_flight: None,
             waiting_to_leave: Vec::new(),
             refresh_at: None,
-            seen: now(),
-            look_at: now(),
+            last_poll: now(),
+            next_poll_check: now(),
             stalled: false,
             outage: Outage::default(),
             missing: Outage::default(),
@@ -87,38 +87,41 @@ impl Member {
     }
 
     pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
-        let mut metadata = self.shared.cluster.watch();
-        let activity = self.shared.activity.clone();
+        let mut metadata = self.core.cluster.watch();
+        let activity = self.core.activity.clone();
         loop {
-            let asked = activity.changed.notified();
-            self.watch_application();
+            let polled = activity.changed.notified();
+            self.check_poll_interval();
             if self.refresh_at.take_if(|at| *at <= now()).is_some() {
-                self.shared.cluster.refresh();
+                self.core.cluster.refresh();
             }
-            self.act();
+            self.run_actions();
             let is_timed =
-                self.shared.policies.max_poll_interval.is_some() && !self.machine.has_left();
-            let look_at = is_timed.then_some(self.look_at);
-            let deadline =
-                [self.machine.deadline(), self.refresh_at, look_at].into_iter().flatten().min();
+                self.core.policies.max_poll_interval.is_some() && !self.machine.has_left();
+            let next_poll_check = is_timed.then_some(self.next_poll_check);
+            let deadline = [self.machine.deadline(), self.refresh_at, next_poll_check]
+                .into_iter()
+                .flatten()
+                .min();
             tokio::select! {
-                Some(command) = commands.recv() => self.obey(command),
+                Some(command) = commands.recv() => self.handle_command(command),
                 Some(response) = async { Some(self.in_flight.as_mut()?.await) } => self.handle_response(response),
                 _ = metadata.changed() => self.follow_metadata(),
                 () = sleep_until(deadline) => {}
-                () = asked, if self.stalled => {}
+                () = polled, if self.stalled => {}
             }
         }
     }
 
-    fn obey(&mut self, command: Command) {
+    fn handle_command(&mut self, command: Command) {
         match command {
             Command::Subscribe(subscription) => {
                 let is_pattern = matches!(subscription, Subscription::Pattern(_));
-                self.shared.table().source = Source::Group;
-                (self.subscription, self.seen, self.stalled) = (Some(subscription), now(), false);
+                self.core.table().source = Source::Group;
+                (self.subscription, self.last_poll, self.stalled) =
+                    (Some(subscription), now(), false);
                 // Joining before every topic is known would cost the group a second rebalance.
-                if is_pattern { self.shared.cluster.track_all() } else { self.follow_metadata() }
+                if is_pattern { self.core.cluster.track_all() } else { self.follow_metadata() }
             }
             Command::Leave(done) => {
                 self.machine.leave();
@@ -131,23 +134,23 @@ impl Member {
                 self.waiting_to_leave.push(done);
             }
             Command::Applied(change) => {
-                self.shared.update(|table| table.finish(&change));
+                self.core.update(|table| table.finish(&change));
                 self.machine.handle_applied();
             }
         }
     }
 
-    /// Leaves the group when the application stops asking for records, and rejoins when it resumes.
-    fn watch_application(&mut self) {
-        let Some(limit) = self.shared.policies.max_poll_interval else { return };
+    /// Leaves the group when the application stops polling, and rejoins when it resumes.
+    fn check_poll_interval(&mut self) {
+        let Some(limit) = self.core.policies.max_poll_interval else { return };
         let now = now();
-        self.look_at = now + (limit / LOOKS_PER_INTERVAL).max(Duration::from_millis(1));
-        if self.shared.activity.take_asked() {
-            self.seen = now;
+        self.next_poll_check = now + (limit / CHECKS_PER_INTERVAL).max(Duration::from_millis(1));
+        if self.core.activity.take_polled() {
+            self.last_poll = now;
             if std::mem::take(&mut self.stalled) {
                 self.follow_metadata();
             }
-        } else if now > self.seen + limit && !self.stalled && !self.machine.has_left() {
+        } else if now > self.last_poll + limit && !self.stalled && !self.machine.has_left() {
             tracing::warn!(
                 "leaving the group: no record was asked for within max.poll.interval.ms ({limit:?})"
             );
@@ -158,9 +161,9 @@ impl Member {
 
     fn handle_response(&mut self, response: Response) {
         self.in_flight = None;
-        match trouble(&response) {
+        match error_in(&response) {
             Some(error) => {
-                self.shared.check_coordinator(&error);
+                self.core.check_coordinator(&error);
                 self.outage.note("group membership", &error);
             }
             None => self.outage.end("group membership"),
@@ -169,11 +172,11 @@ impl Member {
         let is_rebalanced = matches!(response, Response::Sync(_));
         self.machine.handle_response(now(), response);
         if is_rebalanced {
-            self.act();
+            self.run_actions();
             self.follow_metadata();
         }
         if self.machine.lacks_metadata() {
-            self.shared.cluster.refresh();
+            self.core.cluster.refresh();
         }
     }
 
@@ -182,7 +185,7 @@ impl Member {
         let Some(subscription) = self.subscription.as_ref().filter(|_| !self.stalled) else {
             return;
         };
-        let metadata = self.shared.cluster.metadata();
+        let metadata = self.core.cluster.metadata();
         let topics: BTreeSet<String> = match subscription {
             Subscription::Topics(names) => names.clone(),
             Subscription::Pattern(pattern) => {
@@ -196,7 +199,7 @@ impl Member {
         let unknown = topics.iter().filter_map(|name| metadata.topic(name).err());
         match unknown.min_by_key(|error| error.is_retriable()) {
             Some(error) if error.is_retriable() => self.missing.note("subscribing", &error),
-            Some(error) => self.shared.update(|table| table.queue.report(None, error)),
+            Some(error) => self.core.update(|table| table.queue.report(None, error)),
             None => self.missing.end("subscribing"),
         }
         self.machine.subscribe(topics);
@@ -204,22 +207,22 @@ impl Member {
         let watched = self.machine.watched();
         let known = topics_in(&metadata, &watched);
         self.refresh_at =
-            (known.len() < watched.len()).then(|| now() + self.shared.settings.retry_backoff_max);
+            (known.len() < watched.len()).then(|| now() + self.core.settings.retry_backoff_max);
         self.machine.handle_topics(&known);
     }
 
     /// Carries out all that the machine asks for.
-    fn act(&mut self) {
-        let shared = self.shared.clone();
-        shared.update(|table| {
+    fn run_actions(&mut self) {
+        let core = self.core.clone();
+        core.update(|table| {
             while let Some(action) = self.machine.poll(table.now) {
                 match action {
                     Action::Send(request) => {
-                        self.in_flight = Some(Box::pin(exchange(shared.clone(), request)))
+                        self.in_flight = Some(Box::pin(send_request(core.clone(), request)))
                     }
                     Action::Change(change) => {
                         table.begin(&change);
-                        let event = announce(&shared, change, table.closed);
+                        let event = rebalance_event(&core, change, table.closed);
                         // Dropping the event applies it, so one that nobody takes loses nothing.
                         match &self.listener {
                             RebalanceListener::Hooks { events, .. } => drop(events.send(event)),
@@ -237,7 +240,7 @@ impl Member {
             table.member = self.machine.metadata();
             let is_unsubscribed = self.subscription.is_none() && !self.waiting_to_leave.is_empty();
             if is_unsubscribed && self.machine.has_left() && table.source == Source::Group {
-                (table.source, table.failure) = (Source::Nowhere, None);
+                (table.source, table.failure) = (Source::None, None);
             }
         });
         if self.machine.has_left() || self.subscription.is_some() {
@@ -246,15 +249,15 @@ impl Member {
     }
 }
 
-fn announce(shared: &Shared, change: Change, is_closing: bool) -> Event {
-    let group = shared.group_id().unwrap_or_default();
-    let rebalance = Rebalance::new(change.clone(), shared.commands.clone());
+fn rebalance_event(core: &ConsumerCore, change: Change, is_closing: bool) -> Event {
+    let group = core.group_id().unwrap_or_default();
+    let rebalance = Rebalance::new(change.clone(), core.commands.clone());
     let count = rebalance.partitions().len();
     tracing::debug!(group, ?change);
     match change {
         Change::Assign(_) => {
             tracing::info!(group, count, "partitions assigned");
-            shared.cluster.counters().rebalances.add(1);
+            core.cluster.counters().rebalances.add(1);
             Event::Assigned(rebalance)
         }
         Change::Revoke(_) => {

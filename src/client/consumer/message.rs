@@ -197,7 +197,7 @@ macro_rules! accessors {
                 &self.contents.partition
             }
 
-            /// Its place in the partition.
+            /// Its offset in the partition.
             #[inline]
             pub fn offset(&self) -> i64 {
                 self.record().offset

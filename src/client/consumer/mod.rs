@@ -1,6 +1,6 @@
 //! The consumer.
 //!
-//! [`Consumer`] and `RawConsumer` are two interfaces to one [`Shared`], and
+//! [`Consumer`] and `RawConsumer` are two interfaces to one [`ConsumerCore`], and
 //! [`Policies`] lists where they differ.
 //!
 //! One [`table::Table`] holds the state of every partition and the queue of fetched runs. It does
@@ -10,10 +10,11 @@
 
 mod budget;
 mod commit;
+mod coordinator;
+mod core;
 mod cursor;
 mod decode;
 mod event;
-mod exchange;
 mod fetcher;
 mod hooks;
 mod lifecycle;
@@ -32,7 +33,6 @@ mod raw;
 mod receive;
 mod run;
 mod session;
-mod shared;
 mod stream;
 mod table;
 #[cfg(test)]
@@ -42,6 +42,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use self::budget::Budget;
+use self::core::ConsumerCore;
 pub(crate) use self::event::{Event, Rebalance};
 pub use self::hooks::RebalanceHooks;
 use self::lifecycle::CloseOnDrop;
@@ -50,12 +51,11 @@ pub use self::message::{Batch, BatchIntoIter, BatchIter, Message, MessageRef};
 use self::policy::Policies;
 pub(crate) use self::raw::RawConsumer;
 pub(crate) use self::run::{AssignmentId, BatchReader, Run};
-use self::shared::Shared;
 pub use self::stream::MessageStream;
 use self::table::Source;
 use super::{Commit, Config, Error, ErrorKind, GroupMetadata, Statistics, TopicPartition};
 
-/// A place in a partition.
+/// A position in a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Position {
@@ -117,7 +117,7 @@ pub struct Watermarks {
 /// ```
 #[derive(Clone)]
 pub struct Consumer {
-    shared: Arc<Shared>,
+    core: Arc<ConsumerCore>,
     /// Absent in the handle that hooks get, which must not keep the consumer open.
     _close_on_drop: Option<Arc<CloseOnDrop>>,
 }
@@ -133,9 +133,9 @@ impl Consumer {
         let settings = config.resolve()?;
         let (policies, budget) =
             (Policies::from_settings(&settings), Budget::new(settings.queued_bytes));
-        let listener = |shared: &_| hooks::spawn(shared, hooks);
-        let (shared, guard) = lifecycle::start(settings, policies, budget, listener).await?;
-        Ok(Self { shared, _close_on_drop: Some(guard) })
+        let listener = |core: &_| hooks::spawn(core, hooks);
+        let (core, guard) = lifecycle::start(settings, policies, budget, listener).await?;
+        Ok(Self { core, _close_on_drop: Some(guard) })
     }
 
     /// Joins the group `group.id` to read `topics`, in place of any earlier subscription. A topic
@@ -144,13 +144,13 @@ impl Consumer {
         &self,
         topics: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<(), Error> {
-        self.shared.subscribe(topics.into_iter().map(Into::into).collect())
+        self.core.subscribe(topics.into_iter().map(Into::into).collect())
     }
 
     /// As [`subscribe`](Self::subscribe), to every topic whose whole name matches `regex`, but for
     /// Kafka's internal ones. New topics are noticed within `topic.metadata.refresh.interval.ms`.
     pub fn subscribe_pattern(&self, regex: &str) -> Result<(), Error> {
-        self.shared.subscribe_pattern(regex)
+        self.core.subscribe_pattern(regex)
     }
 
     /// Reads these partitions from these positions, in place of any that were assigned before,
@@ -160,41 +160,41 @@ impl Consumer {
         &self,
         partitions: impl IntoIterator<Item = (TopicPartition, Position)>,
     ) -> Result<(), Error> {
-        self.shared.assign(partitions.into_iter().collect())
+        self.core.assign(partitions.into_iter().collect())
     }
 
     /// Gives up every partition as in a rebalance, and leaves the group if it is in one. It waits
     /// for the hooks, so they must not call it. If cancelled, it may still take effect.
     pub async fn unsubscribe(&self) {
-        let shared = &self.shared;
+        let core = &self.core;
         // The caller may hold a batch, which the revocation must not wait for.
-        let _waiting = shared.activity.enter();
-        let limit = shared.settings.api_timeout;
-        if tokio::time::timeout(limit, shared.leave(Command::Leave)).await.is_err() {
-            let _ = tokio::time::timeout(limit, shared.leave(Command::Abandon)).await;
+        let _waiting = core.activity.enter();
+        let limit = core.settings.api_timeout;
+        if tokio::time::timeout(limit, core.leave(Command::Leave)).await.is_err() {
+            let _ = tokio::time::timeout(limit, core.leave(Command::Abandon)).await;
         }
-        shared.commit_before_letting_go().await;
-        shared.update(|table| {
+        core.commit_before_revoking().await;
+        core.update(|table| {
             if table.source == Source::Assigned {
                 table.remove_all();
-                table.source = Source::Nowhere;
+                table.source = Source::None;
             }
         });
     }
 
     /// The partitions that it holds now, in order.
     pub fn assignment(&self) -> Vec<TopicPartition> {
-        self.shared.assignment()
+        self.core.assignment()
     }
 
     /// Waits for the next records. They are checked and decompressed in this call. Cancel-safe.
     ///
     /// Outages are retried inside. An error means that something needs attention, such as a lack
-    /// of access or a corrupt batch: it comes again until that is mended, other partitions go on
+    /// of access or a corrupt batch: it comes again until that is fixed, other partitions go on
     /// meanwhile, and no record is skipped.
     pub async fn recv(&self) -> Result<Batch, Error> {
-        let _waiting = self.shared.activity.enter();
-        self.shared.next_with(|| self.take_batch()).await
+        let _waiting = self.core.activity.enter();
+        self.core.next_with(|| self.take_batch()).await
     }
 
     /// The same records as [`recv`](Self::recv) gives, one at a time.
@@ -204,29 +204,29 @@ impl Consumer {
 
     /// Moves an assigned partition. No record that was fetched before is handed out afterwards.
     pub fn seek(&self, partition: &TopicPartition, to: Position) -> Result<(), Error> {
-        self.shared.seek(partition, to)
+        self.core.seek(partition, to)
     }
 
     /// Hands out no more records of `partitions` until they are resumed or reassigned. Those
     /// that are not assigned are ignored.
     pub fn pause(&self, partitions: &[TopicPartition]) {
-        self.shared.set_paused(partitions, true);
+        self.core.set_paused(partitions, true);
     }
 
     /// Undoes [`pause`](Self::pause).
     pub fn resume(&self, partitions: &[TopicPartition]) {
-        self.shared.set_paused(partitions, false);
+        self.core.set_paused(partitions, false);
     }
 
     /// The next offset that [`recv`](Self::recv) hands out, once that is known.
     pub fn position(&self, partition: &TopicPartition) -> Option<i64> {
-        Some(self.shared.table().partitions.get(partition)?.cursor.as_ref()?.delivered)
+        Some(self.core.table().partitions.get(partition)?.cursor.as_ref()?.delivered)
     }
 
     /// How many offsets lie between each partition's position and its end, as of its latest fetch.
     /// Partitions that have not been fetched yet are left out.
     pub fn lag(&self) -> Vec<(TopicPartition, i64)> {
-        let table = self.shared.table();
+        let table = self.core.table();
         table
             .cursors()
             .filter_map(|(name, at)| {
@@ -237,13 +237,13 @@ impl Consumer {
 
     /// Commits what has been marked as done. If cancelled, it may still take effect.
     pub async fn commit(&self) -> Result<(), Error> {
-        self.shared.commit_marks().await
+        self.core.commit_marks().await
     }
 
     /// Commits these offsets, whatever has been marked. A subscriber must hold their partitions.
     /// If cancelled, it may still take effect.
     pub async fn commit_offsets(&self, offsets: &[Commit]) -> Result<(), Error> {
-        self.shared.commit_offsets(offsets).await
+        self.core.commit_offsets(offsets).await
     }
 
     /// The group's offsets for any `partitions`, in their order. It waits for transactions that
@@ -252,7 +252,7 @@ impl Consumer {
         &self,
         partitions: &[TopicPartition],
     ) -> Result<Vec<Option<Commit>>, Error> {
-        self.shared.committed(partitions).await
+        self.core.committed(partitions).await
     }
 
     /// The ends of any `partitions`, in their order. Cancel-safe.
@@ -260,7 +260,7 @@ impl Consumer {
         &self,
         partitions: &[TopicPartition],
     ) -> Result<Vec<Watermarks>, Error> {
-        self.shared.watermarks(partitions).await
+        self.core.watermarks(partitions).await
     }
 
     /// The offset of the first record at or after `millis` since 1970, if there is one, in each
@@ -271,33 +271,33 @@ impl Consumer {
         millis: i64,
     ) -> Result<Vec<Option<i64>>, Error> {
         let offsets = self
-            .shared
-            .list_offsets(partitions, millis.max(0), self.shared.settings.read_committed)
+            .core
+            .list_offsets(partitions, millis.max(0), self.core.settings.read_committed)
             .await?;
         Ok(offsets.into_iter().map(|offset| (offset >= 0).then_some(offset)).collect())
     }
 
     /// The partitions that `topic` has now. Cancel-safe.
     pub async fn partitions(&self, topic: &str) -> Result<Vec<TopicPartition>, Error> {
-        self.shared.partitions(topic).await
+        self.core.partitions(topic).await
     }
 
     /// What a transaction needs to commit this consumer's offsets. There is none without a
     /// `group.id`, or while a subscriber is out of its group.
     pub fn group_metadata(&self) -> Option<GroupMetadata> {
-        self.shared.group_metadata(&self.shared.table())
+        self.core.group_metadata(&self.core.table())
     }
 
     /// What it has done since it connected.
     pub fn statistics(&self) -> Statistics {
-        self.shared.cluster.counters().snapshot()
+        self.core.cluster.counters().snapshot()
     }
 
     /// Commits what is marked as done, if `enable.auto.commit` is on, and leaves the group. This
     /// ends every clone, within `request.timeout.ms` and two seconds. An error is about that
     /// commit. If cancelled, closing goes on in the background.
     pub async fn close(&self) -> Result<(), Error> {
-        self.shared.close().await
+        self.core.close().await
     }
 }
 
@@ -305,7 +305,7 @@ impl fmt::Debug for Consumer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Consumer")
-            .field("group", &self.shared.settings.group_id)
+            .field("group", &self.core.settings.group_id)
             .finish_non_exhaustive()
     }
 }

@@ -1,4 +1,4 @@
-//! Questions to a partition's leader about its log.
+//! ListOffsets and OffsetForLeaderEpoch requests to a partition's leader.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -10,7 +10,7 @@ use kajaq_protocol::messages::offset_for_leader_epoch::{
     OffsetForLeaderEpochRequest, OffsetForLeaderPartition, OffsetForLeaderTopic,
 };
 
-use crate::client::cluster::{BrokerId, Cluster, Lane, Metadata};
+use crate::client::cluster::{BrokerId, Cluster, ConnectionKind, Metadata};
 use crate::client::group::millis;
 use crate::client::partition::by_topic;
 use crate::client::{Error, ErrorKind, TopicPartition};
@@ -24,7 +24,7 @@ const CONSUMER: i32 = -1;
 
 pub(super) struct Query<'a, T> {
     pub partition: &'a TopicPartition,
-    /// The current epoch, by which a deposed leader knows not to answer.
+    /// The current epoch, by which a former leader knows to reject the request.
     pub leader_epoch: i32,
     pub key: T,
 }
@@ -32,7 +32,7 @@ pub(super) struct Query<'a, T> {
 /// Puts a response's entries, which are topic, partition, code and value, in the order asked.
 pub(super) fn in_order<'a, T: Clone>(
     what: &str,
-    asked: impl IntoIterator<Item = &'a TopicPartition>,
+    requested: impl IntoIterator<Item = &'a TopicPartition>,
     entries: impl IntoIterator<Item = (&'a str, i32, ErrorCode, T)>,
 ) -> Vec<Result<T, Error>> {
     let entries: HashMap<_, _> = entries
@@ -48,7 +48,7 @@ pub(super) fn in_order<'a, T: Clone>(
             format_args!("{what} {name}: the broker left it out"),
         )),
     };
-    asked.into_iter().map(find).collect()
+    requested.into_iter().map(find).collect()
 }
 
 /// The first offset at or after each time, or -1. With `stable`, open transactions end the log.
@@ -77,7 +77,8 @@ pub(super) async fn list(
         topics: topics.collect(),
         timeout_ms: millis(cluster.settings().request_timeout),
     };
-    let response = cluster.connection(broker, Lane::Control).await?.call(&request).await?;
+    let response =
+        cluster.connection(broker, ConnectionKind::Control).await?.call(&request).await?;
     let entries = response.topics.iter().flat_map(|topic| {
         topic
             .partitions
@@ -93,7 +94,7 @@ pub(super) async fn epoch_ends(
     broker: BrokerId,
     queries: &[Query<'_, i32>],
 ) -> Result<Vec<Result<i64, Error>>, Error> {
-    let connection = cluster.connection(broker, Lane::Control).await?;
+    let connection = cluster.connection(broker, ConnectionKind::Control).await?;
     // Before version 3 the request is for brokers alone.
     if !connection.version::<OffsetForLeaderEpochRequest>().is_ok_and(|version| version >= 3) {
         return Ok(vec![Ok(-1); queries.len()]);
@@ -123,7 +124,7 @@ pub(super) async fn epoch_ends(
 }
 
 /// As [`list`], for any partitions, from their leaders. One attempt.
-pub(super) async fn list_anywhere(
+pub(super) async fn list_from_leaders(
     cluster: &Cluster,
     partitions: &[TopicPartition],
     time: i64,
@@ -132,7 +133,7 @@ pub(super) async fn list_anywhere(
     let mut metadata = cluster.metadata();
     if partitions.iter().any(|name| metadata.partition(name).is_none()) {
         cluster.track(partitions.iter().map(TopicPartition::topic));
-        metadata = cluster.fresh().await?;
+        metadata = cluster.fetch_metadata().await?;
     }
     let mut by_leader: BTreeMap<BrokerId, Vec<Query<'_, i64>>> = BTreeMap::new();
     for partition in partitions.iter().collect::<BTreeSet<_>>() {

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use regex_lite::Regex;
 
+use super::core::ConsumerCore;
 use super::member::{Command, Subscription};
-use super::partition::Hold;
-use super::shared::Shared;
+use super::partition::AssignmentState;
 use super::table::{Source, Table};
 use super::{Position, Watermarks, commit, offsets};
 use crate::client::topic_name::check_topic_name;
 use crate::client::{Commit, Error, ErrorKind, TopicPartition};
 
-impl Shared {
+impl ConsumerCore {
     pub fn subscribe(&self, topics: BTreeSet<String>) -> Result<(), Error> {
         if topics.is_empty() {
             return Err(Error::new(ErrorKind::Usage, "a subscription needs at least one topic"));
@@ -50,7 +50,9 @@ impl Shared {
         self.update(|table| {
             choose_source(table, Source::Assigned)?;
             table.remove_all();
-            partitions.iter().for_each(|(name, position)| table.add(name, Hold::Owned, *position));
+            partitions
+                .iter()
+                .for_each(|(name, position)| table.add(name, AssignmentState::Owned, *position));
             Ok(())
         })
     }
@@ -80,7 +82,7 @@ impl Shared {
     ) -> Result<Vec<Option<Commit>>, Error> {
         let attempt =
             || async { self.read_committed_offsets(partitions).await?.into_iter().collect() };
-        self.persist("reading committed offsets", attempt).await
+        self.retry("reading committed offsets", attempt).await
     }
 
     pub async fn watermarks(
@@ -105,14 +107,14 @@ impl Shared {
         time: i64,
         stable: bool,
     ) -> Result<Vec<i64>, Error> {
-        let attempt = || offsets::list_anywhere(&self.cluster, partitions, time, stable);
-        self.persist("listing offsets", attempt).await
+        let attempt = || offsets::list_from_leaders(&self.cluster, partitions, time, stable);
+        self.retry("listing offsets", attempt).await
     }
 
     pub async fn partitions(&self, topic: &str) -> Result<Vec<TopicPartition>, Error> {
         check_topic_name(topic)?;
         self.cluster.track([topic]);
-        let metadata = self.persist("reading metadata", || self.cluster.fresh()).await?;
+        let metadata = self.retry("reading metadata", || self.cluster.fetch_metadata()).await?;
         let topic = metadata.topic(topic)?;
         Ok((0..topic.partitions.len() as i32)
             .map(|index| TopicPartition::new(topic.name.clone(), index))
@@ -133,7 +135,7 @@ fn choose_source(table: &mut Table, source: Source) -> Result<(), Error> {
     if table.closed {
         return Err(Error::closed());
     }
-    if ![Source::Nowhere, source].contains(&table.source) {
+    if ![Source::None, source].contains(&table.source) {
         return Err(Error::new(
             ErrorKind::Usage,
             "a consumer cannot both subscribe and assign; unsubscribe first",

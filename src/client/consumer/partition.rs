@@ -10,7 +10,7 @@ use super::event::Event;
 use super::policy::{DeliveryPolicy, Policies, ResetPolicy};
 use super::queue::Queue;
 use super::run::AssignmentId;
-use super::session::{Answer, Want};
+use super::session::{FetchPosition, PartitionResponse};
 use crate::client::cluster::{BrokerId, Metadata};
 use crate::client::config::Settings;
 use crate::client::{Commit, Error, ErrorKind, OffsetReset, TopicPartition};
@@ -30,34 +30,34 @@ pub(super) struct Context<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Hold {
+pub(super) enum AssignmentState {
     /// The application has yet to finish with the assignment.
-    Arriving,
+    Assigning,
     Owned,
     /// Revoked, but still open to commits.
-    Leaving,
+    Revoking,
 }
 
-/// Something that a partition must learn before it can be fetched.
+/// What a partition must look up before it can be fetched.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Question {
-    /// What offset is this?
+pub(super) enum LookupKind {
+    /// The offset of a position, by OffsetFetch or ListOffsets.
     Offset(Position),
-    /// Where does this leader epoch end in the new leader's log?
+    /// Where this leader epoch ends in the new leader's log, by OffsetForLeaderEpoch.
     EpochEnd(i32),
 }
 
-/// A question, and all that makes its answer stale by changing.
+/// A lookup, with everything whose change makes its result stale.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Inquiry {
+pub(super) struct OffsetLookup {
     pub partition: TopicPartition,
-    pub question: Question,
+    pub kind: LookupKind,
     pub leader: Leader,
     assignment: AssignmentId,
 }
 
 #[derive(Debug)]
-pub(super) enum Finding {
+pub(super) enum LookupResult {
     Committed(Option<Commit>),
     Offset(i64),
     /// Negative if the leader does not know the epoch.
@@ -74,7 +74,7 @@ pub(super) struct Leader {
 pub(super) struct Partition {
     name: TopicPartition,
     pub assignment: AssignmentId,
-    pub hold: Hold,
+    pub state: AssignmentState,
     paused: bool,
     pub topic_id: Uuid,
     pub leader: Option<Leader>,
@@ -84,34 +84,34 @@ pub(super) struct Partition {
     /// Since the last successful fetch.
     failures: u64,
     /// Where this assignment is to begin, and the latest offset at which it may.
-    goal: (Position, i64),
+    start: (Position, i64),
     /// Where the first assignment began, which stands in for a missing commit after a rewind.
     origin: Option<i64>,
-    /// Absent until the goal's offset is known.
+    /// Absent until the start offset is known.
     pub cursor: Option<Cursor>,
-    /// The leader epoch whose log is known to agree with what was fetched.
-    agreed_with: i32,
-    /// The inquiry under way.
-    asked: Option<Inquiry>,
+    /// The leader epoch whose log has been validated against what was fetched.
+    validated_epoch: i32,
+    /// The lookup whose request is in flight.
+    in_flight: Option<OffsetLookup>,
 }
 
 impl Partition {
-    pub fn new(name: TopicPartition, hold: Hold) -> Self {
+    pub fn new(name: TopicPartition, state: AssignmentState) -> Self {
         Self {
             name,
             assignment: AssignmentId::new(),
-            hold,
+            state,
             paused: false,
             topic_id: Uuid::ZERO,
             leader: None,
             replica: None,
             retry_at: None,
             failures: 0,
-            goal: (Position::Committed, i64::MAX),
+            start: (Position::Committed, i64::MAX),
             origin: None,
             cursor: None,
-            agreed_with: -1,
-            asked: None,
+            validated_epoch: -1,
+            in_flight: None,
         }
     }
 
@@ -120,24 +120,24 @@ impl Partition {
         context.queue.forget(&self.name);
         context.changed = true;
         self.assignment = AssignmentId::new();
-        self.goal = (to, i64::MAX);
-        (self.cursor, self.retry_at, self.agreed_with) = (None, None, -1);
+        self.start = (to, i64::MAX);
+        (self.cursor, self.retry_at, self.validated_epoch) = (None, None, -1);
         if let Position::Offset(offset) = to {
             self.begin(offset, None, context);
         }
     }
 
     fn begin(&mut self, offset: i64, committed: Option<Commit>, context: &mut Context<'_>) {
-        let start = offset.min(self.goal.1);
+        let start = offset.min(self.start.1);
         let committed = committed.filter(|_| start == offset);
         let leader_epoch = committed.as_ref().map_or(-1, |commit| commit.leader_epoch);
         // Without this commit, a successor would start at an even later end and skip records.
-        let commit_start = self.goal.0 == Position::End;
+        let commit_start = self.start.0 == Position::End;
         self.cursor = Some(Cursor::new(start, leader_epoch, commit_start));
         self.origin.get_or_insert(start);
         context.changed = true;
         if context.policies.delivery == DeliveryPolicy::RecordsAndStarts
-            && self.hold != Hold::Leaving
+            && self.state != AssignmentState::Revoking
         {
             let partition = self.name.clone();
             context.queue.push(Event::Started {
@@ -150,25 +150,25 @@ impl Partition {
     }
 
     /// Drops what is queued, and fetches again from `offset` or the first that was not handed out.
-    pub fn step_back(&mut self, offset: i64, context: &mut Context<'_>) {
+    pub fn refetch_from(&mut self, offset: i64, context: &mut Context<'_>) {
         context.queue.discard(&self.name);
         context.changed = true;
-        let flowing = self.is_flowing();
+        let fetchable = self.is_fetchable();
         if let Some(cursor) = &mut self.cursor {
-            cursor.step_back(offset);
-            cursor.progress.set_flowing(flowing);
+            cursor.refetch_from(offset);
+            cursor.progress.set_fetchable(fetchable);
         }
     }
 
     /// A paused partition holds no runs: they would keep the others from their budget.
     pub fn set_paused(&mut self, paused: bool, context: &mut Context<'_>) {
         if std::mem::replace(&mut self.paused, paused) != paused {
-            self.step_back(i64::MAX, context);
+            self.refetch_from(i64::MAX, context);
         }
     }
 
-    fn is_flowing(&self) -> bool {
-        self.hold == Hold::Owned && !self.paused
+    fn is_fetchable(&self) -> bool {
+        self.state == AssignmentState::Owned && !self.paused
     }
 
     pub fn back_off(&mut self, context: &mut Context<'_>) {
@@ -181,9 +181,9 @@ impl Partition {
     fn fail(&mut self, error: Error, context: &mut Context<'_>) {
         self.back_off(context);
         // Kafka calls corruption retriable for a producer's sake; on a disk it stays.
-        let may_pass = error.is(ErrorCode::UNKNOWN_SERVER_ERROR)
+        let is_transient = error.is(ErrorCode::UNKNOWN_SERVER_ERROR)
             || (error.is_retriable() && !error.is(ErrorCode::CORRUPT_MESSAGE));
-        if !may_pass {
+        if !is_transient {
             return context.queue.report(Some(&self.name), error.with_retriable(false));
         }
         self.failures += 1;
@@ -208,7 +208,7 @@ impl Partition {
                 // All of the new topic is later than what was read of the old one.
                 let was_read = self.cursor.as_ref().is_some_and(|cursor| cursor.end.is_some());
                 (self.origin, self.replica) = (None, None);
-                self.restart(if was_read { Position::Beginning } else { self.goal.0 }, context);
+                self.restart(if was_read { Position::Beginning } else { self.start.0 }, context);
             }
         }
 
@@ -220,7 +220,7 @@ impl Partition {
             context.changed = true;
         }
         if self.retry_at.is_none()
-            && metadata.refused.get(self.name.topic()).is_some_and(|code| !code.is_retriable())
+            && metadata.topic_errors.get(self.name.topic()).is_some_and(|code| !code.is_retriable())
             && let Err(error) = metadata.topic(self.name.topic())
         {
             self.fail(error, context);
@@ -232,65 +232,68 @@ impl Partition {
         self.retry_at.into_iter().chain(self.replica.map(|(_, until)| until)).min()
     }
 
-    fn inquiry(&self) -> Option<Inquiry> {
+    fn lookup(&self) -> Option<OffsetLookup> {
         let leader = self.leader?;
-        let question = match &self.cursor {
-            None => Question::Offset(self.goal.0),
+        let kind = match &self.cursor {
+            None => LookupKind::Offset(self.start.0),
             Some(cursor) => {
                 // A new leader may lack records that the old one served (KIP-320).
                 let last = cursor.leader_epoch_before(cursor.fetched);
-                let is_doubtful =
-                    (0..leader.epoch).contains(&last) && self.agreed_with != leader.epoch;
-                is_doubtful.then_some(Question::EpochEnd(last))?
+                let needs_validation =
+                    (0..leader.epoch).contains(&last) && self.validated_epoch != leader.epoch;
+                needs_validation.then_some(LookupKind::EpochEnd(last))?
             }
         };
-        Some(Inquiry {
+        Some(OffsetLookup {
             partition: self.name.clone(),
-            question,
+            kind,
             leader,
             assignment: self.assignment,
         })
     }
 
-    /// The question to ask now, if there is one that has not been asked.
-    pub fn poll_inquiry(&mut self) -> Option<Inquiry> {
-        let inquiry =
-            self.inquiry().filter(|_| self.hold == Hold::Owned && self.retry_at.is_none())?;
-        (self.asked.replace(inquiry.clone()).as_ref() != Some(&inquiry)).then_some(inquiry)
+    /// The lookup to send now, unless there is none or it is already in flight.
+    pub fn poll_lookup(&mut self) -> Option<OffsetLookup> {
+        let lookup = self
+            .lookup()
+            .filter(|_| self.state == AssignmentState::Owned && self.retry_at.is_none())?;
+        (self.in_flight.replace(lookup.clone()).as_ref() != Some(&lookup)).then_some(lookup)
     }
 
-    pub fn handle_finding(
+    pub fn handle_lookup(
         &mut self,
-        inquiry: &Inquiry,
-        finding: Result<Finding, Error>,
+        lookup: &OffsetLookup,
+        result: Result<LookupResult, Error>,
         context: &mut Context<'_>,
     ) {
-        if self.asked.take_if(|asked| asked == inquiry).is_none() {
+        if self.in_flight.take_if(|sent| sent == lookup).is_none() {
             return;
         }
         context.changed = true;
-        if self.inquiry().as_ref() != Some(inquiry) {
+        if self.lookup().as_ref() != Some(lookup) {
             return;
         }
-        match finding {
-            Ok(Finding::Offset(offset)) => self.begin(offset, None, context),
-            Ok(Finding::Committed(Some(commit))) => {
+        match result {
+            Ok(LookupResult::Offset(offset)) => self.begin(offset, None, context),
+            Ok(LookupResult::Committed(Some(commit))) => {
                 self.begin(commit.offset, Some(commit), context)
             }
-            Ok(Finding::Committed(None)) => match (self.origin, reset_position(context.settings)) {
-                (Some(origin), _) if context.policies.reset == ResetPolicy::NeverSkip => {
-                    self.begin(origin, None, context)
+            Ok(LookupResult::Committed(None)) => {
+                match (self.origin, reset_position(context.settings)) {
+                    (Some(origin), _) if context.policies.reset == ResetPolicy::NeverSkip => {
+                        self.begin(origin, None, context)
+                    }
+                    (_, Some(position)) => self.start.0 = position,
+                    (_, None) => {
+                        let message = format!(
+                            "{} has no committed offset, and auto.offset.reset is error",
+                            self.name
+                        );
+                        self.fail(Error::new(ErrorKind::OffsetOutOfRange, message), context);
+                    }
                 }
-                (_, Some(position)) => self.goal.0 = position,
-                (_, None) => {
-                    let message = format!(
-                        "{} has no committed offset, and auto.offset.reset is error",
-                        self.name
-                    );
-                    self.fail(Error::new(ErrorKind::OffsetOutOfRange, message), context);
-                }
-            },
-            Ok(Finding::EpochEnd(end)) => self.check_truncation(end, inquiry.leader, context),
+            }
+            Ok(LookupResult::EpochEnd(end)) => self.check_truncation(end, lookup.leader, context),
             Err(error) => self.fail(error, context),
         }
     }
@@ -298,17 +301,17 @@ impl Partition {
     fn check_truncation(&mut self, end: i64, leader: Leader, context: &mut Context<'_>) {
         let Some(cursor) = &self.cursor else { return };
         if end < 0 || end >= cursor.fetched {
-            self.agreed_with = leader.epoch;
+            self.validated_epoch = leader.epoch;
             return;
         }
         let message = format!(
-            "the log of {} was cut back to offset {end} after {} was read",
+            "the log of {} was truncated to offset {end} after {} was read",
             self.name,
             cursor.fetched - 1
         );
         if end >= cursor.delivered {
             tracing::warn!("{message}");
-            return self.step_back(i64::MAX, context);
+            return self.refetch_from(i64::MAX, context);
         }
         let restart_at = match (context.policies.reset, context.settings.offset_reset) {
             // A restart cancels the runs under way, so it must not begin after any of them.
@@ -320,46 +323,51 @@ impl Partition {
         };
         tracing::warn!("{message}; reading on from there");
         self.restart(restart_at, context);
-        self.goal.1 = end;
+        self.start.1 = end;
     }
 
-    /// The broker to fetch from now, and what to ask it.
-    pub fn want(&self) -> Option<(BrokerId, Want)> {
+    /// The broker to fetch from now, and the position to fetch.
+    pub fn fetch_position(&self) -> Option<(BrokerId, FetchPosition)> {
         let (cursor, leader) = (self.cursor.as_ref()?, self.leader?);
-        if !self.is_flowing() || self.retry_at.is_some() || self.inquiry().is_some() {
+        if !self.is_fetchable() || self.retry_at.is_some() || self.lookup().is_some() {
             return None;
         }
-        let want = Want {
+        let position = FetchPosition {
             topic_id: self.topic_id,
             assignment: self.assignment,
             offset: cursor.fetched,
             leader_epoch: leader.epoch,
         };
-        Some((self.replica.map_or(leader.broker, |(broker, _)| broker), want))
+        Some((self.replica.map_or(leader.broker, |(broker, _)| broker), position))
     }
 
-    /// Takes a broker's answer, unless it is to something that is no longer wanted.
-    pub fn handle_answer(&mut self, broker: BrokerId, answer: Answer, context: &mut Context<'_>) {
-        if self.want() != Some((broker, answer.want)) {
+    /// Takes a broker's response, unless the fetch position has changed meanwhile.
+    pub fn handle_fetch(
+        &mut self,
+        broker: BrokerId,
+        response: PartitionResponse,
+        context: &mut Context<'_>,
+    ) {
+        if self.fetch_position() != Some((broker, response.position)) {
             return;
         }
         let Some(cursor) = &mut self.cursor else { return };
-        let run = match answer.run {
+        let run = match response.run {
             Ok(run) => run,
             Err(error) if error.is(ErrorCode::OFFSET_OUT_OF_RANGE) => {
                 return self.handle_out_of_range(context);
             }
             Err(error) => return self.fail(error, context),
         };
-        if let Some(replica) = answer.replica.filter(|replica| *replica != broker) {
+        if let Some(replica) = response.replica.filter(|replica| *replica != broker) {
             self.replica = Some((replica, context.now + context.settings.metadata_max_age));
             context.changed = true;
             return;
         }
-        cursor.end = Some(answer.end);
+        cursor.end = Some(response.end);
         self.failures = 0;
-        self.agreed_with = answer.want.leader_epoch;
-        for (offset, leader_epoch) in answer.leader_epochs {
+        self.validated_epoch = response.position.leader_epoch;
+        for (offset, leader_epoch) in response.leader_epochs {
             cursor.note_leader_epoch(offset, leader_epoch);
         }
         if let Some(run) = run {
@@ -371,7 +379,7 @@ impl Partition {
     fn handle_out_of_range(&mut self, context: &mut Context<'_>) {
         let Some(cursor) = &self.cursor else { return };
         if self.replica.take().is_some() {
-            // A follower may just be behind, so only the leader's word counts.
+            // A follower may just be behind, so only the leader's error counts.
             context.changed = true;
             return;
         }
@@ -379,7 +387,7 @@ impl Partition {
             // A reset would drop queued records that the log may no longer have.
             return self.back_off(context);
         }
-        if self.goal.0 == Position::Beginning && cursor.fetched == cursor.start {
+        if self.start.0 == Position::Beginning && cursor.fetched == cursor.start {
             // Retention moved the beginning between finding and fetching it.
             self.origin = None;
             self.restart(Position::Beginning, context);
@@ -406,7 +414,7 @@ impl Partition {
     }
 
     /// Goes back to the leader after `broker` failed, if that was a follower.
-    pub fn avoid(&mut self, broker: BrokerId, context: &mut Context<'_>) {
+    pub fn handle_broker_failure(&mut self, broker: BrokerId, context: &mut Context<'_>) {
         if self.replica.is_some_and(|(replica, _)| replica == broker) {
             self.back_off(context);
         }

@@ -11,7 +11,7 @@ pub(super) struct Progress {
     /// Everything before this offset is done.
     done: AtomicI64,
     /// Whether records that were handed out already should still reach the application.
-    flowing: AtomicBool,
+    fetchable: AtomicBool,
     /// The batches that the application holds.
     pub held: AtomicUsize,
 }
@@ -20,7 +20,7 @@ impl Progress {
     pub fn new(start: i64) -> Self {
         Self {
             done: AtomicI64::new(start),
-            flowing: AtomicBool::new(true),
+            fetchable: AtomicBool::new(true),
             held: AtomicUsize::new(0),
         }
     }
@@ -35,12 +35,12 @@ impl Progress {
     }
 
     #[inline]
-    pub fn is_flowing(&self) -> bool {
-        self.flowing.load(Relaxed)
+    pub fn is_fetchable(&self) -> bool {
+        self.fetchable.load(Relaxed)
     }
 
-    pub fn set_flowing(&self, flowing: bool) {
-        self.flowing.store(flowing, Relaxed);
+    pub fn set_fetchable(&self, fetchable: bool) {
+        self.fetchable.store(fetchable, Relaxed);
     }
 }
 
@@ -51,8 +51,8 @@ pub(super) struct Activity {
     waiting: AtomicUsize,
     /// The calls so far.
     calls: AtomicUsize,
-    /// Whether the application has asked for a record since the watchdog last looked.
-    asked: AtomicBool,
+    /// Whether the application has asked for a record since the last check.
+    polled: AtomicBool,
     /// Fires when `recv` is called or a batch is dropped.
     pub changed: Notify,
 }
@@ -69,12 +69,12 @@ impl Activity {
 
     #[inline]
     pub fn touch(&self) {
-        self.asked.store(true, Relaxed);
+        self.polled.store(true, Relaxed);
     }
 
     /// Whether the application has asked for a record since the last call to this.
-    pub fn take_asked(&self) -> bool {
-        self.asked.swap(false, Relaxed) || self.is_waiting()
+    pub fn take_polled(&self) -> bool {
+        self.polled.swap(false, Relaxed) || self.is_waiting()
     }
 
     pub fn is_waiting(&self) -> bool {

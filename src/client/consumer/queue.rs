@@ -9,7 +9,7 @@ use crate::client::{Error, TopicPartition};
 #[derive(Debug)]
 pub(super) enum Item {
     Event(Event),
-    /// Trouble with one partition, or else with the consumer.
+    /// An error of one partition, or else of the consumer.
     Error(Option<TopicPartition>, Error),
 }
 
@@ -38,7 +38,7 @@ impl Queue {
 
     /// Queues an error, unless one of its kind about the same thing is waiting already.
     pub fn report(&mut self, partition: Option<&TopicPartition>, error: Error) {
-        let repeats = |item: &Item| matches!(item, Item::Error(about, waiting) if about.as_ref() == partition && waiting.kind() == error.kind());
+        let repeats = |item: &Item| matches!(item, Item::Error(subject, waiting) if subject.as_ref() == partition && waiting.kind() == error.kind());
         if !self.items.iter().any(repeats) {
             self.items.push_back(Item::Error(partition.cloned(), error));
         }
@@ -73,7 +73,7 @@ impl Queue {
                 self.records -= run.record_count();
                 false
             }
-            Item::Error(Some(about), _) => about != partition,
+            Item::Error(Some(subject), _) => subject != partition,
             _ => true,
         });
     }

@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::budget::Budget;
+use super::core::ConsumerCore;
 use super::event::Event;
 use super::lifecycle::{self, CloseOnDrop};
 use super::member::RebalanceListener;
 use super::policy::Policies;
 use super::queue::Item;
 use super::run::AssignmentId;
-use super::shared::Shared;
 use super::table::Table;
 use super::{Position, Watermarks};
 use crate::client::{Commit, Config, Error, GroupMetadata, TopicPartition};
@@ -23,7 +23,7 @@ use crate::client::{Commit, Config, Error, GroupMetadata, TopicPartition};
 /// Cheap to clone. A method with the name of one of [`Consumer`](super::Consumer)'s does the same.
 #[derive(Clone)]
 pub(crate) struct RawConsumer {
-    shared: Arc<Shared>,
+    core: Arc<ConsumerCore>,
     _close_on_drop: Arc<CloseOnDrop>,
 }
 
@@ -31,14 +31,14 @@ impl RawConsumer {
     /// Connects a consumer whose fetched records count against `budget`. Cancel-safe.
     pub(crate) async fn connect(config: &Config, budget: Budget) -> Result<Self, Error> {
         let listener = |_: &_| RebalanceListener::Queue;
-        let (shared, guard) =
+        let (core, guard) =
             lifecycle::start(config.resolve()?, Policies::RAW, budget, listener).await?;
-        Ok(Self { shared, _close_on_drop: guard })
+        Ok(Self { core, _close_on_drop: guard })
     }
 
     /// Waits for the next event. An error is not worth retrying. Cancel-safe.
     pub(crate) async fn next_event(&self) -> Result<Event, Error> {
-        self.shared.next_with(|| self.shared.update(take_event)).await
+        self.core.next_with(|| self.core.update(take_event)).await
     }
 
     /// Commits the offsets whose assignment is still current, and returns those. Calls take effect
@@ -52,7 +52,7 @@ impl RawConsumer {
                 offsets.iter().filter(|(id, commit)| table.is_current(&commit.partition, *id));
             Ok(current.map(|(id, commit)| (Some(*id), commit.clone())).collect())
         };
-        self.shared.commit(current).await
+        self.core.commit(current).await
     }
 
     /// The group metadata for a transaction, if every one of `assignments` is still current.
@@ -60,87 +60,87 @@ impl RawConsumer {
         &self,
         assignments: &[(TopicPartition, AssignmentId)],
     ) -> Option<GroupMetadata> {
-        let table = self.shared.table();
+        let table = self.core.table();
         let is_current = assignments.iter().all(|(partition, id)| table.is_current(partition, *id));
-        self.shared.group_metadata(&table).filter(|_| is_current)
+        self.core.group_metadata(&table).filter(|_| is_current)
     }
 
     /// Starts every partition again from its committed offset, or else from where it first started.
     pub(crate) fn rewind(&self) {
-        self.shared.update(|table| {
+        self.core.update(|table| {
             table.change_all(|each, context| each.restart(Position::Committed, context))
         });
     }
 
     /// The name of every topic that a pattern could match. Cancel-safe.
     pub(crate) async fn topics(&self) -> Result<Vec<String>, Error> {
-        self.shared.cluster.track_all();
-        let metadata = self.shared.cluster.fresh().await?;
+        self.core.cluster.track_all();
+        let metadata = self.core.cluster.fetch_metadata().await?;
         let topics = metadata.topics.values().filter(|topic| !topic.internal);
         Ok(topics.map(|topic| topic.name.to_string()).collect())
     }
 
     /// The end of what can be read of each partition, as of its latest fetch.
     pub(crate) fn end_offsets(&self) -> Vec<(TopicPartition, i64)> {
-        let table = self.shared.table();
+        let table = self.core.table();
         table.cursors().filter_map(|(name, cursor)| Some((name.clone(), cursor.end?))).collect()
     }
 
     pub(crate) fn subscribe(&self, topics: &[String]) -> Result<(), Error> {
-        self.shared.subscribe(topics.iter().cloned().collect())
+        self.core.subscribe(topics.iter().cloned().collect())
     }
 
     pub(crate) fn subscribe_pattern(&self, regex: &str) -> Result<(), Error> {
-        self.shared.subscribe_pattern(regex)
+        self.core.subscribe_pattern(regex)
     }
 
     pub(crate) fn assign(
         &self,
         partitions: impl IntoIterator<Item = (TopicPartition, Position)>,
     ) -> Result<(), Error> {
-        self.shared.assign(partitions.into_iter().collect())
+        self.core.assign(partitions.into_iter().collect())
     }
 
     pub(crate) fn assignment(&self) -> Vec<TopicPartition> {
-        self.shared.assignment()
+        self.core.assignment()
     }
 
     pub(crate) fn seek(&self, partition: &TopicPartition, to: Position) -> Result<(), Error> {
-        self.shared.seek(partition, to)
+        self.core.seek(partition, to)
     }
 
     pub(crate) fn pause(&self, partitions: &[TopicPartition]) {
-        self.shared.set_paused(partitions, true);
+        self.core.set_paused(partitions, true);
     }
 
     pub(crate) fn resume(&self, partitions: &[TopicPartition]) {
-        self.shared.set_paused(partitions, false);
+        self.core.set_paused(partitions, false);
     }
 
     pub(crate) async fn commit_offsets(&self, offsets: &[Commit]) -> Result<(), Error> {
-        self.shared.commit_offsets(offsets).await
+        self.core.commit_offsets(offsets).await
     }
 
     pub(crate) async fn committed(
         &self,
         partitions: &[TopicPartition],
     ) -> Result<Vec<Option<Commit>>, Error> {
-        self.shared.committed(partitions).await
+        self.core.committed(partitions).await
     }
 
     pub(crate) async fn watermarks(
         &self,
         partitions: &[TopicPartition],
     ) -> Result<Vec<Watermarks>, Error> {
-        self.shared.watermarks(partitions).await
+        self.core.watermarks(partitions).await
     }
 
     pub(crate) async fn partitions(&self, topic: &str) -> Result<Vec<TopicPartition>, Error> {
-        self.shared.partitions(topic).await
+        self.core.partitions(topic).await
     }
 
     pub(crate) async fn close(&self) -> Result<(), Error> {
-        self.shared.close().await
+        self.core.close().await
     }
 }
 
@@ -148,7 +148,7 @@ impl fmt::Debug for RawConsumer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("RawConsumer")
-            .field("group", &self.shared.settings.group_id)
+            .field("group", &self.core.settings.group_id)
             .finish_non_exhaustive()
     }
 }

@@ -2,16 +2,16 @@
 
 use tokio::time::timeout;
 
+use super::core::ConsumerCore;
 use super::decode::Decoded;
 use super::queue::Item;
 use super::run::Run;
-use super::shared::Shared;
 use super::table::Table;
 use super::{Batch, Consumer};
 use crate::client::Error;
 use crate::client::sync::lock;
 
-impl Shared {
+impl ConsumerCore {
     /// Waits until `take` gives something, or nothing more can come. Cancel-safe.
     pub(super) async fn next_with<T>(
         &self,
@@ -42,22 +42,22 @@ impl Shared {
 
 impl Consumer {
     pub(super) fn take_batch(&self) -> Option<Result<Batch, Error>> {
-        let mut decoder = lock(&self.shared.decoder);
+        let mut decoder = lock(&self.core.decoder);
         loop {
             // The run stays queued while it is decoded, so that a seek or a rebalance finds it there.
-            let run = match self.shared.update(peek)? {
+            let run = match self.core.update(peek)? {
                 Ok(run) => run,
                 Err(error) => return Some(Err(error)),
             };
             let decoded = decoder.decode(&run);
-            if let Some(outcome) = self.shared.update(|table| self.hand_out(table, &run, decoded)) {
+            if let Some(outcome) = self.core.update(|table| self.deliver(table, &run, decoded)) {
                 return Some(outcome);
             }
         }
     }
 
-    /// Takes what was decoded off the queue. Gives nothing if it holds no record, or is no longer wanted.
-    fn hand_out(
+    /// Takes what was decoded off the queue. Returns nothing if it holds no record, or is no longer wanted.
+    fn deliver(
         &self,
         table: &mut Table,
         run: &Run,
@@ -70,7 +70,7 @@ impl Consumer {
             Err(error) => {
                 // The batch is fetched again, and fails again, until the application seeks past it.
                 table.change(run.partition(), |partition, context| {
-                    partition.step_back(run.start_offset(), context);
+                    partition.refetch_from(run.start_offset(), context);
                     partition.back_off(context);
                 });
                 return Some(Err(error));
@@ -79,7 +79,7 @@ impl Consumer {
         table.queue.advance(decoded.next_offset);
         let cursor = table.cursor(run.partition(), run.assignment())?;
         cursor.deliver(decoded.next_offset, decoded.records_end());
-        let (progress, activity) = (cursor.progress.clone(), self.shared.activity.clone());
+        let (progress, activity) = (cursor.progress.clone(), self.core.activity.clone());
         (decoded.len() > 0).then(|| {
             Ok(Batch::new(run.partition().clone(), run.assignment(), decoded, progress, activity))
         })

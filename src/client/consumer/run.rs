@@ -128,7 +128,7 @@ impl Run {
         Batches::new(&self.bytes).flatten().map(move |batch| RunBatch { run: self, batch })
     }
 
-    /// Removes the leading batches that fit in `bytes`, or else the first. Gives `None`, and
+    /// Removes the leading batches that fit in `bytes`, or else the first. Returns `None`, and
     /// removes nothing, if that would be all of them.
     pub(crate) fn split_front(&mut self, bytes: usize) -> Option<Self> {
         let (mut size, mut offset) = (0, self.start_offset);
@@ -239,7 +239,7 @@ pub(crate) struct BatchReader {
 }
 
 impl BatchReader {
-    /// Checks and decompresses a batch, and gives the records that the application may see.
+    /// Checks and decompresses a batch, and returns the records that the application may see.
     #[inline]
     pub(crate) fn records<'a>(&'a mut self, batch: RunBatch<'a>) -> Result<Records<'a>, Error> {
         Ok(batch.records(self.payload(batch)?))

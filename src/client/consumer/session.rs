@@ -1,7 +1,7 @@
 //! An incremental fetch session with one broker (KIP-227), with no I/O.
 //!
 //! The broker remembers each partition's offset, so a request names only those that moved, and a
-//! response only those with news. The work per fetch thus does not grow with idle partitions.
+//! response only those that changed. The work per fetch thus does not grow with idle partitions.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem;
@@ -20,19 +20,19 @@ use crate::client::{Error, TopicPartition};
 /// The last version of Fetch that names topics.
 const LAST_WITH_NAMES: i16 = 12;
 
-/// What to fetch of one partition. An answer counts only while all of it still holds.
+/// What to fetch of one partition. A response counts only while all of it still holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Want {
+pub(super) struct FetchPosition {
     pub topic_id: Uuid,
     pub assignment: AssignmentId,
     pub offset: i64,
     pub leader_epoch: i32,
 }
 
-/// What a broker said about one partition.
+/// One partition's part of a fetch response.
 #[derive(Debug)]
-pub(super) struct Answer {
-    pub want: Want,
+pub(super) struct PartitionResponse {
+    pub position: FetchPosition,
     pub run: Result<Option<Run>, Error>,
     /// The offsets in the run at which the leader epoch changes.
     pub leader_epochs: Vec<(i64, i32)>,
@@ -42,10 +42,10 @@ pub(super) struct Answer {
     pub replica: Option<BrokerId>,
 }
 
-impl Answer {
+impl PartitionResponse {
     pub fn new(
         name: &TopicPartition,
-        want: Want,
+        position: FetchPosition,
         data: &PartitionData,
         fetched: &Arc<Fetched>,
     ) -> Self {
@@ -57,14 +57,16 @@ impl Answer {
         };
         let run = Error::check(
             data.error_code,
-            format_args!("cannot read {name} at offset {}", want.offset),
+            format_args!("cannot read {name} at offset {}", position.offset),
         )
-        .and_then(|()| Run::scan(name, want.assignment, want.offset, data, fetched, note_epoch));
+        .and_then(|()| {
+            Run::scan(name, position.assignment, position.offset, data, fetched, note_epoch)
+        });
         let stable =
             Some(data.last_stable_offset).filter(|stable| fetched.read_committed && *stable >= 0);
         let replica =
             (data.preferred_read_replica >= 0).then_some(BrokerId(data.preferred_read_replica));
-        Self { want, run, leader_epochs, end: stable.unwrap_or(data.high_watermark), replica }
+        Self { position, run, leader_epochs, end: stable.unwrap_or(data.high_watermark), replica }
     }
 
     /// Whether the broker has more to give at once.
@@ -75,7 +77,7 @@ impl Answer {
 
 #[derive(Debug)]
 struct Entry {
-    want: Want,
+    position: FetchPosition,
     /// The number of the last response that brought records.
     served: u64,
 }
@@ -130,15 +132,18 @@ impl Session {
             names = self.entries.keys().chain(table.partitions.keys()).cloned().collect();
         }
         for name in names {
-            let wanted = table.partitions.get(&name).and_then(|partition| partition.want());
+            let position =
+                table.partitions.get(&name).and_then(|partition| partition.fetch_position());
             self.set(
                 name,
-                wanted.filter(|(broker, _)| *broker == self.broker).map(|(_, want)| want),
+                position.filter(|(broker, _)| *broker == self.broker).map(|(_, position)| position),
             );
         }
         if revised {
-            let ids =
-                self.entries.iter().map(|(name, entry)| (entry.want.topic_id, name.topic.clone()));
+            let ids = self
+                .entries
+                .iter()
+                .map(|(name, entry)| (entry.position.topic_id, name.topic.clone()));
             self.names = ids.collect();
             // Some brokers advertise the versions that need topic ids, yet give none.
             let has_all_ids = !self.names.contains_key(&Uuid::ZERO);
@@ -148,26 +153,26 @@ impl Session {
         }
     }
 
-    fn set(&mut self, name: TopicPartition, want: Option<Want>) {
-        let Some(want) = want else {
+    fn set(&mut self, name: TopicPartition, position: Option<FetchPosition>) {
+        let Some(position) = position else {
             if let Some(entry) = self.entries.remove(&name) {
                 self.moved.remove(&name);
-                self.forgotten.insert(name, entry.want.topic_id);
+                self.forgotten.insert(name, entry.position.topic_id);
             }
             return;
         };
         let known = self.entries.get(&name);
-        if known.is_some_and(|entry| entry.want == want) {
+        if known.is_some_and(|entry| entry.position == position) {
             return;
         }
         let served = known.map_or(0, |entry| entry.served);
         let old_id =
-            known.map(|entry| entry.want.topic_id).or_else(|| self.forgotten.remove(&name));
-        if old_id.is_some_and(|id| id != want.topic_id) {
+            known.map(|entry| entry.position.topic_id).or_else(|| self.forgotten.remove(&name));
+        if old_id.is_some_and(|id| id != position.topic_id) {
             self.reset();
         }
         self.moved.insert(name.clone());
-        self.entries.insert(name, Entry { want, served });
+        self.entries.insert(name, Entry { position, served });
     }
 
     /// Makes the next request replace the broker's session, as after a failure.
@@ -200,13 +205,13 @@ impl Session {
             listed.chunk_by(|(one, _), (other, _)| one.topic == other.topic).map(|chunk| {
                 FetchTopic {
                     topic: chunk[0].0.topic().to_owned(),
-                    topic_id: chunk[0].1.want.topic_id,
+                    topic_id: chunk[0].1.position.topic_id,
                     partitions: chunk
                         .iter()
-                        .map(|(name, Entry { want, .. })| FetchPartition {
+                        .map(|(name, Entry { position, .. })| FetchPartition {
                             partition: name.partition(),
-                            current_leader_epoch: want.leader_epoch,
-                            fetch_offset: want.offset,
+                            current_leader_epoch: position.leader_epoch,
+                            fetch_offset: position.offset,
                             partition_max_bytes,
                             ..Default::default()
                         })
@@ -231,11 +236,11 @@ impl Session {
     pub fn handle_response(
         &mut self,
         response: FetchResponse,
-    ) -> Vec<(TopicPartition, Want, PartitionData)> {
+    ) -> Vec<(TopicPartition, FetchPosition, PartitionData)> {
         self.id = response.session_id;
         self.epoch = if self.id == 0 { 0 } else { self.epoch.checked_add(1).unwrap_or(1) };
         self.responses += 1;
-        let mut answers = Vec::new();
+        let mut partitions = Vec::new();
         for topic in response.responses {
             let by_id = || self.names.get(&topic.topic_id).cloned();
             let Some(topic_name) =
@@ -250,9 +255,9 @@ impl Session {
                     entry.served = self.responses;
                 }
                 self.answered.push(name.clone());
-                answers.push((name, entry.want, data));
+                partitions.push((name, entry.position, data));
             }
         }
-        answers
+        partitions
     }
 }

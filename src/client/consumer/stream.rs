@@ -43,25 +43,25 @@ impl MessageStream {
     #[inline]
     fn next_of_batch(&mut self) -> Option<Message> {
         let current = self.current.as_mut()?;
-        if current.batch.0.progress.is_flowing()
+        if current.batch.0.progress.is_fetchable()
             && let Some(message) = current.next()
         {
-            self.consumer.shared.activity.touch();
+            self.consumer.core.activity.touch();
             if current.len() == 0 {
                 self.current = None;
             }
             return Some(message);
         }
-        self.give_back();
+        self.return_unread();
         None
     }
 
-    fn give_back(&mut self) {
+    fn return_unread(&mut self) {
         let Some(mut current) = self.current.take() else { return };
         let Some(first) = current.next() else { return };
         let contents = &current.batch.0;
-        self.consumer.shared.update(|table| {
-            table.give_back(&contents.partition, contents.assignment, first.offset())
+        self.consumer.core.update(|table| {
+            table.return_unread(&contents.partition, contents.assignment, first.offset())
         });
     }
 }
@@ -95,7 +95,7 @@ impl Stream for MessageStream {
 
 impl Drop for MessageStream {
     fn drop(&mut self) {
-        self.give_back();
+        self.return_unread();
     }
 }
 

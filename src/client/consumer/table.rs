@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::Position;
 use super::cursor::Cursor;
-use super::partition::{Context, Hold, Partition};
+use super::partition::{AssignmentState, Context, Partition};
 use super::policy::Policies;
 use super::queue::Queue;
 use super::run::AssignmentId;
@@ -17,7 +17,7 @@ use crate::client::{Error, GroupMetadata, TopicPartition};
 /// Where the partitions come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Source {
-    Nowhere,
+    None,
     Assigned,
     Group,
 }
@@ -45,7 +45,7 @@ impl Table {
         Self {
             partitions: BTreeMap::new(),
             queue: Queue::default(),
-            source: Source::Nowhere,
+            source: Source::None,
             member: None,
             failure: None,
             closed: false,
@@ -107,8 +107,8 @@ impl Table {
             .filter_map(|(name, partition)| Some((name, partition.cursor.as_ref()?)))
     }
 
-    pub fn add(&mut self, name: &TopicPartition, hold: Hold, from: Position) {
-        self.partitions.insert(name.clone(), Partition::new(name.clone(), hold));
+    pub fn add(&mut self, name: &TopicPartition, state: AssignmentState, from: Position) {
+        self.partitions.insert(name.clone(), Partition::new(name.clone(), state));
         self.change(name, |partition, context| partition.restart(from, context));
     }
 
@@ -128,16 +128,16 @@ impl Table {
     /// Does the part of a rebalance that comes before the application hears of it.
     pub fn begin(&mut self, change: &Change) {
         match change {
-            Change::Assign(names) => {
-                names.iter().for_each(|name| self.add(name, Hold::Arriving, Position::Committed))
-            }
+            Change::Assign(names) => names
+                .iter()
+                .for_each(|name| self.add(name, AssignmentState::Assigning, Position::Committed)),
             Change::Lose(names) => names.iter().for_each(|name| self.remove(name)),
             Change::Revoke(names) => {
                 for name in names {
                     self.queue.forget(name);
                     self.change(name, |partition, context| {
-                        partition.hold = Hold::Leaving;
-                        partition.step_back(i64::MAX, context);
+                        partition.state = AssignmentState::Revoking;
+                        partition.refetch_from(i64::MAX, context);
                     });
                 }
             }
@@ -150,9 +150,9 @@ impl Table {
             Change::Assign(names) => {
                 for name in names {
                     self.change(name, |partition, context| {
-                        if partition.hold == Hold::Arriving {
-                            partition.hold = Hold::Owned;
-                            partition.step_back(i64::MAX, context);
+                        if partition.state == AssignmentState::Assigning {
+                            partition.state = AssignmentState::Owned;
+                            partition.refetch_from(i64::MAX, context);
                         }
                     });
                 }
@@ -163,9 +163,9 @@ impl Table {
     }
 
     /// Takes back the records from `offset` on, which the application did not get to see.
-    pub fn give_back(&mut self, name: &TopicPartition, assignment: AssignmentId, offset: i64) {
+    pub fn return_unread(&mut self, name: &TopicPartition, assignment: AssignmentId, offset: i64) {
         if self.is_current(name, assignment) {
-            self.change(name, |partition, context| partition.step_back(offset, context));
+            self.change(name, |partition, context| partition.refetch_from(offset, context));
         }
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn name(assignor: Assignor) -> &'static str {
     }
 }
 
-/// Gives each member's partitions, in the order of `members`.
+/// Returns each member's partitions, in the order of `members`.
 pub(super) fn assign(
     assignor: Assignor,
     members: &[Member],

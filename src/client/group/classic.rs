@@ -1,8 +1,8 @@
 //! Membership under the classic protocol, in which one of the members assigns the partitions.
 //!
 //! ```text
-//! Outside → Joining → (the leader: Assigning) → Syncing → Stable
-//!              ↑─────────── a rebalance, or any failure ────┘
+//! Unjoined → Joining → (the leader: Assigning) → Syncing → Stable
+//!               ↑─────────── a rebalance, or any failure ────┘
 //! ```
 
 use std::collections::BTreeSet;
@@ -20,7 +20,9 @@ use kajaq_protocol::{EncodeError, ErrorCode};
 
 use super::assignor::{self, Member, PartitionCounts};
 use super::embedded;
-use super::membership::{Action, Membership, Ownership, Request, Response, Terms, Topics, millis};
+use super::membership::{
+    Action, MemberConfig, Membership, Ownership, Request, Response, Topics, millis,
+};
 use crate::client::config::Assignor;
 use crate::client::{Error, ErrorKind, GroupMetadata};
 
@@ -28,9 +30,9 @@ const PROTOCOL_TYPE: &str = "consumer";
 const NO_GENERATION: i32 = -1;
 
 pub(crate) struct Classic {
-    terms: Terms,
+    config: MemberConfig,
     /// The topics to read; none if this is to be no member.
-    wanted: Option<BTreeSet<String>>,
+    subscription: Option<BTreeSet<String>>,
     /// The topics that the latest join named.
     joined_with: BTreeSet<String>,
     phase: Phase,
@@ -40,18 +42,18 @@ pub(crate) struct Classic {
     /// The generation of the latest assignment, which dates the claim to the partitions.
     assigned_in: i32,
     /// For the leader: every member's topics, and the counts on which the assignment rests.
-    basis: Option<(BTreeSet<String>, PartitionCounts)>,
+    leader_metadata: Option<(BTreeSet<String>, PartitionCounts)>,
     /// When the unanswered request was sent.
     in_flight: Option<Instant>,
     /// No request is due before this.
     not_before: Option<Instant>,
     /// The coordinator keeps this member at least until then.
-    lease: Option<Instant>,
+    session_expiry: Option<Instant>,
     failures: u32,
 }
 
 enum Phase {
-    Outside,
+    Unjoined,
     Joining,
     Assigning { assignor: Assignor, members: Vec<Member>, skip: bool },
     Syncing { assignor: Assignor, assignments: Vec<SyncGroupRequestAssignment> },
@@ -60,79 +62,79 @@ enum Phase {
 }
 
 impl Classic {
-    pub fn new(terms: Terms) -> Self {
+    pub fn new(config: MemberConfig) -> Self {
         Self {
-            terms,
-            wanted: None,
+            config,
+            subscription: None,
             joined_with: BTreeSet::new(),
-            phase: Phase::Outside,
+            phase: Phase::Unjoined,
             ownership: Ownership::default(),
             member_id: String::new(),
             generation: NO_GENERATION,
             assigned_in: NO_GENERATION,
-            basis: None,
+            leader_metadata: None,
             in_flight: None,
             not_before: None,
-            lease: None,
+            session_expiry: None,
             failures: 0,
         }
     }
 
     /// Partitions can be kept through a rebalance only if no strategy on offer would take them.
     fn is_cooperative(&self) -> bool {
-        self.terms.assignors.iter().all(|assignor| *assignor == Assignor::CooperativeSticky)
+        self.config.assignors.iter().all(|assignor| *assignor == Assignor::CooperativeSticky)
     }
 
-    /// Makes the transitions that need no answer from the coordinator.
+    /// Makes the transitions that need no response from the coordinator.
     fn advance(&mut self, now: Instant) {
-        if self.lease_end().is_some_and(|end| end <= now) {
+        if self.session_deadline().is_some_and(|end| end <= now) {
             tracing::warn!(
-                group = self.terms.group_id,
-                "no answer from the coordinator within session.timeout.ms"
+                group = self.config.group_id,
+                "no response from the coordinator within session.timeout.ms"
             );
-            self.fall_out();
+            self.reset_generation();
         }
         let must_rejoin = match self.phase {
-            Phase::Outside if self.wanted.is_some() => return self.enter(Phase::Joining),
-            Phase::Outside | Phase::Leaving => return,
+            Phase::Unjoined if self.subscription.is_some() => return self.enter(Phase::Joining),
+            Phase::Unjoined | Phase::Leaving => return,
             // Changing the topics back does not undo a revocation, so the need to rejoin stays.
             Phase::Stable { ref mut rejoin } => {
-                *rejoin |= self.wanted.as_ref() != Some(&self.joined_with);
+                *rejoin |= self.subscription.as_ref() != Some(&self.joined_with);
                 *rejoin
             }
             Phase::Joining if self.in_flight.is_none() => true,
             // A member with nothing to hand over need not see a rebalance through before it leaves.
-            _ => self.wanted.is_none() && self.ownership.is_empty(),
+            _ => self.subscription.is_none() && self.ownership.is_empty(),
         };
         if !must_rejoin {
             return;
         }
-        let keep = self.wanted.as_ref().filter(|_| self.is_cooperative());
+        let keep = self.subscription.as_ref().filter(|_| self.is_cooperative());
         self.ownership.revoke_unless(|partition| {
             keep.is_some_and(|topics| topics.contains(partition.topic()))
         });
         if !self.ownership.is_settled() {
             return;
         }
-        match (&self.wanted, &self.phase) {
-            (None, _) => self.depart(),
+        match (&self.subscription, &self.phase) {
+            (None, _) => self.leave_group(),
             (Some(_), Phase::Joining) => {}
             (Some(_), _) => self.enter(Phase::Joining),
         }
     }
 
-    /// The coordinator keeps a member for as long as it holds back the answer to a join or sync.
-    fn lease_end(&self) -> Option<Instant> {
+    /// The coordinator keeps a member for as long as it holds back the response to a join or sync.
+    fn session_deadline(&self) -> Option<Instant> {
         let held = self.in_flight.is_some()
             && matches!(self.phase, Phase::Joining | Phase::Syncing { .. });
-        self.lease.filter(|_| !held && !self.ownership.is_empty())
+        self.session_expiry.filter(|_| !held && !self.ownership.is_empty())
     }
 
     /// Whether there is a request to send, once `not_before` has come.
     fn is_ready(&self) -> bool {
         self.in_flight.is_none()
             && match self.phase {
-                Phase::Outside => false,
+                Phase::Unjoined => false,
                 Phase::Joining => self.ownership.is_settled(),
                 _ => true,
             }
@@ -144,39 +146,39 @@ impl Classic {
         self.not_before = None;
     }
 
-    fn depart(&mut self) {
+    fn leave_group(&mut self) {
         self.generation = NO_GENERATION;
-        self.basis = None;
+        self.leader_metadata = None;
         // A static member's partitions wait for its return until its session ends (KIP-345).
-        if self.member_id.is_empty() || self.terms.instance_id.is_some() {
-            return self.enter(Phase::Outside);
+        if self.member_id.is_empty() || self.config.instance_id.is_some() {
+            return self.enter(Phase::Unjoined);
         }
         self.enter(Phase::Leaving);
     }
 
-    fn fall_out(&mut self) {
+    fn reset_generation(&mut self) {
         self.ownership.lose_all();
         self.generation = NO_GENERATION;
         self.assigned_in = NO_GENERATION;
-        self.basis = None;
+        self.leader_metadata = None;
         self.enter(Phase::Joining);
     }
 
     fn fail(&mut self, error: Error) {
         self.ownership.fail(error);
-        self.wanted = None;
-        self.depart();
+        self.subscription = None;
+        self.leave_group();
     }
 
     fn request(&mut self) -> Result<Request, EncodeError> {
-        let group_id = self.terms.group_id.clone();
+        let group_id = self.config.group_id.clone();
         let member_id = self.member_id.clone();
-        let group_instance_id = self.terms.instance_id.clone();
+        let group_instance_id = self.config.instance_id.clone();
         let generation_id = self.generation;
         Ok(match &self.phase {
             Phase::Joining => {
-                self.joined_with = self.wanted.clone().unwrap_or_default();
-                let rack = self.terms.rack.as_deref();
+                self.joined_with = self.subscription.clone().unwrap_or_default();
+                let rack = self.config.rack.as_deref();
                 let metadata = embedded::encode_subscription(
                     &self.joined_with,
                     self.ownership.owned(),
@@ -191,10 +193,10 @@ impl Classic {
                     group_id,
                     member_id,
                     group_instance_id,
-                    session_timeout_ms: millis(self.terms.session_timeout),
-                    rebalance_timeout_ms: millis(self.terms.rebalance_timeout),
+                    session_timeout_ms: millis(self.config.session_timeout),
+                    rebalance_timeout_ms: millis(self.config.rebalance_timeout),
                     protocol_type: PROTOCOL_TYPE.to_owned(),
-                    protocols: self.terms.assignors.iter().map(offer).collect(),
+                    protocols: self.config.assignors.iter().map(offer).collect(),
                     ..Default::default()
                 })
             }
@@ -214,7 +216,7 @@ impl Classic {
                 member_id,
                 group_instance_id,
             }),
-            Phase::Leaving | Phase::Outside => Request::Leave(LeaveGroupRequest {
+            Phase::Leaving | Phase::Unjoined => Request::Leave(LeaveGroupRequest {
                 group_id,
                 members: vec![MemberIdentity {
                     member_id: member_id.clone(),
@@ -235,16 +237,16 @@ impl Classic {
         }
         self.member_id = response.member_id;
         self.generation = response.generation_id;
-        // A repeated join whose first answer was lost is answered at once, with no new session.
-        if self.failures == 0 || now > sent + self.terms.heartbeat_interval {
-            self.lease = Some(now + self.terms.session_timeout);
+        // A repeated join whose first response was lost is answered at once, with no new session.
+        if self.failures == 0 || now > sent + self.config.heartbeat_interval {
+            self.session_expiry = Some(now + self.config.session_timeout);
         }
-        self.basis = None;
+        self.leader_metadata = None;
         let chosen = response.protocol_name.unwrap_or_default();
         let Some(&assignor) =
-            self.terms.assignors.iter().find(|offer| assignor::name(**offer) == chosen)
+            self.config.assignors.iter().find(|offer| assignor::name(**offer) == chosen)
         else {
-            return self.fail(self.terms.refusal(ErrorCode::INCONSISTENT_GROUP_PROTOCOL, None));
+            return self.fail(self.config.rejection(ErrorCode::INCONSISTENT_GROUP_PROTOCOL, None));
         };
         if response.leader != self.member_id {
             return self.enter(Phase::Syncing { assignor, assignments: Vec::new() });
@@ -281,7 +283,7 @@ impl Classic {
                 assignment: embedded::encode_assignment(&share).unwrap_or_default(),
             });
         let phase = Phase::Syncing { assignor: *assignor, assignments: assignments.collect() };
-        self.basis = Some((names, counts));
+        self.leader_metadata = Some((names, counts));
         self.enter(phase);
     }
 
@@ -294,25 +296,25 @@ impl Classic {
             Err(error) => {
                 let message = format!(
                     "the leader of group {} sent a bad assignment: {error}",
-                    self.terms.group_id
+                    self.config.group_id
                 );
                 return self.fail(Error::new(ErrorKind::Protocol, message));
             }
         };
         self.failures = 0;
         self.assigned_in = self.generation;
-        self.lease = Some(now + self.terms.session_timeout);
+        self.session_expiry = Some(now + self.config.session_timeout);
 
         // A static member that restarts with other topics is handed its old partitions.
         let count = assigned.len();
         assigned.retain(|partition| {
-            self.wanted.as_ref().is_some_and(|topics| topics.contains(partition.topic()))
+            self.subscription.as_ref().is_some_and(|topics| topics.contains(partition.topic()))
         });
         let revoked = self.ownership.revoke_unless(|partition| assigned.contains(partition));
         let rejoin = revoked || assigned.len() < count;
         self.ownership.assign(assigned);
         self.enter(Phase::Stable { rejoin });
-        self.not_before = Some(now + self.terms.heartbeat_interval);
+        self.not_before = Some(now + self.config.heartbeat_interval);
     }
 
     fn handle_heartbeat(&mut self, now: Instant, sent: Instant, code: ErrorCode) {
@@ -322,23 +324,23 @@ impl Classic {
             _ => return self.handle_code(now, code),
         }
         self.failures = 0;
-        self.lease = Some(sent + self.terms.session_timeout);
-        self.not_before = Some(sent + self.terms.heartbeat_interval);
+        self.session_expiry = Some(sent + self.config.session_timeout);
+        self.not_before = Some(sent + self.config.heartbeat_interval);
     }
 
     fn handle_code(&mut self, now: Instant, code: ErrorCode) {
         match code {
             ErrorCode::UNKNOWN_MEMBER_ID => {
                 self.member_id.clear();
-                self.fall_out();
+                self.reset_generation();
             }
-            ErrorCode::ILLEGAL_GENERATION => self.fall_out(),
+            ErrorCode::ILLEGAL_GENERATION => self.reset_generation(),
             ErrorCode::REBALANCE_IN_PROGRESS => {
-                self.lease = Some(now + self.terms.session_timeout);
+                self.session_expiry = Some(now + self.config.session_timeout);
                 self.retry(now);
             }
             _ if code.is_retriable() || code == ErrorCode::UNKNOWN_SERVER_ERROR => self.retry(now),
-            _ => self.fail(self.terms.refusal(code, None)),
+            _ => self.fail(self.config.rejection(code, None)),
         }
     }
 
@@ -346,25 +348,25 @@ impl Classic {
         if !matches!(self.phase, Phase::Stable { .. }) {
             self.enter(Phase::Joining);
         }
-        self.not_before = Some(now + self.terms.backoff(self.failures));
+        self.not_before = Some(now + self.config.backoff(self.failures));
         self.failures += 1;
     }
 }
 
 impl Membership for Classic {
     fn subscribe(&mut self, topics: BTreeSet<String>) {
-        self.wanted = Some(topics);
+        self.subscription = Some(topics);
     }
 
     fn leave(&mut self) {
-        self.wanted = None;
+        self.subscription = None;
     }
 
     fn abandon(&mut self) {
-        self.wanted = None;
+        self.subscription = None;
         self.ownership.lose_all();
-        if !matches!(self.phase, Phase::Outside | Phase::Leaving) {
-            self.depart();
+        if !matches!(self.phase, Phase::Unjoined | Phase::Leaving) {
+            self.leave_group();
         }
     }
 
@@ -373,7 +375,7 @@ impl Membership for Classic {
         if matches!(self.phase, Phase::Leaving) {
             // If the request failed, the session's end does the same job.
             self.member_id.clear();
-            return self.enter(Phase::Outside);
+            return self.enter(Phase::Unjoined);
         }
         match response {
             Response::Join(response) => self.handle_join(now, sent, response),
@@ -386,7 +388,9 @@ impl Membership for Classic {
     }
 
     fn handle_topics(&mut self, topics: &Topics) {
-        if let (Phase::Stable { rejoin }, Some((names, counts))) = (&mut self.phase, &self.basis) {
+        if let (Phase::Stable { rejoin }, Some((names, counts))) =
+            (&mut self.phase, &self.leader_metadata)
+        {
             *rejoin |= counts_of(names, topics) != *counts;
         }
     }
@@ -416,21 +420,21 @@ impl Membership for Classic {
     }
 
     fn deadline(&self) -> Option<Instant> {
-        self.not_before.filter(|_| self.is_ready()).into_iter().chain(self.lease_end()).min()
+        self.not_before.filter(|_| self.is_ready()).into_iter().chain(self.session_deadline()).min()
     }
 
     fn watched(&self) -> BTreeSet<String> {
-        let led = self.basis.iter().flat_map(|(names, _)| names);
-        self.wanted.iter().flatten().chain(led).cloned().collect()
+        let led = self.leader_metadata.iter().flat_map(|(names, _)| names);
+        self.subscription.iter().flatten().chain(led).cloned().collect()
     }
 
     fn metadata(&self) -> Option<GroupMetadata> {
         (self.generation != NO_GENERATION)
-            .then(|| self.terms.metadata(self.generation, &self.member_id))
+            .then(|| self.config.metadata(self.generation, &self.member_id))
     }
 
     fn has_left(&self) -> bool {
-        self.wanted.is_none() && matches!(self.phase, Phase::Outside)
+        self.subscription.is_none() && matches!(self.phase, Phase::Unjoined)
     }
 }
 

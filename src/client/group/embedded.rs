@@ -31,7 +31,7 @@ pub(super) fn encode_subscription(
     subscription.to_bytes(HIGHEST_VERSION)
 }
 
-/// Gives all of a [`Member`] but its ids.
+/// Returns all of a [`Member`] but its ids.
 pub(super) fn decode_subscription(bytes: Bytes) -> Result<Member, DecodeError> {
     let subscription = ConsumerProtocolSubscription::from_bytes(bytes)?;
     let generation = match (subscription.generation_id, subscription.user_data.as_deref()) {

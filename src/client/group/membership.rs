@@ -26,7 +26,7 @@ pub(crate) type Topics = BTreeMap<String, (Uuid, i32)>;
 
 /// The settings of one member.
 #[derive(Clone, Debug)]
-pub(crate) struct Terms {
+pub(crate) struct MemberConfig {
     pub group_id: String,
     pub instance_id: Option<String>,
     pub rack: Option<String>,
@@ -39,7 +39,7 @@ pub(crate) struct Terms {
     pub retry_backoff_max: Duration,
 }
 
-impl Terms {
+impl MemberConfig {
     pub(super) fn backoff(&self, failures: u32) -> Duration {
         // Several attempts must fit in a session.
         let longest = self.retry_backoff_max.min(self.session_timeout / 4);
@@ -55,7 +55,7 @@ impl Terms {
         }
     }
 
-    pub(super) fn refusal(&self, code: ErrorCode, detail: Option<&str>) -> Error {
+    pub(super) fn rejection(&self, code: ErrorCode, detail: Option<&str>) -> Error {
         let hint = match code {
             ErrorCode::FENCED_INSTANCE_ID => "another consumer has the same group.instance.id",
             ErrorCode::INCONSISTENT_GROUP_PROTOCOL => {
@@ -84,7 +84,7 @@ pub(crate) trait Membership: Send {
     /// Joins the group, or changes the topics.
     fn subscribe(&mut self, topics: BTreeSet<String>);
 
-    /// Gives up every partition in good order, then leaves.
+    /// Revokes every partition, then leaves.
     fn leave(&mut self);
 
     /// Leaves without waiting for anything: the partitions are lost.
@@ -156,7 +156,7 @@ pub(crate) enum Response {
     Heartbeat(HeartbeatResponse),
     Leave(LeaveGroupResponse),
     ConsumerHeartbeat(ConsumerGroupHeartbeatResponse),
-    /// No answer came; the request may or may not have taken effect.
+    /// No response came; the request may or may not have taken effect.
     Failed(Error),
 }
 
@@ -166,7 +166,7 @@ pub(super) struct Ownership {
     owned: Partitions,
     /// Revoked, but the application may still be working on them.
     revoking: Partitions,
-    announcements: VecDeque<Action>,
+    pending_actions: VecDeque<Action>,
     unapplied: usize,
 }
 
@@ -192,7 +192,7 @@ impl Ownership {
             .into_iter()
             .filter(|partition| self.owned.insert(partition.clone()))
             .collect();
-        self.announce(Change::Assign(added));
+        self.push_change(Change::Assign(added));
     }
 
     /// Revokes the partitions that are not to be kept, and says whether there were any.
@@ -202,7 +202,7 @@ impl Ownership {
             return false;
         }
         self.revoking.extend(revoked.iter().cloned());
-        self.announce(Change::Revoke(revoked));
+        self.push_change(Change::Revoke(revoked));
         true
     }
 
@@ -210,13 +210,13 @@ impl Ownership {
         let mut lost = std::mem::take(&mut self.owned);
         lost.append(&mut self.revoking);
         if !lost.is_empty() {
-            self.announce(Change::Lose(lost));
+            self.push_change(Change::Lose(lost));
         }
     }
 
     pub fn fail(&mut self, error: Error) {
         self.lose_all();
-        self.announcements.push_back(Action::Fail(error));
+        self.pending_actions.push_back(Action::Fail(error));
     }
 
     pub fn handle_applied(&mut self) {
@@ -227,11 +227,11 @@ impl Ownership {
     }
 
     pub fn poll(&mut self) -> Option<Action> {
-        self.announcements.pop_front()
+        self.pending_actions.pop_front()
     }
 
-    fn announce(&mut self, change: Change) {
+    fn push_change(&mut self, change: Change) {
         self.unapplied += 1;
-        self.announcements.push_back(Action::Change(change));
+        self.pending_actions.push_back(Action::Change(change));
     }
 }

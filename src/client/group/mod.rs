@@ -17,7 +17,7 @@ use super::config::{GroupProtocol, Settings};
 
 /// A member of `group_id` that has not joined yet.
 pub(crate) fn membership(settings: &Settings, group_id: &str) -> Box<dyn Membership> {
-    let terms = membership::Terms {
+    let config = membership::MemberConfig {
         group_id: group_id.to_owned(),
         instance_id: settings.instance_id.clone(),
         rack: settings.rack.clone(),
@@ -31,8 +31,10 @@ pub(crate) fn membership(settings: &Settings, group_id: &str) -> Box<dyn Members
         retry_backoff_max: settings.retry_backoff_max,
     };
     match settings.group_protocol {
-        GroupProtocol::Classic => Box::new(classic::Classic::new(terms)),
-        GroupProtocol::Consumer => Box::new(reconciler::Reconciler::new(terms, random_member_id())),
+        GroupProtocol::Classic => Box::new(classic::Classic::new(config)),
+        GroupProtocol::Consumer => {
+            Box::new(reconciler::Reconciler::new(config, random_member_id()))
+        }
     }
 }
 

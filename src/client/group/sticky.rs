@@ -7,7 +7,7 @@ use super::Partitions;
 use super::assignor::{Member, PartitionCounts, partitions_of};
 use crate::client::TopicPartition;
 
-/// Gives each member's partitions for this round. A partition that changes hands goes to nobody:
+/// Returns each member's partitions for this round. A partition that changes owner goes to nobody:
 /// its owner gives it up and rejoins, and the next round hands it on.
 pub(super) fn assign_cooperatively(
     members: &[Member],
@@ -25,18 +25,18 @@ pub(super) fn assign_cooperatively(
 /// The assignment that the group is heading for.
 fn balanced(members: &[Member], counts: &PartitionCounts) -> Vec<Partitions> {
     let owners = owners(members);
-    let mut hands: Vec<Hand> = members.iter().map(|member| Hand::new(member, counts)).collect();
+    let mut loads: Vec<Load> = members.iter().map(|member| Load::new(member, counts)).collect();
     let mut free = Vec::new();
     for (topic, (name, &count)) in counts.iter().enumerate() {
         let mut unowned = Vec::new();
         for partition in partitions_of(name, count) {
             match owners.get(&partition) {
-                Some(&owner) if hands[owner].reads[topic] => hands[owner].take(topic, partition),
+                Some(&owner) if loads[owner].reads[topic] => loads[owner].take(topic, partition),
                 _ => unowned.push(partition),
             }
         }
         let readers: Vec<usize> =
-            (0..hands.len()).filter(|&index| hands[index].reads[topic]).collect();
+            (0..loads.len()).filter(|&index| loads[index].reads[topic]).collect();
         free.push((topic, readers, unowned));
     }
 
@@ -44,16 +44,16 @@ fn balanced(members: &[Member], counts: &PartitionCounts) -> Vec<Partitions> {
     free.sort_by_key(|(_, readers, _)| readers.len());
     for (topic, readers, unowned) in free {
         let mut lightest: BinaryHeap<_> =
-            readers.iter().map(|&index| Reverse((hands[index].load, index))).collect();
+            readers.iter().map(|&index| Reverse((loads[index].load, index))).collect();
         for partition in unowned {
             let Some(Reverse((load, index))) = lightest.pop() else { break };
-            hands[index].take(topic, partition);
+            loads[index].take(topic, partition);
             lightest.push(Reverse((load + 1, index)));
         }
     }
 
-    level(&mut hands);
-    hands.into_iter().map(|hand| hand.holds.into_iter().flatten().collect()).collect()
+    balance(&mut loads);
+    loads.into_iter().map(|load| load.holds.into_iter().flatten().collect()).collect()
 }
 
 /// Where several members claim a partition, the claim from the latest generation counts.
@@ -68,31 +68,31 @@ fn owners(members: &[Member]) -> HashMap<&TopicPartition, usize> {
 
 /// Moves partitions until no member holds one that a member with two fewer could read.
 /// Every move lowers the sum of the squared loads, so this ends.
-fn level(hands: &mut [Hand]) {
+fn balance(loads: &mut [Load]) {
     let mut by_load: BTreeSet<(usize, usize)> =
-        hands.iter().enumerate().map(|(index, hand)| (hand.load, index)).collect();
-    while let Some((giver, taker, topic)) = next_move(hands, &by_load) {
-        let Some(partition) = hands[giver].holds[topic].pop() else { return };
+        loads.iter().enumerate().map(|(index, load)| (load.load, index)).collect();
+    while let Some((giver, taker, topic)) = next_move(loads, &by_load) {
+        let Some(partition) = loads[giver].holds[topic].pop() else { return };
         for index in [giver, taker] {
-            by_load.remove(&(hands[index].load, index));
+            by_load.remove(&(loads[index].load, index));
         }
-        hands[giver].load -= 1;
-        hands[taker].take(topic, partition);
-        by_load.extend([giver, taker].map(|index| (hands[index].load, index)));
+        loads[giver].load -= 1;
+        loads[taker].take(topic, partition);
+        by_load.extend([giver, taker].map(|index| (loads[index].load, index)));
     }
 }
 
-fn next_move(hands: &[Hand], by_load: &BTreeSet<(usize, usize)>) -> Option<(usize, usize, usize)> {
+fn next_move(loads: &[Load], by_load: &BTreeSet<(usize, usize)>) -> Option<(usize, usize, usize)> {
     by_load.iter().rev().find_map(|&(heavy, giver)| {
         let mut lighter = by_load.iter().take_while(|(light, _)| light + 1 < heavy);
         lighter.find_map(|&(_, taker)| {
-            Some((giver, taker, hands[giver].best_topic_for(&hands[taker])?))
+            Some((giver, taker, loads[giver].best_topic_for(&loads[taker])?))
         })
     })
 }
 
 /// One member's partitions while the assignment is worked out. Topics go by their index.
-struct Hand<'a> {
+struct Load<'a> {
     member: &'a Member,
     reads: Vec<bool>,
     /// Those that the member already owned come first, and so are the last to be moved.
@@ -100,7 +100,7 @@ struct Hand<'a> {
     load: usize,
 }
 
-impl<'a> Hand<'a> {
+impl<'a> Load<'a> {
     fn new(member: &'a Member, counts: &PartitionCounts) -> Self {
         let reads = counts.keys().map(|topic| member.topics.contains(topic)).collect();
         Self { member, reads, holds: vec![Vec::new(); counts.len()], load: 0 }
@@ -112,7 +112,7 @@ impl<'a> Hand<'a> {
     }
 
     /// Prefers a move that interrupts nobody, then one that spreads a topic more evenly.
-    fn best_topic_for(&self, taker: &Hand) -> Option<usize> {
+    fn best_topic_for(&self, taker: &Load) -> Option<usize> {
         let scores =
             self.holds.iter().enumerate().filter(|(topic, _)| taker.reads[*topic]).filter_map(
                 |(topic, held)| {
@@ -158,8 +158,9 @@ mod tests {
         let read = counts
             .iter()
             .filter(|(topic, _)| members.iter().any(|member| member.topics.contains(*topic)));
-        let wanted: Vec<_> = read.flat_map(|(topic, &count)| partitions_of(topic, count)).collect();
-        assert_eq!(given, wanted, "seed {seed}");
+        let subscription: Vec<_> =
+            read.flat_map(|(topic, &count)| partitions_of(topic, count)).collect();
+        assert_eq!(given, subscription, "seed {seed}");
         for (member, share) in members.iter().zip(shares) {
             for partition in share {
                 assert!(member.topics.contains(partition.topic()), "seed {seed}");

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use kajaq_protocol::batch::record_size_bound;
 use tokio::time::Instant;
 
-use super::claims::Origin;
+use super::completions::Origin;
 use super::delivery::{DeliveryError, Receipt};
 use super::queue::Settled;
-use super::sequence::Identity;
+use super::sequence::ProducerIdAndEpoch;
 use super::topic::Topic;
 use super::transaction::Transaction;
 use super::{Record, partitioner};
@@ -19,9 +19,9 @@ use crate::client::cluster::{self, BrokerId, Metadata};
 use crate::client::connection::Environment;
 use crate::client::{Error, ErrorKind, TopicPartition};
 
-/// A partition, by its place in `Accumulator::topics`.
+/// A partition, by its index in `Accumulator::topics`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Place {
+pub(super) struct PartitionId {
     pub(super) topic: usize,
     pub(super) partition: usize,
 }
@@ -35,7 +35,7 @@ pub(super) struct Now {
 
 /// Why a record was not taken.
 #[derive(Debug)]
-pub(super) enum Obstacle {
+pub(super) enum AppendError {
     /// The buffer is full.
     Full,
     /// Its topic or partition is not known.
@@ -51,9 +51,9 @@ pub(super) struct Accumulator {
     /// The topic of the last record, which is nearly always that of the next.
     recent: usize,
     /// The partitions that have batches.
-    pub(super) busy: Vec<Place>,
+    pub(super) busy: Vec<PartitionId>,
     pub(super) requests_in_flight: HashMap<BrokerId, usize>,
-    pub(super) identity: Option<Identity>,
+    pub(super) id_and_epoch: Option<ProducerIdAndEpoch>,
     pub(super) transaction: Option<Transaction>,
     pub(super) buffered_records: usize,
     buffered_bytes: usize,
@@ -78,7 +78,7 @@ impl Accumulator {
             recent: 0,
             busy: Vec::new(),
             requests_in_flight: HashMap::new(),
-            identity: None,
+            id_and_epoch: None,
             buffered_records: 0,
             buffered_bytes: 0,
             next_serial: 0,
@@ -97,26 +97,28 @@ impl Accumulator {
     /// The partition count of `topic`, if a record for it and `partition` needs no metadata first.
     pub(super) fn partition_count(&self, topic: &str, partition: Option<i32>) -> Option<usize> {
         let topic = &self.topics[*self.by_name.get(topic)?];
-        let exists = partition.is_none_or(|number| topic.described.has_partition(number));
-        (exists && topic.missing.is_none()).then_some(topic.described.partitions.len())
+        let exists = partition.is_none_or(|number| topic.metadata.has_partition(number));
+        (exists && topic.missing.is_none()).then_some(topic.metadata.partitions.len())
     }
 
     /// Adds a topic, or brings it up to date.
-    pub(super) fn learn(&mut self, described: Arc<cluster::Topic>) {
+    pub(super) fn add_topic(&mut self, metadata: Arc<cluster::Topic>) {
         let settings = &self.environment.settings;
-        match self.by_name.get(&described.name) {
-            Some(index) => self.topics[*index].describe(described, settings),
+        match self.by_name.get(&metadata.name) {
+            Some(index) => self.topics[*index].update_metadata(metadata, settings),
             None => {
-                self.by_name.insert(Arc::clone(&described.name), self.topics.len());
-                self.topics.push(Topic::new(described, settings));
+                self.by_name.insert(Arc::clone(&metadata.name), self.topics.len());
+                self.topics.push(Topic::new(metadata, settings));
             }
         }
     }
 
     pub(super) fn update(&mut self, metadata: &Metadata, now: Instant) {
         for topic in &mut self.topics {
-            match metadata.topic(&topic.described.name) {
-                Ok(described) => topic.describe(Arc::clone(described), &self.environment.settings),
+            match metadata.topic(&topic.metadata.name) {
+                Ok(current) => {
+                    topic.update_metadata(Arc::clone(current), &self.environment.settings)
+                }
                 Err(error) => {
                     let since = topic.missing.as_ref().map_or(now, |(since, _)| *since);
                     topic.missing = Some((since, error));
@@ -147,13 +149,13 @@ impl Accumulator {
         record: &Record<'_>,
         origin: Origin<'_>,
         now: Now,
-    ) -> Result<(), Obstacle> {
+    ) -> Result<(), AppendError> {
         if self.is_full() {
             self.urgent = true;
-            return Err(Obstacle::Full);
+            return Err(AppendError::Full);
         }
-        if self.topics.get(self.recent).is_none_or(|topic| *topic.described.name != *record.topic) {
-            self.recent = *self.by_name.get(record.topic).ok_or(Obstacle::Unknown)?;
+        if self.topics.get(self.recent).is_none_or(|topic| *topic.metadata.name != *record.topic) {
+            self.recent = *self.by_name.get(record.topic).ok_or(AppendError::Unknown)?;
         }
         let Environment { settings, pool, .. } = &*self.environment;
         let headers = record.headers.to_wire(&mut self.header_scratch);
@@ -163,12 +165,12 @@ impl Accumulator {
         }
         let topic = &mut self.topics[self.recent];
         if topic.missing.is_some() {
-            return Err(Obstacle::Unknown);
+            return Err(AppendError::Unknown);
         }
-        let count = topic.described.partitions.len();
+        let count = topic.metadata.partitions.len();
         let number = match record.partition.map(usize::try_from) {
             Some(chosen) => {
-                chosen.ok().filter(|number| *number < count).ok_or(Obstacle::Unknown)?
+                chosen.ok().filter(|number| *number < count).ok_or(AppendError::Unknown)?
             }
             None => partitioner::by_key(settings.partitioner, record.key, count)
                 .unwrap_or_else(|| topic.any_partition(size)),
@@ -182,7 +184,7 @@ impl Accumulator {
                 let due = now.instant + settings.linger;
                 self.urgent |= other.is_some() || self.wake_at.is_none_or(|wake| due < wake);
                 if !std::mem::replace(&mut partition.listed, true) {
-                    self.busy.push(Place { topic: self.recent, partition: number });
+                    self.busy.push(PartitionId { topic: self.recent, partition: number });
                 }
                 self.next_serial += 1;
                 partition.reopen(self.next_serial, now.instant, pool)
@@ -190,7 +192,7 @@ impl Accumulator {
         };
         let timestamp = record.timestamp.unwrap_or(now.unix_millis);
         open.builder.append(timestamp, record.key, record.value, headers);
-        open.claims.add(origin, size);
+        open.completions.add(origin, size);
         self.buffered_bytes += size;
         self.buffered_records += 1;
         // A batch that has no room for another record like this one is as full as it will get.
@@ -203,10 +205,10 @@ impl Accumulator {
         Ok(())
     }
 
-    /// Closes every open batch, and gives the serial number of the newest.
+    /// Closes every open batch, and returns the serial number of the newest.
     pub(super) fn close_batches(&mut self) -> u64 {
-        for place in &self.busy {
-            self.topics[place.topic].partitions[place.partition].close();
+        for partition_id in &self.busy {
+            self.topics[partition_id.topic].partitions[partition_id.partition].close();
         }
         self.urgent = true;
         self.next_serial
@@ -214,76 +216,87 @@ impl Accumulator {
 
     /// Whether the senders of every batch up to `serial` have been told.
     pub(super) fn is_settled_through(&self, serial: u64) -> bool {
-        self.busy.iter().all(|place| {
-            let oldest = self.topics[place.topic].partitions[place.partition].oldest();
+        self.busy.iter().all(|partition_id| {
+            let oldest =
+                self.topics[partition_id.topic].partitions[partition_id.partition].oldest();
             oldest.is_none_or(|(oldest, _)| oldest > serial)
         })
     }
 
     /// Fails a partition's batches: those made up to `cutoff`, or all.
-    pub(super) fn give_up(&mut self, place: Place, cutoff: Option<Instant>, error: &Error) {
-        let partition = &mut self.topics[place.topic].partitions[place.partition];
+    pub(super) fn fail_batches(
+        &mut self,
+        partition_id: PartitionId,
+        cutoff: Option<Instant>,
+        error: &Error,
+    ) {
+        let partition = &mut self.topics[partition_id.topic].partitions[partition_id.partition];
         if partition.open.as_ref().is_some_and(|open| cutoff.is_none_or(|at| open.created <= at)) {
             partition.close();
         }
         let mut settled = Vec::new();
-        partition.queue.give_up(cutoff, error, &mut settled);
-        self.settle(place, settled);
+        partition.queue.fail_batches(cutoff, error, &mut settled);
+        self.settle(partition_id, settled);
     }
 
-    pub(super) fn give_up_all(&mut self, error: &Error) {
-        for place in self.busy.clone() {
-            self.give_up(place, None, error);
+    pub(super) fn fail_all(&mut self, error: &Error) {
+        for partition_id in self.busy.clone() {
+            self.fail_batches(partition_id, None, error);
         }
     }
 
     /// Frees the records' share of the buffer, and tells their senders.
-    pub(super) fn settle(&mut self, place: Place, settled: Vec<Settled>) {
-        for (claims, outcome) in settled {
-            self.buffered_bytes -= claims.bytes;
-            self.buffered_records -= claims.count();
-            let partition = place.partition as i32;
+    pub(super) fn settle(&mut self, partition_id: PartitionId, settled: Vec<Settled>) {
+        for (completions, outcome) in settled {
+            self.buffered_bytes -= completions.bytes;
+            self.buffered_records -= completions.count();
+            let partition = partition_id.partition as i32;
             let outcome = outcome.map(|offset| Receipt { partition, offset }).map_err(|error| {
-                let cause = error.cause().clone().context(self.name(place));
+                let cause = error.cause().clone().context(self.name(partition_id));
                 DeliveryError::new(cause, error.may_be_written())
             });
             match &outcome {
                 Ok(_) => {
                     self.environment.counters.batches_produced.add(1);
-                    self.environment.counters.records_produced.add(claims.count());
+                    self.environment.counters.records_produced.add(completions.count());
                 }
-                Err(error) => self.note_failure(error, claims.count(), error.is_refusal()),
+                Err(error) => self.note_failure(error, completions.count(), error.is_refusal()),
             }
-            claims.settle(&outcome);
+            completions.settle(&outcome);
         }
     }
 
-    /// `own_fault`: the records themselves were the cause, and are certainly not in the log.
-    pub(super) fn note_failure(&mut self, error: &DeliveryError, records: usize, own_fault: bool) {
+    /// `is_bad_record`: the records themselves were the cause, and are certainly not in the log.
+    pub(super) fn note_failure(
+        &mut self,
+        error: &DeliveryError,
+        records: usize,
+        is_bad_record: bool,
+    ) {
         self.environment.counters.records_failed.add(records);
-        if own_fault && self.environment.settings.extras.tolerate_refusals {
+        if is_bad_record && self.environment.settings.extras.tolerate_refusals {
             return;
         }
         match &mut self.transaction {
             Some(transaction) => {
-                transaction.doom(error.cause());
+                transaction.require_abort(error.cause());
                 self.urgent = true;
             }
             None => drop(self.unreported.get_or_insert_with(|| error.clone())),
         }
     }
 
-    pub(super) fn name(&self, place: Place) -> TopicPartition {
-        let topic = Arc::clone(&self.topics[place.topic].described.name);
-        TopicPartition::new(topic, place.partition as i32)
+    pub(super) fn name(&self, partition_id: PartitionId) -> TopicPartition {
+        let topic = Arc::clone(&self.topics[partition_id.topic].metadata.name);
+        TopicPartition::new(topic, partition_id.partition as i32)
     }
 }
 
 #[cold]
-fn too_large(record: &Record<'_>, size: usize, limit: usize) -> Obstacle {
+fn too_large(record: &Record<'_>, size: usize, limit: usize) -> AppendError {
     let message = format!(
         "topic {:?}: a record of about {size} bytes is over message.max.bytes, which is {limit}",
         record.topic
     );
-    Obstacle::Refused(Error::new(ErrorKind::InvalidRecord, message))
+    AppendError::Refused(Error::new(ErrorKind::InvalidRecord, message))
 }

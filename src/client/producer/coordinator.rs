@@ -16,18 +16,18 @@ use kajaq_protocol::messages::txn_offset_commit::{
 };
 use kajaq_protocol::{ErrorCode, Request};
 
-use super::Shared;
-use super::sequence::Identity;
+use super::ProducerCore;
+use super::sequence::ProducerIdAndEpoch;
 use super::transaction::Protocol;
 use crate::client::backoff::Backoff;
-use crate::client::cluster::{BrokerId, Coordinator, Lane};
+use crate::client::cluster::{BrokerId, ConnectionKind, Coordinator};
 use crate::client::connection::Connection;
 use crate::client::partition::by_topic;
 use crate::client::sync::lock;
 use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
 
 /// The coordinator is often still writing the last transaction's markers, which takes milliseconds.
-const FIRST_PAUSE: Duration = Duration::from_millis(4);
+const INITIAL_BACKOFF: Duration = Duration::from_millis(4);
 
 /// The first TxnOffsetCommit version that carries the generation and member id (KIP-447).
 pub(super) const FENCING_OFFSET_COMMIT: i16 = 3;
@@ -41,36 +41,36 @@ const ANY_VERSION: RangeInclusive<i16> = 0..=i16::MAX;
 #[derive(Default)]
 pub(super) struct Coordinators(Mutex<HashMap<Option<String>, BrokerId>>);
 
-impl Shared {
+impl ProducerCore {
     /// An id for a producer with no transactions, which any broker can give. One attempt.
-    pub(super) async fn new_producer_id(&self) -> Result<Identity, Error> {
+    pub(super) async fn new_producer_id(&self) -> Result<ProducerIdAndEpoch, Error> {
         let request =
             InitProducerIdRequest { transaction_timeout_ms: i32::MAX, ..Default::default() };
-        identity_of(&self.cluster.any().await?.call(&request).await?)
+        id_and_epoch_of(&self.cluster.any().await?.call(&request).await?)
     }
 
     /// Fences every other holder of the transactional id, or with `current`, moves to a new epoch.
     pub(super) async fn new_epoch(
         &self,
-        current: Option<Identity>,
-    ) -> Result<(Identity, Protocol), Error> {
+        current: Option<ProducerIdAndEpoch>,
+    ) -> Result<(ProducerIdAndEpoch, Protocol), Error> {
         let request = InitProducerIdRequest {
             transactional_id: Some(self.transactional_id()),
             transaction_timeout_ms: self.cluster.settings().transaction_timeout.as_millis() as i32,
-            producer_id: current.map_or(-1, |identity| identity.id),
-            producer_epoch: current.map_or(-1, |identity| identity.epoch),
+            producer_id: current.map_or(-1, |id_and_epoch| id_and_epoch.id),
+            producer_epoch: current.map_or(-1, |id_and_epoch| id_and_epoch.epoch),
         };
-        self.ask(None, &request, ANY_VERSION, |response, connection| {
+        self.call_coordinator(None, &request, ANY_VERSION, |response, connection| {
             let v2 = connection.feature_level("transaction.version") >= 2
                 && connection.version::<EndTxnRequest>()? >= 5;
-            Ok((identity_of(&response)?, if v2 { Protocol::V2 } else { Protocol::V1 }))
+            Ok((id_and_epoch_of(&response)?, if v2 { Protocol::V2 } else { Protocol::V1 }))
         })
         .await
     }
 
     pub(super) async fn add_partitions(
         &self,
-        identity: Identity,
+        id_and_epoch: ProducerIdAndEpoch,
         partitions: &[TopicPartition],
     ) -> Result<(), Error> {
         let topics = by_topic(partitions.iter().map(|each| (each, each.partition))).map(
@@ -78,11 +78,11 @@ impl Shared {
         );
         let request = AddPartitionsToTxnRequest {
             v3_and_below_transactional_id: self.transactional_id(),
-            v3_and_below_producer_id: identity.id,
-            v3_and_below_producer_epoch: identity.epoch,
+            v3_and_below_producer_id: id_and_epoch.id,
+            v3_and_below_producer_epoch: id_and_epoch.epoch,
             v3_and_below_topics: topics.collect(),
         };
-        self.ask(None, &request, ANY_VERSION, |response, _| {
+        self.call_coordinator(None, &request, ANY_VERSION, |response, _| {
             let codes = response.results_by_topic_v3_and_below.iter().flat_map(|topic| {
                 let results = topic.results_by_partition.iter();
                 results.map(|each| (&*topic.name, each.partition_index, each.partition_error_code))
@@ -94,7 +94,7 @@ impl Shared {
 
     pub(super) async fn add_offsets(
         &self,
-        identity: Identity,
+        id_and_epoch: ProducerIdAndEpoch,
         protocol: Protocol,
         offsets: &[Commit],
         group: &GroupMetadata,
@@ -102,13 +102,15 @@ impl Shared {
         if protocol == Protocol::V1 {
             let request = AddOffsetsToTxnRequest {
                 transactional_id: self.transactional_id(),
-                producer_id: identity.id,
-                producer_epoch: identity.epoch,
+                producer_id: id_and_epoch.id,
+                producer_epoch: id_and_epoch.epoch,
                 group_id: group.group_id.clone(),
             };
             let what = "adding the group to the transaction";
-            self.ask(None, &request, ANY_VERSION, |reply, _| Error::check(reply.error_code, what))
-                .await?;
+            self.call_coordinator(None, &request, ANY_VERSION, |reply, _| {
+                Error::check(reply.error_code, what)
+            })
+            .await?;
         }
         let position = |commit: &Commit| TxnOffsetCommitRequestPartition {
             partition_index: commit.partition.partition,
@@ -120,8 +122,8 @@ impl Shared {
         let request = TxnOffsetCommitRequest {
             transactional_id: self.transactional_id(),
             group_id: group.group_id.clone(),
-            producer_id: identity.id,
-            producer_epoch: identity.epoch,
+            producer_id: id_and_epoch.id,
+            producer_epoch: id_and_epoch.epoch,
             generation_id_or_member_epoch: group.generation,
             member_id: group.member_id.clone(),
             group_instance_id: group.instance_id.clone(),
@@ -136,41 +138,47 @@ impl Shared {
         let is_member = group.generation >= 0 || !group.member_id.is_empty();
         let oldest = if is_member { FENCING_OFFSET_COMMIT } else { 0 };
         // From version 6 on it takes topic ids, which a `Commit` does not have.
-        self.ask(Some(&group.group_id), &request, oldest..=protocol.cap(4).min(5), |response, _| {
-            let codes = response.topics.iter().flat_map(|topic| {
-                topic
-                    .partitions
-                    .iter()
-                    .map(|each| (&*topic.name, each.partition_index, each.error_code))
-            });
-            check_partitions("committing the offset of", codes)
-        })
+        self.call_coordinator(
+            Some(&group.group_id),
+            &request,
+            oldest..=protocol.cap(4).min(5),
+            |response, _| {
+                let codes = response.topics.iter().flat_map(|topic| {
+                    topic
+                        .partitions
+                        .iter()
+                        .map(|each| (&*topic.name, each.partition_index, each.error_code))
+                });
+                check_partitions("committing the offset of", codes)
+            },
+        )
         .await
     }
 
-    /// Commits or aborts, and gives the next transaction's identity if the protocol has one.
+    /// Commits or aborts, and returns the next transaction's producer id and epoch if the protocol has one.
     pub(super) async fn end(
         &self,
-        identity: Identity,
+        id_and_epoch: ProducerIdAndEpoch,
         protocol: Protocol,
         committed: bool,
-    ) -> Result<Option<Identity>, Error> {
+    ) -> Result<Option<ProducerIdAndEpoch>, Error> {
         let request = EndTxnRequest {
             transactional_id: self.transactional_id(),
-            producer_id: identity.id,
-            producer_epoch: identity.epoch,
+            producer_id: id_and_epoch.id,
+            producer_epoch: id_and_epoch.epoch,
             committed,
         };
-        self.ask(None, &request, 0..=protocol.cap(4), |response, _| {
+        self.call_coordinator(None, &request, 0..=protocol.cap(4), |response, _| {
             Error::check(response.error_code, "ending the transaction")?;
-            let next = Identity { id: response.producer_id, epoch: response.producer_epoch };
+            let next =
+                ProducerIdAndEpoch { id: response.producer_id, epoch: response.producer_epoch };
             Ok((next.id >= 0).then_some(next))
         })
         .await
     }
 
-    /// Asks the coordinator of `group`, or of the transactions, until `read` accepts an answer.
-    async fn ask<R: Request, T>(
+    /// Sends `request` to the coordinator of `group`, or of the transactions, with retries.
+    async fn call_coordinator<R: Request, T>(
         &self,
         group: Option<&str>,
         request: &R,
@@ -186,7 +194,10 @@ impl Shared {
             let answer =
                 connection.request(request).max_version(*versions.end()).send()?.response();
             let response = answer.await.inspect_err(|_| {
-                lock(&self.state).transaction.iter_mut().for_each(|open| open.note_straggler());
+                lock(&self.state)
+                    .transaction
+                    .iter_mut()
+                    .for_each(|open| open.note_unanswered_request());
             })?;
             read(response, &connection)
         };
@@ -200,7 +211,7 @@ impl Shared {
             })
         };
         let settings = self.cluster.settings();
-        let backoff = Backoff::new(FIRST_PAUSE, settings.retry_backoff_max);
+        let backoff = Backoff::new(INITIAL_BACKOFF, settings.retry_backoff_max);
         backoff.retry(settings.api_timeout, attempt).await
     }
 
@@ -214,7 +225,7 @@ impl Shared {
             }
         };
         lock(&self.coordinators.0).insert(group.clone(), broker);
-        self.cluster.connection(broker, Lane::Control).await
+        self.cluster.connection(broker, ConnectionKind::Control).await
     }
 
     fn transactional_id(&self) -> String {
@@ -240,12 +251,12 @@ pub(super) fn require_version<R: Request>(
     Err(Error::new(ErrorKind::Unsupported, message))
 }
 
-fn identity_of(response: &InitProducerIdResponse) -> Result<Identity, Error> {
+fn id_and_epoch_of(response: &InitProducerIdResponse) -> Result<ProducerIdAndEpoch, Error> {
     Error::check(response.error_code, "getting a producer id")?;
-    Ok(Identity { id: response.producer_id, epoch: response.producer_epoch })
+    Ok(ProducerIdAndEpoch { id: response.producer_id, epoch: response.producer_epoch })
 }
 
-/// The most telling error among some partitions' codes.
+/// The most informative error among some partitions' codes.
 fn check_partitions<'a>(
     what: &str,
     codes: impl Iterator<Item = (&'a str, i32, ErrorCode)>,

@@ -82,7 +82,7 @@ impl Future for Delivery {
 pub struct Failures(Vec<(usize, DeliveryError)>);
 
 impl Failures {
-    /// Each failed record's place in the call, and its error, in order. There is at least one.
+    /// Each failed record's index in the call, and its error, in order. There is at least one.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (usize, &DeliveryError)> {
         self.0.iter().map(|(index, error)| (*index, error))
     }
@@ -101,14 +101,14 @@ impl std::error::Error for Failures {}
 /// Dropping it does not stop the deliveries.
 #[derive(Debug)]
 pub struct Deliveries {
-    pub(super) tally: Arc<Tally>,
+    pub(super) tracker: Arc<DeliveryTracker>,
     pub(super) count: usize,
 }
 
 impl Deliveries {
     /// How many of the records, from the first on, are acknowledged so far.
     pub fn acknowledged(&self) -> usize {
-        let state = lock(&self.tally.0);
+        let state = lock(&self.tracker.0);
         let failed = state.failures.iter().map(|(index, _)| *index);
         failed.chain(state.unsettled.first().copied()).min().unwrap_or(self.count)
     }
@@ -118,7 +118,7 @@ impl Future for Deliveries {
     type Output = Result<(), Failures>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut state = lock(&self.tally.0);
+        let mut state = lock(&self.tracker.0);
         if !state.unsettled.is_empty() {
             state.waker = Some(context.waker().clone());
             return Poll::Pending;
@@ -131,23 +131,23 @@ impl Future for Deliveries {
 
 /// What the batches of one `send_many` report to.
 #[derive(Debug, Default)]
-pub(super) struct Tally(Mutex<TallyState>);
+pub(super) struct DeliveryTracker(Mutex<TrackerState>);
 
 #[derive(Debug, Default)]
-struct TallyState {
-    /// For each stretch of a batch that is still under way, its first record's place in the call.
+struct TrackerState {
+    /// For each group of records that is still pending, its first record's index in the call.
     unsettled: BTreeSet<usize>,
     failures: Vec<(usize, DeliveryError)>,
     waker: Option<Waker>,
 }
 
-impl Tally {
-    /// Notes a stretch that starts with the call's record number `first`.
+impl DeliveryTracker {
+    /// Notes a group of records that starts with the call's record number `first`.
     pub(super) fn expect(&self, first: usize) {
         lock(&self.0).unsettled.insert(first);
     }
 
-    /// Notes what became of the stretch with these records.
+    /// Notes what became of the group with these records.
     pub(super) fn settle(&self, indices: &[usize], failure: Option<&DeliveryError>) {
         let mut state = lock(&self.0);
         if let Some(error) = failure {

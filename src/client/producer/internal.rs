@@ -18,17 +18,17 @@ impl Producer {
         topic: &str,
         partition: Option<i32>,
     ) -> Result<usize, Error> {
-        let shared = &self.0.shared;
-        match shared.change(|state| state.partition_count(topic, partition)) {
+        let core = &self.0.core;
+        match core.change(|state| state.partition_count(topic, partition)) {
             Some(count) => Ok(count),
-            None => shared.discover(topic, partition).await,
+            None => core.discover(topic, partition).await,
         }
     }
 
     /// Fails as `Unsupported` unless the cluster can fence a group's stale members and hold back
     /// offsets that a transaction has yet to commit (KIP-447). Cancel-safe.
     pub(crate) async fn check_exactly_once_support(&self) -> Result<(), Error> {
-        let cluster = &self.0.shared.cluster;
+        let cluster = &self.0.core.cluster;
         let connection = cluster.retry(|| cluster.any()).await?;
         require_version::<TxnOffsetCommitRequest>(&connection, FENCING_OFFSET_COMMIT)?;
         require_version::<OffsetFetchRequest>(&connection, STABLE_OFFSET_FETCH)

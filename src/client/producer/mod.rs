@@ -1,12 +1,13 @@
 //! The producer.
 //!
 //! A record is copied into its partition's open batch (`accumulator`, `topic`). `dispatch` picks
-//! the batches for each request, `queue` numbers them and judges their outcomes, and `driver` and
+//! the batches for each request, `queue` sequences them and handles their results, and `driver` and
 //! `sender` do the I/O.
 
 mod accumulator;
-mod claims;
+mod completions;
 mod coordinator;
+mod core;
 mod delivery;
 mod discovery;
 mod dispatch;
@@ -20,7 +21,6 @@ mod queue;
 mod record;
 mod sender;
 mod sequence;
-mod shared;
 #[cfg(test)]
 mod simulation;
 mod topic;
@@ -35,12 +35,12 @@ use tokio::sync::oneshot;
 use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, timeout};
 
-use self::accumulator::{Now, Obstacle};
-use self::claims::Origin;
-use self::delivery::Tally;
+use self::accumulator::{AppendError, Now};
+use self::completions::Origin;
+use self::core::ProducerCore;
+use self::delivery::DeliveryTracker;
 pub use self::delivery::{Deliveries, Delivery, DeliveryError, Failures, Receipt};
 pub use self::record::Record;
-use self::shared::Shared;
 use super::cluster::Cluster;
 use super::sync::Task;
 use super::{Config, Error, Statistics};
@@ -66,7 +66,7 @@ const CHUNK: usize = 128;
 pub struct Producer(Arc<Handle>);
 
 struct Handle {
-    shared: Arc<Shared>,
+    core: Arc<ProducerCore>,
     driver: Task,
 }
 
@@ -75,14 +75,13 @@ impl Producer {
     pub async fn connect(config: &Config) -> Result<Self, Error> {
         let mut settings = config.resolve()?;
         Arc::make_mut(&mut settings).auto_create_topics.get_or_insert(true);
-        let shared = Arc::new(Shared::new(Cluster::connect(settings).await?));
-        shared
-            .cluster
+        let core = Arc::new(ProducerCore::new(Cluster::connect(settings).await?));
+        core.cluster
             .environment()
             .pool
-            .keep_at_most(shared.cluster.settings().buffer_bytes.saturating_mul(2));
-        let driver = Task::spawn(driver::run(Arc::clone(&shared)));
-        Ok(Self(Arc::new(Handle { shared, driver })))
+            .keep_at_most(core.cluster.settings().buffer_bytes.saturating_mul(2));
+        let driver = Task::spawn(driver::run(Arc::clone(&core)));
+        Ok(Self(Arc::new(Handle { core, driver })))
     }
 
     /// Queues a record, waiting only for buffer space and for a new topic's metadata. The result
@@ -94,18 +93,18 @@ impl Producer {
         let (reply, delivery) = oneshot::channel();
         let mut reply = Some(reply);
         loop {
-            let appended = self.0.shared.change(|state| {
+            let appended = self.0.core.change(|state| {
                 state.check_open()?;
                 Ok::<_, Error>(state.append(&record, Origin::Single(&mut reply), now()))
             })?;
             match appended {
                 Ok(()) => return Ok(Delivery(delivery)),
-                Err(obstacle) => self.overcome(obstacle, &record).await?,
+                Err(error) => self.handle_append_error(error, &record).await?,
             }
         }
     }
 
-    /// Queues records in order, with no allocation per record, and gives one future for them all.
+    /// Queues records in order, with no allocation per record, and returns one future for them all.
     /// A record that cannot be sent fails alone, in that future.
     ///
     /// An error here means that the producer takes no records at all. After that, or if this is
@@ -126,7 +125,7 @@ impl Producer {
         &self,
         mut records: impl Iterator<Item = Record<'a>>,
     ) -> Result<Deliveries, Error> {
-        let tally = Arc::new(Tally::default());
+        let tracker = Arc::new(DeliveryTracker::default());
         let mut chunk = Vec::new();
         let mut count = 0;
         loop {
@@ -134,37 +133,41 @@ impl Producer {
             // The caller's iterator runs outside the lock.
             chunk.extend(records.by_ref().take(CHUNK - chunk.len()));
             if chunk.is_empty() {
-                return Ok(Deliveries { tally, count });
+                return Ok(Deliveries { tracker, count });
             }
             let (before, now) = (count, now());
-            let appended = self.0.shared.change(|state| {
+            let appended = self.0.core.change(|state| {
                 state.check_open()?;
                 Ok::<_, Error>(chunk.iter().try_for_each(|record| {
-                    state.append(record, Origin::Many(&tally, count), now).map(|()| count += 1)
+                    state.append(record, Origin::Many(&tracker, count), now).map(|()| count += 1)
                 }))
             })?;
-            if let Err(obstacle) = appended
-                && let Err(cause) = self.overcome(obstacle, &chunk[count - before]).await
+            if let Err(error) = appended
+                && let Err(cause) = self.handle_append_error(error, &chunk[count - before]).await
             {
-                let own_fault = cause.kind() == super::ErrorKind::UnknownTopic;
+                let is_bad_record = cause.kind() == super::ErrorKind::UnknownTopic;
                 let error = DeliveryError::new(cause, false);
-                self.0
-                    .shared
-                    .change(|state| state.note_failure(&error, 1, own_fault || error.is_refusal()));
-                tally.settle(&[count], Some(&error));
+                self.0.core.change(|state| {
+                    state.note_failure(&error, 1, is_bad_record || error.is_refusal())
+                });
+                tracker.settle(&[count], Some(&error));
                 count += 1;
             }
             chunk.drain(..count - before);
         }
     }
 
-    async fn overcome(&self, obstacle: Obstacle, record: &Record<'_>) -> Result<(), Error> {
-        match obstacle {
-            Obstacle::Full => self.0.shared.wait_until(|state| !state.is_full()).await,
-            Obstacle::Unknown => {
-                self.0.shared.discover(record.topic, record.partition).await?;
+    async fn handle_append_error(
+        &self,
+        error: AppendError,
+        record: &Record<'_>,
+    ) -> Result<(), Error> {
+        match error {
+            AppendError::Full => self.0.core.wait_until(|state| !state.is_full()).await,
+            AppendError::Unknown => {
+                self.0.core.discover(record.topic, record.partition).await?;
             }
-            Obstacle::Refused(error) => return Err(error),
+            AppendError::Refused(error) => return Err(error),
         }
         Ok(())
     }
@@ -174,8 +177,8 @@ impl Producer {
     ///
     /// Cancel-safe: the records stay on their way.
     pub async fn flush(&self) -> Result<(), DeliveryError> {
-        self.0.shared.drain().await;
-        self.0.shared.change(|state| state.unreported.take()).map_or(Ok(()), Err)
+        self.0.core.drain().await;
+        self.0.core.change(|state| state.unreported.take()).map_or(Ok(()), Err)
     }
 
     /// Flushes for `default.api.timeout.ms` at most, fails what is left, and disconnects, for
@@ -183,23 +186,23 @@ impl Producer {
     ///
     /// Cancel-safe: until it returns, the producer is still open.
     pub async fn close(&self) -> Result<(), DeliveryError> {
-        let shared = &self.0.shared;
+        let core = &self.0.core;
         // What has not settled by then is reported below.
-        let _ = timeout(shared.cluster.settings().api_timeout, shared.drain()).await;
-        shared.shut_down();
+        let _ = timeout(core.cluster.settings().api_timeout, core.drain()).await;
+        core.shut_down();
         self.0.driver.abort();
         self.flush().await
     }
 
     /// What this producer has done so far.
     pub fn statistics(&self) -> Statistics {
-        self.0.shared.cluster.counters().snapshot()
+        self.0.core.cluster.counters().snapshot()
     }
 }
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        let abandoned = self.shared.shut_down();
+        let abandoned = self.core.shut_down();
         if abandoned > 0 {
             tracing::warn!("a producer was dropped with {abandoned} records unacknowledged");
         }

@@ -22,10 +22,10 @@ impl Outcome {
             return Self::Written((response.base_offset >= 0).then_some(response.base_offset));
         }
         let per_record = response.record_errors.first().map(|each| &each.batch_index_error_message);
-        let words = per_record.unwrap_or(&response.error_message).as_deref();
+        let message = per_record.unwrap_or(&response.error_message).as_deref();
         let hint =
             (code == ErrorCode::MESSAGE_TOO_LARGE).then_some("see the topic's max.message.bytes");
-        let error = Error::broker(code, "the broker refused it").detail(hint.or(words));
+        let error = Error::broker(code, "the broker refused it").detail(hint.or(message));
         match code {
             ErrorCode::INVALID_PRODUCER_EPOCH => {
                 Self::NotWritten(error.with_kind(ErrorKind::Fenced))

@@ -18,9 +18,9 @@ pub(super) fn by_key(partitioner: Partitioner, key: Option<&[u8]>, count: usize)
 #[inline]
 fn murmur2(key: &[u8]) -> u32 {
     const FACTOR: u32 = 0x5bd1_e995;
-    let (words, tail) = key.as_chunks();
+    let (message, tail) = key.as_chunks();
     let mut hash = 0x9747_b28c ^ key.len() as u32;
-    for word in words {
+    for word in message {
         let mixed = u32::from_le_bytes(*word).wrapping_mul(FACTOR);
         hash = hash.wrapping_mul(FACTOR) ^ (mixed ^ (mixed >> 24)).wrapping_mul(FACTOR);
     }

@@ -2,12 +2,12 @@
 //!
 //! The invariants:
 //!
-//! - A batch is numbered when it is first sent, and keeps its number while it may be in the log.
-//! - Only the first five are sent, because a broker recognises repeats of its last five.
+//! - A batch gets its sequence when it is first sent, and keeps it while it may be in the log.
+//! - Only the first five are sent, because a broker recognises duplicates of its last five.
 //! - Several are in flight only while the broker is known to hold this producer's state. Without
-//!   it, a broker takes any number, so a later batch could overtake one that failed.
-//! - Nothing follows a batch that was given up in flight: it would share the doubt about that one.
-//! - After a failure all in flight come back, and then the first is sent alone. Only its verdict
+//!   it, a broker takes any sequence, so a later batch could overtake one that failed.
+//! - Nothing is sent behind a batch that expired in flight, since its outcome would be unknown too.
+//! - After a failure all in flight complete, and then the first is sent alone. Only its result
 //!   counts, since the others' may merely follow from it.
 
 use std::collections::VecDeque;
@@ -17,23 +17,23 @@ use kajaq_protocol::ErrorCode;
 use kajaq_protocol::batch::Stamp;
 use tokio::time::Instant;
 
-use super::claims::Claims;
+use super::completions::Completions;
 use super::delivery::DeliveryError;
 use super::outcome::Outcome;
 use super::payload::Payload;
-use super::sequence::{Exhausted, Numbering, Sequencer, advance};
+use super::sequence::{EpochsExhausted, Sequencer, Sequencing, advance};
 use crate::client::backoff::Backoff;
 use crate::client::cluster::BrokerId;
 use crate::client::config::Settings;
 use crate::client::{Error, ErrorKind};
 
-const WINDOW: usize = 5;
+const MAX_IN_FLIGHT: usize = 5;
 
 /// How long an acknowledgement shows that the broker still holds this producer's state.
-const PROOF_LIFETIME: Duration = Duration::from_secs(10);
+const PRODUCER_STATE_TTL: Duration = Duration::from_secs(10);
 
 /// Records that are done with: their first offset, or their error.
-pub(super) type Settled = (Claims, Result<Option<i64>, DeliveryError>);
+pub(super) type Settled = (Completions, Result<Option<i64>, DeliveryError>);
 
 /// A batch that takes no more records.
 pub(super) struct Batch {
@@ -41,7 +41,7 @@ pub(super) struct Batch {
     pub(super) serial: u64,
     pub(super) created: Instant,
     pub(super) payload: Payload,
-    pub(super) claims: Claims,
+    pub(super) completions: Completions,
 }
 
 struct Slot {
@@ -53,7 +53,7 @@ struct Slot {
     /// Away while the batch is in flight.
     payload: Payload,
     /// Gone once the senders are told.
-    claims: Option<Claims>,
+    completions: Option<Completions>,
     stamp: Option<Stamp>,
     status: Status,
     attempts: usize,
@@ -63,11 +63,11 @@ struct Slot {
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Waiting,
-    InFlight { trip: u64, alone: bool },
+    InFlight { send_id: u64, alone: bool },
     Written,
 }
 
-/// A numbered batch was given up, so the broker may wait for a number that never comes.
+/// A batch with a sequence failed, so the broker may wait for a sequence that never comes.
 #[derive(Clone, Copy, PartialEq)]
 enum Gap {
     /// That batch will never be in the log.
@@ -76,8 +76,8 @@ enum Gap {
     Possible,
 }
 
-/// A batch on its way to the broker and back.
-pub(super) struct Trip {
+/// A batch whose produce request has not completed.
+pub(super) struct InFlightBatch {
     id: u64,
     pub(super) stamp: Stamp,
     pub(super) payload: Payload,
@@ -87,10 +87,10 @@ pub(super) struct Queue {
     slots: VecDeque<Slot>,
     sequencer: Sequencer,
     gap: Option<Gap>,
-    trips: u64,
+    last_send_id: u64,
     in_flight: usize,
     destination: Option<BrokerId>,
-    proven_until: Option<Instant>,
+    state_known_until: Option<Instant>,
     backoff: Backoff,
     pub(super) retry_at: Option<Instant>,
     pub(super) last_error: Option<Error>,
@@ -104,10 +104,10 @@ impl Queue {
             slots: VecDeque::new(),
             sequencer: Sequencer::default(),
             gap: None,
-            trips: 0,
+            last_send_id: 0,
             in_flight: 0,
             destination: None,
-            proven_until: None,
+            state_known_until: None,
             backoff: Backoff::for_retries(settings),
             retry_at: None,
             last_error: None,
@@ -126,11 +126,11 @@ impl Queue {
 
     /// The serial number and age of the oldest batch whose senders still wait.
     pub(super) fn oldest(&self) -> Option<(u64, Instant)> {
-        let slot = self.slots.iter().find(|slot| slot.claims.is_some())?;
+        let slot = self.slots.iter().find(|slot| slot.completions.is_some())?;
         Some((slot.serial, slot.created))
     }
 
-    /// The size of the batch that [`Queue::depart`] would take.
+    /// The size of the batch that [`Queue::start_send`] would take.
     pub(super) fn next_size(&self) -> Option<usize> {
         self.slots.get(self.in_flight).map(|slot| slot.size)
     }
@@ -140,64 +140,69 @@ impl Queue {
         if self.in_flight == 0 {
             return self.retry_at.is_none_or(|at| at <= now);
         }
-        let is_awaited =
-            |slot: &Slot| matches!(slot.status, Status::InFlight { .. }) && slot.claims.is_some();
-        self.in_flight < WINDOW
+        let is_awaited = |slot: &Slot| {
+            matches!(slot.status, Status::InFlight { .. }) && slot.completions.is_some()
+        };
+        self.in_flight < MAX_IN_FLIGHT
             && self.destination == Some(leader)
-            && self.proven_until.is_some_and(|until| now < until)
+            && self.state_known_until.is_some_and(|until| now < until)
             && self.slots.iter().take(self.in_flight).all(is_awaited)
             && self.slots.get(self.in_flight).is_none_or(Slot::wants_sending)
     }
 
-    /// Numbers the next batch and hands it out. The caller has checked [`Queue::has_room`].
-    pub(super) fn depart(
+    /// Assigns the next batch its sequence and returns it. The caller has checked [`Queue::has_room`].
+    pub(super) fn start_send(
         &mut self,
         leader: BrokerId,
-        numbering: Numbering,
-    ) -> Result<Option<Trip>, Exhausted> {
-        if self.sequencer.follow(numbering) {
-            self.forget_numbers();
-        } else if self.gap.is_some() && self.in_flight == 0 && self.may_renumber() {
-            self.sequencer.close_gap(numbering)?;
-            self.forget_numbers();
+        sequencing: Sequencing,
+    ) -> Result<Option<InFlightBatch>, EpochsExhausted> {
+        if self.sequencer.follow(sequencing) {
+            self.reset_sequences();
+        } else if self.gap.is_some() && self.in_flight == 0 && self.may_reset_sequences() {
+            self.sequencer.close_gap(sequencing)?;
+            self.reset_sequences();
         }
         let Some(slot) = self.slots.get_mut(self.in_flight) else { return Ok(None) };
         let stamp =
-            *slot.stamp.get_or_insert_with(|| self.sequencer.stamp(numbering, slot.records));
-        self.trips += 1;
-        slot.status = Status::InFlight { trip: self.trips, alone: self.in_flight == 0 };
+            *slot.stamp.get_or_insert_with(|| self.sequencer.stamp(sequencing, slot.records));
+        self.last_send_id += 1;
+        slot.status = Status::InFlight { send_id: self.last_send_id, alone: self.in_flight == 0 };
         slot.attempts += 1;
         self.in_flight += 1;
         self.destination = Some(leader);
         self.retry_at = None;
-        Ok(Some(Trip { id: self.trips, stamp, payload: std::mem::take(&mut slot.payload) }))
+        Ok(Some(InFlightBatch {
+            id: self.last_send_id,
+            stamp,
+            payload: std::mem::take(&mut slot.payload),
+        }))
     }
 
-    fn may_renumber(&self) -> bool {
-        // A new epoch shuts out late copies, and nothing passes a first batch that is not written.
+    fn may_reset_sequences(&self) -> bool {
+        // A new epoch fences late copies, and nothing passes a first batch that is not written.
         // A transaction keeps its epoch, so there no batch may have a late copy.
         let checked = if self.transactional { self.slots.len() } else { 1 };
         !self.slots.iter().take(checked).any(|slot| slot.may_be_written)
     }
 
-    fn forget_numbers(&mut self) {
-        (self.gap, self.proven_until) = (None, None);
+    fn reset_sequences(&mut self) {
+        (self.gap, self.state_known_until) = (None, None);
         for slot in self.slots.iter_mut().take_while(|slot| slot.stamp.is_some()) {
             (slot.stamp, slot.may_be_written) = (None, false);
         }
     }
 
-    /// Takes a batch back. If it had to be cut in two, this gives the size that was refused.
-    pub(super) fn arrive(
+    /// Completes an in-flight batch. If it had to be split, this returns the rejected size.
+    pub(super) fn complete_send(
         &mut self,
-        trip: Trip,
+        batch: InFlightBatch,
         outcome: Outcome,
         now: Instant,
         settled: &mut Vec<Settled>,
     ) -> Option<usize> {
         let (index, alone) =
             self.slots.iter().enumerate().find_map(|(index, slot)| match slot.status {
-                Status::InFlight { trip: id, alone } if id == trip.id => Some((index, alone)),
+                Status::InFlight { send_id: id, alone } if id == batch.id => Some((index, alone)),
                 _ => None,
             })?;
         self.in_flight -= 1;
@@ -207,27 +212,29 @@ impl Queue {
         match outcome {
             Outcome::Written(offset) => {
                 slot.status = Status::Written;
-                settled.extend(slot.claims.take().map(|claims| (claims, Ok(offset))));
+                settled
+                    .extend(slot.completions.take().map(|completions| (completions, Ok(offset))));
                 if index == 0 {
-                    self.proven_until = (trip.stamp != Stamp::NONE).then(|| now + PROOF_LIFETIME);
+                    self.state_known_until =
+                        (batch.stamp != Stamp::NONE).then(|| now + PRODUCER_STATE_TTL);
                     self.last_error = None;
                     self.backoff.reset();
                 }
             }
             Outcome::NotWritten(error) | Outcome::Unknown(error) => {
-                (slot.status, slot.payload) = (Status::Waiting, trip.payload);
-                self.proven_until = None;
-                if index == 0 && slot.claims.is_some() {
-                    refused_size = self.judge_first(error, alone, now, settled);
+                (slot.status, slot.payload) = (Status::Waiting, batch.payload);
+                self.state_known_until = None;
+                if index == 0 && slot.completions.is_some() {
+                    refused_size = self.handle_first_failure(error, alone, now, settled);
                 }
             }
         }
-        self.tidy();
+        self.remove_completed();
         refused_size
     }
 
     /// Decides what follows from the first batch's failure.
-    fn judge_first(
+    fn handle_first_failure(
         &mut self,
         error: Error,
         alone: bool,
@@ -243,15 +250,16 @@ impl Queue {
             }
             // The broker has refused this same record every time.
             self.slots[0].may_be_written = false;
-            self.slots[0].give_up(&error, settled);
+            self.slots[0].fail(&error, settled);
         } else if forgotten || error.is(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER) {
             if !alone {
                 return None;
             }
-            let doubtful = first.may_be_written && (forgotten || self.gap == Some(Gap::Possible));
+            let is_in_doubt =
+                first.may_be_written && (forgotten || self.gap == Some(Gap::Possible));
             let starts_epoch = first.stamp.is_some_and(|stamp| stamp.base_sequence == 0);
-            if doubtful || self.transactional {
-                first.give_up(&error, settled);
+            if is_in_doubt || self.transactional {
+                first.fail(&error, settled);
             } else {
                 (first.may_be_written, self.gap) = (false, Some(Gap::Certain));
                 // A broker that refuses even a fresh epoch must not be asked in a tight loop.
@@ -260,21 +268,23 @@ impl Queue {
         } else if error.is_retriable() && first.attempts <= self.max_retries {
             self.retry_at = Some(now + self.backoff.next());
         } else {
-            first.give_up(&error, settled);
+            first.fail(&error, settled);
         }
         self.last_error = Some(error);
         None
     }
 
-    /// Halves keep the whole's numbers, so that the batches behind them keep theirs.
+    /// The halves keep the batch's sequence numbers, so that the batches behind them keep theirs.
     fn split_first(&mut self) -> bool {
         let first = &mut self.slots[0];
         let at = first.records / 2;
         let halves = (at > 0).then(|| first.payload.halves(at, first.size)).flatten();
-        let (Some([front, back]), Some(claims)) = (halves, &mut first.claims) else { return false };
-        let claims = claims.split_off(at);
+        let (Some([front, back]), Some(completions)) = (halves, &mut first.completions) else {
+            return false;
+        };
+        let completions = completions.split_off(at);
         let (serial, created) = (first.serial, first.created);
-        let mut second = Slot::new(Batch { serial, created, payload: back, claims });
+        let mut second = Slot::new(Batch { serial, created, payload: back, completions });
         second.stamp = first.stamp.map(|stamp| match stamp {
             Stamp::NONE => stamp,
             _ => Stamp { base_sequence: advance(stamp.base_sequence, at), ..stamp },
@@ -283,29 +293,29 @@ impl Queue {
         (first.records, first.size, first.attempts) = (at, front.bytes().len(), 0);
         first.payload = front;
         if first.may_be_written {
-            // A broker that has the whole does not recognise a half as a repeat.
+            // A broker that has the whole does not recognise a half as a duplicate.
             self.gap = Some(Gap::Possible);
         }
         self.slots.insert(1, second);
         true
     }
 
-    /// Gives up the batches made up to `cutoff`, or all. One in flight stays until it is back.
-    pub(super) fn give_up(
+    /// Fails the batches created up to `cutoff`, or all. One in flight stays until it completes.
+    pub(super) fn fail_batches(
         &mut self,
         cutoff: Option<Instant>,
         error: &Error,
         settled: &mut Vec<Settled>,
     ) {
         let due = |slot: &&mut Slot| cutoff.is_none_or(|cutoff| slot.created <= cutoff);
-        self.slots.iter_mut().take_while(due).for_each(|slot| slot.give_up(error, settled));
-        self.tidy();
+        self.slots.iter_mut().take_while(due).for_each(|slot| slot.fail(error, settled));
+        self.remove_completed();
     }
 
     /// Removes the leading batches that are done with.
-    fn tidy(&mut self) {
+    fn remove_completed(&mut self) {
         let done = |slot: &mut Slot| {
-            slot.claims.is_none() && !matches!(slot.status, Status::InFlight { .. })
+            slot.completions.is_none() && !matches!(slot.status, Status::InFlight { .. })
         };
         while let Some(slot) = self.slots.pop_front_if(done) {
             let Some(stamp) = slot.stamp else { continue };
@@ -314,7 +324,7 @@ impl Queue {
                 self.gap = None;
             } else {
                 self.gap = Some(if slot.may_be_written { Gap::Possible } else { Gap::Certain });
-                self.proven_until = None;
+                self.state_known_until = None;
             }
         }
     }
@@ -325,10 +335,10 @@ impl Slot {
         Self {
             serial: batch.serial,
             created: batch.created,
-            records: batch.claims.count(),
+            records: batch.completions.count(),
             size: batch.payload.bytes().len(),
             payload: batch.payload,
-            claims: Some(batch.claims),
+            completions: Some(batch.completions),
             stamp: None,
             status: Status::Waiting,
             attempts: 0,
@@ -337,12 +347,12 @@ impl Slot {
     }
 
     fn wants_sending(&self) -> bool {
-        self.status == Status::Waiting && self.claims.is_some()
+        self.status == Status::Waiting && self.completions.is_some()
     }
 
-    fn give_up(&mut self, error: &Error, settled: &mut Vec<Settled>) {
-        let Some(claims) = self.claims.take() else { return };
+    fn fail(&mut self, error: &Error, settled: &mut Vec<Settled>) {
+        let Some(completions) = self.completions.take() else { return };
         let may_be_written = self.may_be_written || self.status != Status::Waiting;
-        settled.push((claims, Err(DeliveryError::new(error.clone(), may_be_written))));
+        settled.push((completions, Err(DeliveryError::new(error.clone(), may_be_written))));
     }
 }

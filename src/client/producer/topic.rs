@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kajaq_protocol::batch::BatchBuilder;
 use tokio::time::Instant;
 
-use super::claims::Claims;
+use super::completions::Completions;
 use super::payload::Payload;
 use super::queue::{Batch, Queue};
 use crate::client::Error;
@@ -15,7 +15,7 @@ use crate::client::pool::Pool;
 
 pub(super) struct Topic {
     /// The latest metadata that had this topic.
-    pub(super) described: Arc<cluster::Topic>,
+    pub(super) metadata: Arc<cluster::Topic>,
     /// Since when, and why, metadata no longer has it.
     pub(super) missing: Option<(Instant, Error)>,
     /// Never shrinks, even if the topic is recreated with fewer.
@@ -39,24 +39,24 @@ pub(super) struct OpenBatch {
     pub(super) serial: u64,
     pub(super) created: Instant,
     pub(super) builder: BatchBuilder,
-    pub(super) claims: Claims,
+    pub(super) completions: Completions,
 }
 
 impl Topic {
-    pub(super) fn new(described: Arc<cluster::Topic>, settings: &Settings) -> Self {
+    pub(super) fn new(metadata: Arc<cluster::Topic>, settings: &Settings) -> Self {
         let mut topic = Self {
-            described: Arc::clone(&described),
+            metadata: Arc::clone(&metadata),
             missing: None,
             partitions: Vec::new(),
             batch_bytes: settings.batch_bytes.min(settings.max_record_bytes),
-            sticky: fastrand::usize(..described.partitions.len()),
+            sticky: fastrand::usize(..metadata.partitions.len()),
         };
-        topic.describe(described, settings);
+        topic.update_metadata(metadata, settings);
         topic
     }
 
-    pub(super) fn describe(&mut self, described: Arc<cluster::Topic>, settings: &Settings) {
-        let count = described.partitions.len();
+    pub(super) fn update_metadata(&mut self, metadata: Arc<cluster::Topic>, settings: &Settings) {
+        let count = metadata.partitions.len();
         self.partitions.resize_with(count.max(self.partitions.len()), || Partition {
             open: None,
             queue: Queue::new(settings),
@@ -64,18 +64,18 @@ impl Topic {
             usual_batch: (0, 0),
         });
         self.sticky %= count;
-        (self.described, self.missing) = (described, None);
+        (self.metadata, self.missing) = (metadata, None);
     }
 
     pub(super) fn leader(&self, partition: usize) -> Option<BrokerId> {
-        self.described.partitions.get(partition).filter(|_| self.missing.is_none())?.leader
+        self.metadata.partitions.get(partition).filter(|_| self.missing.is_none())?.leader
     }
 
     /// The partition for a record of `size` bytes that may go anywhere.
     #[inline]
     pub(super) fn any_partition(&mut self, size: usize) -> usize {
         if !self.partitions[self.sticky].fits(size, self.batch_bytes) {
-            let count = self.described.partitions.len();
+            let count = self.metadata.partitions.len();
             let mut others = (1..=count).map(|step| (self.sticky + step) % count);
             let led = others.find(|partition| self.leader(*partition).is_some());
             self.sticky = led.unwrap_or((self.sticky + 1) % count);
@@ -95,12 +95,14 @@ impl Partition {
         self.close();
         let (bytes, records) = self.usual_batch;
         let builder = BatchBuilder::new(pool.take(bytes));
-        let claims = Claims::with_capacity(records);
-        self.open.insert(OpenBatch { serial, created: now, builder, claims })
+        let completions = Completions::with_capacity(records);
+        self.open.insert(OpenBatch { serial, created: now, builder, completions })
     }
 
     pub(super) fn close(&mut self) {
-        let Some(OpenBatch { serial, created, builder, claims }) = self.open.take() else { return };
+        let Some(OpenBatch { serial, created, builder, completions }) = self.open.take() else {
+            return;
+        };
         // Forgetting slowly keeps buffers of one size, which the pool can reuse and which need not grow.
         let (bytes, records) = self.usual_batch;
         self.usual_batch =
@@ -109,7 +111,7 @@ impl Partition {
             serial,
             created,
             payload: Payload::Plain(builder.finish()),
-            claims,
+            completions,
         });
     }
 

@@ -1,8 +1,8 @@
 //! The producer's transaction calls.
 
-use super::sequence::Identity;
+use super::sequence::ProducerIdAndEpoch;
 use super::transaction::{Protocol, Transaction};
-use super::{Producer, Shared};
+use super::{Producer, ProducerCore};
 use crate::client::{Commit, Error, ErrorKind, GroupMetadata};
 
 /// Transactions, for a producer with a `transactional.id`.
@@ -15,26 +15,26 @@ impl Producer {
     ///
     /// Cancel-safe: call it again.
     pub async fn init_transactions(&self) -> Result<(), Error> {
-        let shared = &*self.0.shared;
-        let _turn = shared.turn.lock().await;
-        shared.update(Transaction::reset)?;
-        shared.wait_until(|state| state.buffered_records == 0 && state.is_quiet()).await;
-        shared.adopt(shared.new_epoch(None).await?)
+        let core = &*self.0.core;
+        let _guard = core.transaction_lock.lock().await;
+        core.update(Transaction::reset)?;
+        core.wait_until(|state| state.buffered_records == 0 && state.is_idle()).await;
+        core.set_id_and_epoch(core.new_epoch(None).await?)
     }
 
     /// Opens a transaction, which holds every record sent until it ends.
     ///
     /// Cancel-safe: no transaction is open until this returns.
     pub async fn begin_transaction(&self) -> Result<(), Error> {
-        let shared = &*self.0.shared;
-        let _turn = shared.turn.lock().await;
-        if shared.step(|transaction| transaction.needs_epoch())? {
-            match shared.new_epoch(Some(shared.terms()?.0)).await {
-                Ok(renewed) => shared.adopt(renewed)?,
-                Err(error) => return shared.step(|transaction| Err(transaction.fail(error))),
+        let core = &*self.0.core;
+        let _guard = core.transaction_lock.lock().await;
+        if core.step(|transaction| transaction.needs_epoch_bump())? {
+            match core.new_epoch(Some(core.id_and_protocol()?.0)).await {
+                Ok(renewed) => core.set_id_and_epoch(renewed)?,
+                Err(error) => return core.step(|transaction| Err(transaction.fail(error))),
             }
         }
-        shared.update(Transaction::begin)
+        core.update(Transaction::begin)
     }
 
     /// Makes a consumer's `offsets` part of the transaction. The broker refuses them if `group`
@@ -47,41 +47,41 @@ impl Producer {
         offsets: &[Commit],
         group: &GroupMetadata,
     ) -> Result<(), Error> {
-        let shared = &*self.0.shared;
-        let _turn = shared.turn.lock().await;
+        let core = &*self.0.core;
+        let _guard = core.transaction_lock.lock().await;
         if offsets.is_empty() {
-            return shared.step(|transaction| transaction.check_open());
+            return core.step(|transaction| transaction.check_open());
         }
-        shared.step(Transaction::start_offsets)?;
-        let (identity, protocol) = shared.terms()?;
-        let outcome = shared.add_offsets(identity, protocol, offsets, group).await;
-        shared.step(|transaction| transaction.finish_offsets(outcome))
+        core.step(Transaction::start_offsets)?;
+        let (id_and_epoch, protocol) = core.id_and_protocol()?;
+        let outcome = core.add_offsets(id_and_epoch, protocol, offsets, group).await;
+        core.step(|transaction| transaction.finish_offsets(outcome))
     }
 
     /// Waits for the transaction's records, then commits. It refuses if any of them failed.
     ///
     /// Cancel-safe: the outcome is unknown until a later call returns.
     pub async fn commit_transaction(&self) -> Result<(), Error> {
-        let shared = &*self.0.shared;
-        let _turn = shared.turn.lock().await;
-        shared.step(Transaction::start_commit)?;
-        shared.drain().await;
-        shared.conclude(shared.step(Transaction::decide_commit)?, true).await
+        let core = &*self.0.core;
+        let _guard = core.transaction_lock.lock().await;
+        core.step(Transaction::start_commit)?;
+        core.drain().await;
+        core.end_transaction(core.step(Transaction::decide_commit)?, true).await
     }
 
     /// Fails the records that are not yet acknowledged, and aborts.
     ///
     /// Cancel-safe: call it again to finish.
     pub async fn abort_transaction(&self) -> Result<(), Error> {
-        let shared = &*self.0.shared;
-        let _turn = shared.turn.lock().await;
-        shared.step(Transaction::start_abort)?;
-        shared.wait_until(|state| state.buffered_records == 0 && state.is_quiet()).await;
-        shared.conclude(shared.step(Transaction::decide_abort)?, false).await
+        let core = &*self.0.core;
+        let _guard = core.transaction_lock.lock().await;
+        core.step(Transaction::start_abort)?;
+        core.wait_until(|state| state.buffered_records == 0 && state.is_idle()).await;
+        core.end_transaction(core.step(Transaction::decide_abort)?, false).await
     }
 }
 
-impl Shared {
+impl ProducerCore {
     /// Moves the transaction on, and lets the driver and waiting senders see the change.
     fn step<T>(&self, step: impl FnOnce(&mut Transaction) -> Result<T, Error>) -> Result<T, Error> {
         let outcome = self.change(|state| {
@@ -101,22 +101,26 @@ impl Shared {
         self.step(|transaction| Ok(step(transaction)))
     }
 
-    fn terms(&self) -> Result<(Identity, Protocol), Error> {
+    fn id_and_protocol(&self) -> Result<(ProducerIdAndEpoch, Protocol), Error> {
         let protocol = self.update(|transaction| transaction.protocol)?;
-        Ok((self.change(|state| state.identity).ok_or_else(Error::closed)?, protocol))
+        Ok((self.change(|state| state.id_and_epoch).ok_or_else(Error::closed)?, protocol))
     }
 
-    fn adopt(&self, (identity, protocol): (Identity, Protocol)) -> Result<(), Error> {
-        self.change(|state| state.identity = Some(identity));
+    fn set_id_and_epoch(
+        &self,
+        (id_and_epoch, protocol): (ProducerIdAndEpoch, Protocol),
+    ) -> Result<(), Error> {
+        self.change(|state| state.id_and_epoch = Some(id_and_epoch));
         self.update(|transaction| transaction.initialised(protocol))
     }
 
-    async fn conclude(&self, started: bool, commit: bool) -> Result<(), Error> {
-        let (identity, protocol) = self.terms()?;
-        let verdict = if started { self.end(identity, protocol, commit).await } else { Ok(None) };
-        if let Ok(Some(next)) = verdict {
-            self.change(|state| state.identity = Some(next));
+    async fn end_transaction(&self, started: bool, commit: bool) -> Result<(), Error> {
+        let (id_and_epoch, protocol) = self.id_and_protocol()?;
+        let result =
+            if started { self.end(id_and_epoch, protocol, commit).await } else { Ok(None) };
+        if let Ok(Some(next)) = result {
+            self.change(|state| state.id_and_epoch = Some(next));
         }
-        self.step(|transaction| transaction.finish(verdict.map(|next| next.is_some())))
+        self.step(|transaction| transaction.finish(result.map(|next| next.is_some())))
     }
 }

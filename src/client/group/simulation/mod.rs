@@ -17,7 +17,7 @@ use self::classic_coordinator::ClassicCoordinator;
 use self::consumer_coordinator::ConsumerCoordinator;
 use super::assignor::partitions_of;
 use super::classic::Classic;
-use super::membership::Terms;
+use super::membership::MemberConfig;
 use super::reconciler::Reconciler;
 use super::{Action, Change, Membership, Request, Response, Topics};
 use crate::client::config::Assignor;
@@ -32,8 +32,8 @@ const REBALANCE: Ticks = 60;
 /// The longest that a message is under way, and that a lost one goes unnoticed.
 const DELAY: Ticks = 2;
 const TIMEOUT: Ticks = 8;
-const STORM: Ticks = 400;
-const CALM: Ticks = 400;
+const FAULTY_TICKS: Ticks = 400;
+const HEALTHY_TICKS: Ticks = 400;
 const CLIENTS: usize = 4;
 
 /// A request, by its sender and its number.
@@ -60,7 +60,7 @@ trait Coordinator {
 
 struct Client {
     machine: Box<dyn Membership>,
-    wanted: Option<BTreeSet<String>>,
+    subscription: Option<BTreeSet<String>>,
     /// What the application works on, with the id of the topic that it meant.
     owned: BTreeMap<TopicPartition, Uuid>,
     /// The member id under which it was given them.
@@ -122,7 +122,7 @@ impl World {
     }
 
     fn new_client(&mut self) -> Client {
-        let terms = Terms {
+        let config = MemberConfig {
             group_id: "group".into(),
             instance_id: None,
             rack: None,
@@ -137,10 +137,10 @@ impl World {
         self.serial += 1;
         Client {
             machine: match self.assignor {
-                Some(_) => Box::new(Classic::new(terms)),
-                None => Box::new(Reconciler::new(terms, self.serial.to_string())),
+                Some(_) => Box::new(Classic::new(config)),
+                None => Box::new(Reconciler::new(config, self.serial.to_string())),
             },
-            wanted: None,
+            subscription: None,
             owned: BTreeMap::new(),
             member_id: String::new(),
             hooks: VecDeque::new(),
@@ -157,10 +157,10 @@ impl World {
         let topics: BTreeSet<String> =
             choices[self.random.usize(..5)].iter().map(|name| name.to_string()).collect();
         self.clients[index].machine.subscribe(topics.clone());
-        self.clients[index].wanted = Some(topics);
+        self.clients[index].subscription = Some(topics);
     }
 
-    fn disturb(&mut self, outbox: &mut Outbox) {
+    fn inject_fault(&mut self, outbox: &mut Outbox) {
         let index = self.random.usize(..CLIENTS);
         let client = &mut self.clients[index];
         client.has_input = true;
@@ -172,7 +172,7 @@ impl World {
                 } else {
                     client.machine.abandon()
                 }
-                client.wanted = None;
+                client.subscription = None;
             }
             10..14 => client.cut_off_until = self.now + self.random.u32(..2 * SESSION),
             14..16 => {
@@ -190,7 +190,7 @@ impl World {
 
     fn is_lost(&mut self, client: usize) -> bool {
         let is_unlucky = self.random.u32(..100) < self.loss_percent;
-        self.now < STORM && (is_unlucky || self.now < self.clients[client].cut_off_until)
+        self.now < FAULTY_TICKS && (is_unlucky || self.now < self.clients[client].cut_off_until)
     }
 
     fn reply(&mut self, call: Call, response: Option<Response>) {
@@ -204,8 +204,8 @@ impl World {
     fn step(&mut self) {
         self.now += 1;
         let (now, mut outbox) = (self.now, Outbox::default());
-        if now < STORM && self.random.u32(..15) == 0 {
-            self.disturb(&mut outbox);
+        if now < FAULTY_TICKS && self.random.u32(..15) == 0 {
+            self.inject_fault(&mut outbox);
         }
         for (_, call, request) in self.requests.extract_if(.., |(at, _, _)| *at <= now) {
             match request {
@@ -319,7 +319,7 @@ impl World {
                         self.seed
                     ),
                 }
-                let is_slow = self.now < STORM && self.random.u32(..12) == 0;
+                let is_slow = self.now < FAULTY_TICKS && self.random.u32(..12) == 0;
                 client.hooks.push_back((
                     self.now + self.random.u32(..if is_slow { 2 * REBALANCE } else { 3 }),
                     change,
@@ -355,7 +355,7 @@ impl World {
 
     fn is_complete(&self) -> bool {
         let is_wanted = |topic: &str, client: &Client| {
-            client.wanted.as_ref().is_some_and(|it| it.contains(topic))
+            client.subscription.as_ref().is_some_and(|it| it.contains(topic))
         };
         let read = self
             .topics
@@ -371,7 +371,7 @@ impl World {
         expected.eq(owned)
             && self.clients.iter().all(|client| {
                 client.owned.keys().all(|partition| is_wanted(partition.topic(), client))
-                    && client.machine.has_left() == client.wanted.is_none()
+                    && client.machine.has_left() == client.subscription.is_none()
             })
     }
 }
@@ -379,12 +379,12 @@ impl World {
 fn simulate(seeds: std::ops::Range<u64>, assignor: Option<Assignor>) {
     for seed in seeds {
         let mut world = World::new(seed, assignor);
-        while world.now < STORM + SESSION
+        while world.now < FAULTY_TICKS + SESSION
             || world.now < world.last_change + 2 * SESSION
             || !world.is_complete()
         {
             assert!(
-                world.now < STORM + CALM + 2 * REBALANCE,
+                world.now < FAULTY_TICKS + HEALTHY_TICKS + 2 * REBALANCE,
                 "seed {seed}: the group does not settle"
             );
             world.step();

@@ -23,7 +23,7 @@ pub(super) struct Broker {
 pub(super) struct Coordinator {
     pub(super) v2: bool,
     pub(super) epoch: i16,
-    pub(super) enrolled: HashSet<usize>,
+    pub(super) added_partitions: HashSet<usize>,
     open: Vec<u32>,
     pub(super) committed: HashSet<u32>,
 }
@@ -92,14 +92,14 @@ impl Coordinator {
         if epoch != self.epoch {
             return Err(ErrorCode::INVALID_PRODUCER_EPOCH);
         }
-        let enrolled = self.v2 || self.enrolled.contains(&partition);
-        if enrolled { Ok(()) } else { Err(ErrorCode::INVALID_TXN_STATE) }
+        let added_partitions = self.v2 || self.added_partitions.contains(&partition);
+        if added_partitions { Ok(()) } else { Err(ErrorCode::INVALID_TXN_STATE) }
     }
 
     pub(super) fn end(&mut self, epoch: i16, commit: bool) {
         if epoch == self.epoch {
             self.committed.extend(self.open.drain(..).filter(|_| commit));
-            self.enrolled.clear();
+            self.added_partitions.clear();
             self.epoch += i16::from(self.v2);
         }
     }

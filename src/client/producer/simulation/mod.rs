@@ -6,8 +6,8 @@ mod world;
 use std::collections::HashSet;
 
 use self::broker::POISON;
-use self::world::{Straggler, World};
-use super::sequence::Identity;
+use self::world::{DelayedRequest, World};
+use super::sequence::ProducerIdAndEpoch;
 use super::transaction::{Protocol, Transaction};
 use crate::client::{Compression, Config};
 
@@ -15,7 +15,7 @@ const SEEDS: u64 = 1500;
 
 /// What the senders were told, over all seeds, to show that the schedules reach each case.
 #[derive(Debug, Default)]
-struct Told {
+struct Reported {
     written: usize,
     not_written: usize,
     perhaps_written: usize,
@@ -32,11 +32,11 @@ fn load(world: &mut World, records: usize) {
     }
 }
 
-/// Checks the logs against what each sender was told, and gives the records that failed.
-fn check(world: &mut World, seed: u64, told: &mut Told) -> HashSet<u32> {
+/// Checks the logs against what each sender was told, and returns the records that failed.
+fn check(world: &mut World, seed: u64, reported: &mut Reported) -> HashSet<u32> {
     world.settle();
-    while !world.stragglers.is_empty() {
-        world.straggle();
+    while !world.delayed_requests.is_empty() {
+        world.deliver_delayed_request();
     }
     let logs = &world.broker.logs;
     let mut failed = HashSet::new();
@@ -47,26 +47,26 @@ fn check(world: &mut World, seed: u64, told: &mut Told) -> HashSet<u32> {
             Ok(receipt) => {
                 let stored = logs[&(receipt.partition as usize)][receipt.offset.unwrap() as usize];
                 assert_eq!(stored, number, "seed {seed}: acknowledged, but not at its offset");
-                told.written += 1;
+                reported.written += 1;
             }
-            Err(error) if error.may_be_written() => told.perhaps_written += 1,
+            Err(error) if error.may_be_written() => reported.perhaps_written += 1,
             Err(error) => {
                 let stored = logs.values().any(|log| log.contains(&number));
                 assert!(!stored, "seed {seed}: {number} is in the log, but {error}");
-                told.not_written += 1;
+                reported.not_written += 1;
             }
         }
     }
     for log in logs.values() {
         assert_eq!(log.iter().collect::<HashSet<_>>().len(), log.len(), "seed {seed}: {log:?}");
-        // A new epoch shuts out the late copy of a record that was given up. A new id cannot.
+        // A new epoch fences the late copy of a record that failed. A new id cannot.
         let ordered = |number: &&u32| !(world.epochs_run_out && failed.contains(number));
         assert!(log.iter().filter(ordered).is_sorted(), "seed {seed}: reordered in {log:?}");
     }
     failed
 }
 
-fn run_idempotent(seed: u64, timeout: &str, told: &mut Told) -> HashSet<u32> {
+fn run_idempotent(seed: u64, timeout: &str, reported: &mut Reported) -> HashSet<u32> {
     let codec = if seed.is_multiple_of(50) { Compression::Snappy } else { Compression::None };
     let config = Config::new("model").compression(codec).set("message.timeout.ms", timeout);
     let mut world = World::new(seed, config.unwrap());
@@ -81,24 +81,27 @@ fn run_idempotent(seed: u64, timeout: &str, told: &mut Told) -> HashSet<u32> {
         }
     }
     load(&mut world, 30);
-    check(&mut world, seed, told)
+    check(&mut world, seed, reported)
 }
 
 #[test]
 fn with_no_timeout_every_good_record_is_written_once_and_in_order() {
     for seed in 0..SEEDS {
-        let failed = run_idempotent(seed, "0", &mut Told::default());
+        let failed = run_idempotent(seed, "0", &mut Reported::default());
         assert_eq!(failed, HashSet::from([POISON, 2 * POISON]), "seed {seed}");
     }
 }
 
 #[test]
 fn with_timeouts_nothing_is_repeated_reordered_or_misreported() {
-    let mut told = Told::default();
+    let mut reported = Reported::default();
     for seed in 0..SEEDS {
-        run_idempotent(seed, "400", &mut told);
+        run_idempotent(seed, "400", &mut reported);
     }
-    assert!(told.written.min(told.not_written).min(told.perhaps_written) > 1000, "{told:?}");
+    assert!(
+        reported.written.min(reported.not_written).min(reported.perhaps_written) > 1000,
+        "{reported:?}"
+    );
 }
 
 fn transaction(world: &mut World) -> &mut Transaction {
@@ -106,12 +109,13 @@ fn transaction(world: &mut World) -> &mut Transaction {
 }
 
 fn adopt_epoch(world: &mut World) {
-    world.state.identity = Some(Identity { id: 1, epoch: world.broker.coordinator.epoch });
+    world.state.id_and_epoch =
+        Some(ProducerIdAndEpoch { id: 1, epoch: world.broker.coordinator.epoch });
 }
 
 /// Runs one transaction as `transactional.rs` does, and says whether it committed.
 fn run_transaction(world: &mut World, protocol: Protocol) -> bool {
-    if transaction(world).needs_epoch().unwrap() {
+    if transaction(world).needs_epoch_bump().unwrap() {
         world.broker.coordinator.epoch += 1;
         adopt_epoch(world);
         transaction(world).initialised(protocol);
@@ -133,10 +137,10 @@ fn run_transaction(world: &mut World, protocol: Protocol) -> bool {
         started = transaction(world).decide_abort().unwrap();
     }
     if started {
-        let epoch = world.state.identity.unwrap().epoch;
+        let epoch = world.state.id_and_epoch.unwrap().epoch;
         if world.is_faulty() {
-            world.stragglers.push_back(Straggler::End { epoch, commit });
-            transaction(world).note_straggler();
+            world.delayed_requests.push_back(DelayedRequest::End { epoch, commit });
+            transaction(world).note_unanswered_request();
         }
         world.broker.coordinator.end(epoch, commit);
         adopt_epoch(world);
@@ -168,7 +172,7 @@ fn exactly_the_records_of_committed_transactions_become_visible() {
                 expected.extend(numbers.filter(|number| !(tolerant && number % POISON == 0)));
             }
         }
-        check(&mut world, seed, &mut Told::default());
+        check(&mut world, seed, &mut Reported::default());
         assert_eq!(world.broker.coordinator.committed, expected, "seed {seed}");
         visible += expected.len();
     }

@@ -12,10 +12,10 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::super::accumulator::{Accumulator, Now};
-use super::super::claims::Origin;
-use super::super::dispatch::Shipment;
+use super::super::completions::Origin;
+use super::super::dispatch::PlannedRequest;
 use super::super::outcome::Outcome;
-use super::super::sequence::Identity;
+use super::super::sequence::ProducerIdAndEpoch;
 use super::super::{DeliveryError, Receipt, Record};
 use super::broker::Broker;
 use crate::client::cluster::{BrokerId, Partition, Topic};
@@ -35,20 +35,20 @@ pub(super) struct World {
     /// By record number, less one.
     pub(super) replies: Vec<oneshot::Receiver<Result<Receipt, DeliveryError>>>,
     /// Requests of broken connections, which may yet arrive.
-    pub(super) stragglers: VecDeque<Straggler>,
+    pub(super) delayed_requests: VecDeque<DelayedRequest>,
     now: Instant,
     wire: VecDeque<Exchange>,
     next_producer_id: i64,
 }
 
-pub(super) enum Straggler {
+pub(super) enum DelayedRequest {
     Produce(Vec<(usize, Bytes)>),
     End { epoch: i16, commit: bool },
 }
 
 struct Exchange {
-    shipment: Shipment,
-    batches: Vec<(usize, Bytes)>,
+    planned: PlannedRequest,
+    encoded: Vec<(usize, Bytes)>,
     answer: Option<Vec<Outcome>>,
 }
 
@@ -58,7 +58,7 @@ impl World {
         let config = config.set("batch.num.messages", &random.u8(1..6).to_string()).unwrap();
         let mut state = Accumulator::new(Environment::new(config.resolve().unwrap()).unwrap());
         let partitions = vec![Partition { leader: Some(BrokerId(0)), leader_epoch: 0 }; PARTITIONS];
-        state.learn(Arc::new(Topic {
+        state.add_topic(Arc::new(Topic {
             name: "t".into(),
             id: Uuid::ZERO,
             internal: false,
@@ -73,7 +73,7 @@ impl World {
             state,
             broker: Broker::default(),
             replies: Vec::new(),
-            stragglers: VecDeque::new(),
+            delayed_requests: VecDeque::new(),
             now: Instant::now(),
             wire: VecDeque::new(),
             next_producer_id: 0,
@@ -102,7 +102,7 @@ impl World {
             5..7 => self.answer(),
             7 => self.now += Duration::from_millis(self.random.u64(..150)),
             8 if self.is_faulty() => self.cut(),
-            9 if self.random.u8(..4) == 0 => self.straggle(),
+            9 if self.random.u8(..4) == 0 => self.deliver_delayed_request(),
             _ => {}
         }
     }
@@ -110,7 +110,7 @@ impl World {
     /// Runs until every sender has been told, and no request is under way.
     pub(super) fn settle(&mut self) {
         for _ in 0..200_000 {
-            if self.state.buffered_records == 0 && self.state.is_quiet() {
+            if self.state.buffered_records == 0 && self.state.is_idle() {
                 return;
             }
             self.step();
@@ -121,8 +121,8 @@ impl World {
     /// Idles for so long that the broker forgets the producer.
     pub(super) fn idle(&mut self) {
         self.settle();
-        while !self.stragglers.is_empty() {
-            self.straggle();
+        while !self.delayed_requests.is_empty() {
+            self.deliver_delayed_request();
         }
         self.now += Duration::from_secs(86_400);
         self.broker.forget_producers();
@@ -130,38 +130,41 @@ impl World {
 
     fn dispatch(&mut self) {
         let plan = self.state.dispatch(self.now);
-        if plan.needs_identity {
+        if plan.needs_producer_id {
             self.next_producer_id += 1;
             let epoch = if self.epochs_run_out { i16::MAX - 2 } else { 0 };
-            self.state.identity = Some(Identity { id: self.next_producer_id, epoch });
+            self.state.id_and_epoch = Some(ProducerIdAndEpoch { id: self.next_producer_id, epoch });
         }
         if let Some(transaction) =
-            self.state.transaction.as_mut().filter(|_| !plan.enrol.is_empty())
+            self.state.transaction.as_mut().filter(|_| !plan.add_to_transaction.is_empty())
         {
-            self.broker.coordinator.enrolled.extend(plan.enrol.iter().map(|place| place.partition));
-            transaction.finish_enrolling(plan.enrol, Ok(()));
+            self.broker
+                .coordinator
+                .added_partitions
+                .extend(plan.add_to_transaction.iter().map(|partition_id| partition_id.partition));
+            transaction.finish_adding_partitions(plan.add_to_transaction, Ok(()));
         }
         let environment = Arc::clone(&self.state.environment);
-        for mut shipment in plan.shipments {
-            let sealed = shipment.parcels.iter_mut().map(|parcel| {
-                let (trip, codec) = (&mut parcel.trip, environment.settings.compression);
+        for mut planned in plan.requests {
+            let sealed = planned.batches.iter_mut().map(|batch| {
+                let (in_flight, codec) = (&mut batch.in_flight, environment.settings.compression);
                 (
-                    parcel.place.partition,
-                    trip.payload.seal(trip.stamp, codec, &environment.pool).unwrap(),
+                    batch.partition_id.partition,
+                    in_flight.payload.seal(in_flight.stamp, codec, &environment.pool).unwrap(),
                 )
             });
-            let batches = sealed.collect();
+            let encoded = sealed.collect();
             if self.is_faulty() && self.random.u8(..4) == 0 {
-                self.fail(shipment, Outcome::NotWritten);
+                self.fail(planned, Outcome::NotWritten);
             } else {
-                self.wire.push_back(Exchange { shipment, batches, answer: None });
+                self.wire.push_back(Exchange { planned, encoded, answer: None });
             }
         }
     }
 
     fn serve(&mut self) {
         let Some(index) = self.wire.iter().position(|each| each.answer.is_none()) else { return };
-        let answers = self.wire[index].batches.clone().into_iter().map(|(partition, bytes)| {
+        let answers = self.wire[index].encoded.clone().into_iter().map(|(partition, bytes)| {
             let result = match (self.is_faulty(), self.random.bool()) {
                 (true, true) => Err(ErrorCode::NOT_ENOUGH_REPLICAS),
                 (true, false) => self
@@ -185,36 +188,38 @@ impl World {
         let ready = self.wire.iter().take_while(|each| each.answer.is_some()).count();
         let index = if self.is_faulty() { self.random.usize(..ready.max(1)) } else { 0 };
         if ready > 0 {
-            let Exchange { shipment, answer, .. } = self.wire.remove(index).unwrap();
-            let parcels = shipment.parcels.into_iter().zip(answer.unwrap());
-            self.state.arrive(shipment.broker, parcels, self.now);
+            let Exchange { planned, answer, .. } = self.wire.remove(index).unwrap();
+            let batches = planned.batches.into_iter().zip(answer.unwrap());
+            self.state.complete_send(planned.broker, batches, self.now);
         }
     }
 
     fn cut(&mut self) {
         while let Some(exchange) = self.wire.pop_front() {
             if exchange.answer.is_none() && self.random.u8(..4) > 0 {
-                self.stragglers.push_back(Straggler::Produce(exchange.batches));
+                self.delayed_requests.push_back(DelayedRequest::Produce(exchange.encoded));
             }
-            self.fail(exchange.shipment, Outcome::Unknown);
+            self.fail(exchange.planned, Outcome::Unknown);
         }
     }
 
-    fn fail(&mut self, shipment: Shipment, outcome: fn(Error) -> Outcome) {
+    fn fail(&mut self, planned: PlannedRequest, outcome: fn(Error) -> Outcome) {
         let outcome = outcome(Error::new(ErrorKind::Connection, "cut"));
-        let parcels = shipment.parcels.into_iter().map(|parcel| (parcel, outcome.clone()));
-        self.state.arrive(shipment.broker, parcels, self.now);
+        let batches = planned.batches.into_iter().map(|batch| (batch, outcome.clone()));
+        self.state.complete_send(planned.broker, batches, self.now);
     }
 
-    pub(super) fn straggle(&mut self) {
-        match self.stragglers.pop_front() {
-            Some(Straggler::Produce(batches)) => {
-                for (partition, bytes) in batches {
+    pub(super) fn deliver_delayed_request(&mut self) {
+        match self.delayed_requests.pop_front() {
+            Some(DelayedRequest::Produce(encoded)) => {
+                for (partition, bytes) in encoded {
                     // Nobody waits for the answer.
                     let _ = self.broker.append(partition, &bytes);
                 }
             }
-            Some(Straggler::End { epoch, commit }) => self.broker.coordinator.end(epoch, commit),
+            Some(DelayedRequest::End { epoch, commit }) => {
+                self.broker.coordinator.end(epoch, commit)
+            }
             None => {}
         }
     }

@@ -8,14 +8,14 @@ use tokio::time::Instant;
 
 use super::accumulator::Accumulator;
 use super::coordinator::Coordinators;
-use super::discovery::Absences;
+use super::discovery::MissingDestinations;
 use crate::client::Error;
 use crate::client::cluster::Cluster;
 use crate::client::sync::lock;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
-pub(super) struct Shared {
+pub(super) struct ProducerCore {
     pub(super) cluster: Cluster,
     pub(super) state: Mutex<Accumulator>,
     /// Wakes the driver.
@@ -23,22 +23,22 @@ pub(super) struct Shared {
     /// Wakes callers that wait for buffer space or for records to settle.
     pub(super) progress: Notify,
     /// Lets one transaction call run at a time.
-    pub(super) turn: tokio::sync::Mutex<()>,
+    pub(super) transaction_lock: tokio::sync::Mutex<()>,
     pub(super) coordinators: Coordinators,
-    pub(super) absences: Absences,
+    pub(super) missing: MissingDestinations,
     last_log: Mutex<Option<Instant>>,
 }
 
-impl Shared {
+impl ProducerCore {
     pub(super) fn new(cluster: Cluster) -> Self {
         Self {
             state: Mutex::new(Accumulator::new(cluster.environment().clone())),
             cluster,
             wake: Notify::new(),
             progress: Notify::new(),
-            turn: tokio::sync::Mutex::default(),
+            transaction_lock: tokio::sync::Mutex::default(),
             coordinators: Coordinators::default(),
-            absences: Absences::default(),
+            missing: MissingDestinations::default(),
             last_log: Mutex::default(),
         }
     }
@@ -72,12 +72,12 @@ impl Shared {
         self.wait_until(|state| state.is_settled_through(newest)).await;
     }
 
-    /// Fails what is left, and gives the number of those records.
+    /// Fails what is left, and returns the number of those records.
     pub(super) fn shut_down(&self) -> usize {
         let abandoned = self.change(|state| {
             let abandoned = state.buffered_records;
             state.closed = true;
-            state.give_up_all(&Error::closed());
+            state.fail_all(&Error::closed());
             abandoned
         });
         self.progress.notify_waiters();

@@ -15,7 +15,7 @@ use crate::client::{Error, ErrorKind};
 /// A broker answers one request of a connection at a time, so traffic that it may hold up gets a
 /// connection of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Lane {
+pub(crate) enum ConnectionKind {
     /// Requests that are answered promptly: offsets, commits, transactions and admin.
     Control,
     Produce,
@@ -25,18 +25,18 @@ pub(crate) enum Lane {
 }
 
 #[derive(Default)]
-pub(super) struct Lanes(Mutex<State>);
+pub(super) struct Connections(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     /// From metadata, and from answers that name a coordinator.
     addresses: HashMap<BrokerId, Address>,
-    open: HashMap<(BrokerId, Lane), Connection>,
-    dialers: HashMap<(BrokerId, Lane), Arc<tokio::sync::Mutex<Dialer>>>,
+    open: HashMap<(BrokerId, ConnectionKind), Connection>,
+    connectors: HashMap<(BrokerId, ConnectionKind), Arc<tokio::sync::Mutex<Connector>>>,
 }
 
 /// Held while connecting, so that concurrent callers share one attempt.
-struct Dialer {
+struct Connector {
     backoff: Backoff,
     failure: Option<Failure>,
 }
@@ -47,9 +47,9 @@ struct Failure {
     retry_at: Instant,
 }
 
-impl Lanes {
+impl Connections {
     /// Notes where a broker is, and closes connections to where it was.
-    pub(super) fn learn(&self, broker: BrokerId, address: &Address) {
+    pub(super) fn set_address(&self, broker: BrokerId, address: &Address) {
         let mut state = lock(&self.0);
         if state.addresses.insert(broker, address.clone()).is_some_and(|old| old != *address) {
             state.open.extract_if(|key, _| key.0 == broker).for_each(|(_, open)| open.close());
@@ -63,25 +63,25 @@ impl Lanes {
     pub(super) async fn get(
         &self,
         broker: BrokerId,
-        lane: Lane,
+        kind: ConnectionKind,
         environment: &Arc<Environment>,
     ) -> Result<Connection, Error> {
-        let key = (broker, lane);
+        let key = (broker, kind);
         if let Some(connection) = self.open(key) {
             return Ok(connection);
         }
         let settings = &environment.settings;
-        let asked = Instant::now();
-        let dialer = Arc::clone(lock(&self.0).dialers.entry(key).or_insert_with(|| {
+        let requested_at = Instant::now();
+        let connector = Arc::clone(lock(&self.0).connectors.entry(key).or_insert_with(|| {
             let backoff = Backoff::new(settings.reconnect_backoff, settings.reconnect_backoff_max);
-            Arc::new(Dialer { backoff, failure: None }.into())
+            Arc::new(Connector { backoff, failure: None }.into())
         }));
-        let mut dialer = dialer.lock().await;
+        let mut connector = connector.lock().await;
         if let Some(connection) = self.open(key) {
             return Ok(connection);
         }
-        match &dialer.failure {
-            Some(failure) if failure.at > asked => return Err(failure.error.clone()),
+        match &connector.failure {
+            Some(failure) if failure.at > requested_at => return Err(failure.error.clone()),
             Some(failure) => sleep_until(failure.retry_at).await,
             None => {}
         }
@@ -90,25 +90,25 @@ impl Lanes {
         })?;
         match Connection::open(&address, environment).await {
             Ok(connection) => {
-                dialer.backoff.reset();
-                dialer.failure = None;
+                connector.backoff.reset();
+                connector.failure = None;
                 lock(&self.0).open.insert(key, connection.clone());
                 Ok(connection)
             }
             Err(error) => {
                 let error = error.context(format_args!("{broker}, advertised at {address}"));
-                if dialer.failure.is_none() {
+                if connector.failure.is_none() {
                     tracing::warn!("cannot connect to {error}");
                 }
                 let at = Instant::now();
-                let retry_at = at + dialer.backoff.next();
-                dialer.failure = Some(Failure { error: error.clone(), at, retry_at });
+                let retry_at = at + connector.backoff.next();
+                connector.failure = Some(Failure { error: error.clone(), at, retry_at });
                 Err(error)
             }
         }
     }
 
-    fn open(&self, key: (BrokerId, Lane)) -> Option<Connection> {
+    fn open(&self, key: (BrokerId, ConnectionKind)) -> Option<Connection> {
         lock(&self.0).open.get(&key).filter(|connection| connection.is_open()).cloned()
     }
 }

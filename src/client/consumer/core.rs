@@ -7,7 +7,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::Instant;
 
 use super::budget::Budget;
-use super::commit::outsider;
+use super::commit::non_member;
 use super::decode::Decoder;
 use super::member::Command;
 use super::outage::Outage;
@@ -15,13 +15,13 @@ use super::policy::{Policies, RetryPolicy};
 use super::progress::Activity;
 use super::table::{Source, Table};
 use crate::client::backoff::Backoff;
-use crate::client::cluster::{BrokerId, Cluster, Coordinator, Lane};
+use crate::client::cluster::{BrokerId, Cluster, ConnectionKind, Coordinator};
 use crate::client::config::Settings;
 use crate::client::connection::Call;
 use crate::client::sync::lock;
 use crate::client::{Error, ErrorKind, GroupMetadata};
 
-pub(super) struct Shared {
+pub(super) struct ConsumerCore {
     pub cluster: Cluster,
     pub settings: Arc<Settings>,
     pub budget: Budget,
@@ -43,7 +43,7 @@ pub(super) struct Shared {
     pub closed: watch::Sender<Option<Result<(), Error>>>,
 }
 
-impl Shared {
+impl ConsumerCore {
     pub fn new(
         cluster: Cluster,
         budget: Budget,
@@ -86,13 +86,13 @@ impl Shared {
         if table.revision != revision {
             self.revision.send_replace(table.revision);
         }
-        let (is_drained, has_news) =
+        let (is_drained, became_available) =
             (was_full && !is_full(&table), was_empty && !table.queue.is_empty());
         drop(table);
         if is_drained {
             self.drained.notify_waiters();
         }
-        if has_news {
+        if became_available {
             self.available.notify_waiters();
         }
         outcome
@@ -128,12 +128,12 @@ impl Shared {
     pub fn group_metadata(&self, table: &Table) -> Option<GroupMetadata> {
         match table.source {
             Source::Group => table.member.clone(),
-            Source::Assigned | Source::Nowhere => self.settings.group_id.as_deref().map(outsider),
+            Source::Assigned | Source::None => self.settings.group_id.as_deref().map(non_member),
         }
     }
 
     /// Repeats `attempt` while it fails with a retriable error, for as long as the retry policy allows.
-    pub async fn persist<T, F: Future<Output = Result<T, Error>>>(
+    pub async fn retry<T, F: Future<Output = Result<T, Error>>>(
         &self,
         what: &str,
         mut attempt: impl FnMut() -> F,
@@ -161,14 +161,14 @@ impl Shared {
     }
 
     /// One attempt at a request to the group's coordinator.
-    pub async fn ask_coordinator<R: Request>(
+    pub async fn call_coordinator<R: Request>(
         &self,
-        lane: Lane,
+        kind: ConnectionKind,
         request: &R,
         adjust: impl FnOnce(Call<'_, R>) -> Call<'_, R>,
     ) -> Result<R::Response, Error> {
         let attempt = async {
-            let connection = self.cluster.connection(self.find_coordinator().await?, lane).await?;
+            let connection = self.cluster.connection(self.find_coordinator().await?, kind).await?;
             let pending = adjust(connection.request(request)).send()?;
             pending.response().await
         };
