@@ -1,9 +1,11 @@
 //! Records that cannot be written fail alone, and say why.
 
 use kajaq::client::{ErrorKind, Failures};
-use kajaq_testcontainers::{api, unique};
+use kajaq_protocol::messages::metadata::MetadataRequest;
+use kajaq_testcontainers::{Fault, api, unique};
 
 use super::*;
+use crate::edits::edit_response;
 
 fn refused(failures: &Failures) -> Vec<(usize, ErrorKind, bool)> {
     failures.iter().map(|(index, e)| (index, e.cause().kind(), e.may_be_written())).collect()
@@ -75,6 +77,23 @@ async fn bad_records_among_good_ones_fail_by_index() {
     assert_eq!(refused(&failures), [1, 3, 4, 5, 6].map(|index| (index, kind(index), false)));
     assert_eq!(deliveries.acknowledged(), 1);
     assert_eq!(numbers(kafka, &topic), [0, 2, 7]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn records_for_internal_topics_are_invalid_and_never_sent() {
+    let kafka = Kafka::shared();
+    let (proxy, marked) = (kafka.proxy(), kafka.topic("marked", 1));
+    let mark = edit_response::<MetadataRequest>(|response| {
+        response.topics.iter_mut().for_each(|topic| topic.is_internal = true);
+    });
+    let _marked = proxy.inject(Fault::response(api::METADATA).always(), mark);
+    let producer = connect(&proxy.bootstrap(), &[]).await;
+    for topic in ["__consumer_offsets", "__transaction_state", "__share_group_state", &marked] {
+        let error = soon(producer.send(Record::new(topic).value("x"))).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidRecord, "{error}");
+        assert!(error.to_string().contains("internal to Kafka"), "{error}");
+    }
+    assert_eq!(proxy.count(api::PRODUCE), 0);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -19,7 +19,7 @@ struct Setup {
 /// A producer that is shown the broker's features, and one that is not and so keeps to version 1.
 async fn setups(properties: &[(&str, &str)]) -> Vec<Setup> {
     let kafka = Kafka::shared();
-    let mut setups = Vec::new();
+    let (mut setups, started) = (Vec::new(), std::time::Instant::now());
     for hide in [false, true] {
         let (proxy, topic, id) = (kafka.proxy(), kafka.topic("transactions", 1), unique("writer"));
         let hidden = hide.then(|| {
@@ -29,7 +29,9 @@ async fn setups(properties: &[(&str, &str)]) -> Vec<Setup> {
         });
         let properties = [&[("transactional.id", id.as_str())], properties].concat();
         let producer = connect(&proxy.bootstrap(), &properties).await;
-        producer.init_transactions().await.unwrap();
+        while let Err(error) = soon(producer.init_transactions()).await {
+            assert!(error.is_retriable() && started.elapsed() < DEADLINE, "{error}");
+        }
         let v2 = !hide && kafka.admin().feature("transaction.version") >= 2;
         setups.push(Setup { proxy, producer, topic, id, v2, _hidden_features: hidden });
     }
@@ -150,6 +152,77 @@ async fn a_commit_whose_answer_is_lost_or_not_awaited_can_be_finished() {
         setup.producer.commit_transaction().await.unwrap();
         assert_eq!(setup.visible(), [0, 1, 2, 3, 4]);
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_commit_that_timed_out_is_repeated_to_its_verdict_and_never_aborted() {
+    for setup in setups(&[("default.api.timeout.ms", "4000")]).await {
+        let Setup { producer, proxy, .. } = &setup;
+        // The coordinator hears nothing the first time, and has committed the second time.
+        for (first, fault) in
+            [(0, Fault::request(api::END_TXN)), (2, Fault::response(api::END_TXN))]
+        {
+            setup.open(first..first + 2).await;
+            let inits = proxy.count(api::INIT_PRODUCER_ID);
+            let outage = proxy.inject(fault.always(), Action::Cut);
+            for _ in 0..2 {
+                let error = producer.commit_transaction().await.unwrap_err();
+                assert!(error.is_retriable(), "{error}");
+                assert_eq!(
+                    producer.abort_transaction().await.unwrap_err().kind(),
+                    ErrorKind::Usage
+                );
+            }
+            drop(outage);
+            producer.commit_transaction().await.unwrap();
+            assert_eq!(proxy.count(api::INIT_PRODUCER_ID), inits);
+        }
+        setup.open(4..5).await;
+        producer.commit_transaction().await.unwrap();
+        assert_eq!(setup.visible(), [0, 1, 2, 3, 4]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn before_kafka_2_5_a_member_can_consume_but_not_commit_in_a_transaction() {
+    let kafka = Kafka::shared();
+    let (proxy, input, group) = (kafka.proxy(), kafka.topic("input", 1), unique("group"));
+    let as_in_2_4 = edit_response::<ApiVersionsRequest>(|response| {
+        response.finalized_features.clear();
+        for offered in &mut response.api_keys {
+            match offered.api_key {
+                api::TXN_OFFSET_COMMIT => offered.max_version = 2,
+                api::OFFSET_FETCH => offered.max_version = 6,
+                _ => {}
+            }
+        }
+    });
+    let _old = proxy.inject(Fault::response(api::API_VERSIONS).always(), as_in_2_4);
+    write(&connect(&proxy.bootstrap(), &[]).await, &input, 0..1).await;
+    let properties = [
+        ("group.id", group.as_str()),
+        ("group.protocol", "classic"),
+        ("auto.offset.reset", "earliest"),
+        ("enable.auto.commit", "false"),
+    ];
+    let consumer = Consumer::connect(&config(&proxy.bootstrap(), &properties)).await.unwrap();
+    consumer.subscribe([&input]).unwrap();
+    assert_eq!(soon(consumer.recv()).await.unwrap().next_offset(), 1);
+
+    let producer = connect(&proxy.bootstrap(), &[("transactional.id", &unique("old"))]).await;
+    producer.init_transactions().await.unwrap();
+    producer.begin_transaction().await.unwrap();
+    let offsets = [Commit::new(TopicPartition::new(&*input, 0), 1)];
+    let member = consumer.group_metadata().unwrap();
+    let error = producer.send_offsets(&offsets, &member).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
+    assert!(error.to_string().contains("Kafka 2.5"), "{error}");
+    assert_eq!(proxy.count(api::TXN_OFFSET_COMMIT), 0);
+    assert_eq!(producer.commit_transaction().await.unwrap_err().kind(), ErrorKind::AbortRequired);
+    producer.abort_transaction().await.unwrap();
+
+    consumer.commit_offsets(&offsets).await.unwrap();
+    assert_eq!(kafka.admin().committed(&group, &input), [Some(1)]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
