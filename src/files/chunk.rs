@@ -44,22 +44,22 @@ impl<const N: usize> fmt::Display for Hex<N> {
 
 /// The headers of a chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Label {
+pub(super) struct ChunkHeaders {
     pub id: TransferId,
     /// The same for every transfer from one directory of one machine.
     pub source: Option<Hex<8>>,
     pub size: u64,
     pub position: u64,
-    /// The hash of the whole file. Sending it vouches that the file did not change meanwhile.
+    /// The hash of the whole file. Sending it confirms that the file did not change meanwhile.
     pub digest: Option<Digest>,
     pub is_cancelled: bool,
 }
 
-/// A label in the form in which a record borrows it.
-pub(super) struct LabelText(Vec<(&'static str, String)>);
+/// A chunk's headers as text, which a record borrows.
+pub(super) struct EncodedHeaders(Vec<(&'static str, String)>);
 
-impl Label {
-    pub fn to_text(self) -> LabelText {
+impl ChunkHeaders {
+    pub fn to_text(self) -> EncodedHeaders {
         let headers = [
             (VERSION, Some("1".to_owned())),
             (ID, Some(self.id.to_string())),
@@ -69,11 +69,13 @@ impl Label {
             (SHA256, self.digest.map(|digest| digest.to_string())),
             (CANCELLED, self.is_cancelled.then(|| "true".to_owned())),
         ];
-        LabelText(headers.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
+        EncodedHeaders(
+            headers.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),
+        )
     }
 }
 
-impl LabelText {
+impl EncodedHeaders {
     pub fn headers(&self) -> Vec<Header<'_>> {
         self.0.iter().map(|(name, value)| Header::new(*name, value)).collect()
     }
@@ -82,30 +84,30 @@ impl LabelText {
 /// A record, without its key and the bytes of its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Chunk {
-    Labelled { label: Label, length: u64 },
+    Verified { label: ChunkHeaders, length: u64 },
     Plain { length: u64 },
     PlainEnd,
 }
 
 /// Why a record is no chunk.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Unreadable {
+pub(super) enum ChunkError {
     /// A later release can read it, so it must not be skipped.
     NewerVersion(u32),
     Malformed(String),
 }
 
 impl Chunk {
-    pub fn parse(headers: Headers<'_>, value: Option<&[u8]>) -> Result<Self, Unreadable> {
+    pub fn parse(headers: Headers<'_>, value: Option<&[u8]>) -> Result<Self, ChunkError> {
         let length = value.map(|value| value.len() as u64);
         match optional(headers, VERSION, |text| text.parse().ok().filter(|number| *number > 0))? {
             Some(1) => {}
-            Some(version) => return Err(Unreadable::NewerVersion(version)),
+            Some(version) => return Err(ChunkError::NewerVersion(version)),
             None if headers.get(ID).is_some() => return Err(missing(VERSION)),
             None => return Ok(length.map_or(Self::PlainEnd, |length| Self::Plain { length })),
         }
         let count = |text: &str| text.parse().ok().filter(|bytes| *bytes <= MAX_FILE_BYTES);
-        let label = Label {
+        let label = ChunkHeaders {
             id: optional(headers, ID, Hex::parse)?.ok_or_else(|| missing(ID))?,
             source: optional(headers, SOURCE, Hex::parse)?,
             size: optional(headers, SIZE, count)?.ok_or_else(|| missing(SIZE))?,
@@ -115,9 +117,9 @@ impl Chunk {
         };
         let length = length.unwrap_or(0);
         if label.position + length > label.size {
-            return Err(Unreadable::Malformed("the chunk ends beyond the file's size".into()));
+            return Err(ChunkError::Malformed("the chunk ends beyond the file's size".into()));
         }
-        Ok(Self::Labelled { label, length })
+        Ok(Self::Verified { label, length })
     }
 }
 
@@ -125,14 +127,14 @@ fn optional<T>(
     headers: Headers<'_>,
     name: &str,
     parse: impl FnOnce(&str) -> Option<T>,
-) -> Result<Option<T>, Unreadable> {
+) -> Result<Option<T>, ChunkError> {
     let Some(header) = headers.get(name) else { return Ok(None) };
     let parsed = header.value().and_then(|value| str::from_utf8(value).ok()).and_then(parse);
-    parsed.map(Some).ok_or_else(|| Unreadable::Malformed(format!("the header {name} is invalid")))
+    parsed.map(Some).ok_or_else(|| ChunkError::Malformed(format!("the header {name} is invalid")))
 }
 
-fn missing(name: &str) -> Unreadable {
-    Unreadable::Malformed(format!("the header {name} is missing"))
+fn missing(name: &str) -> ChunkError {
+    ChunkError::Malformed(format!("the header {name} is missing"))
 }
 
 #[cfg(test)]
@@ -148,13 +150,13 @@ mod tests {
         pairs.map(|(name, value)| Header::new(name, value)).collect()
     }
 
-    fn parse(text: &str) -> Result<Chunk, Unreadable> {
+    fn parse(text: &str) -> Result<Chunk, ChunkError> {
         Chunk::parse(headers(text)[..].into(), Some(b"lo"))
     }
 
     #[test]
     fn version_1_is_read_and_written_as_in_its_fixture() {
-        let first = Label {
+        let first = ChunkHeaders {
             id: Hex([0x01, 0x23, 0x45, 0x67, 0x89, 0xab, 0xcd, 0xef]),
             source: Some(Hex([0xf0; 8])),
             size: 5,
@@ -162,12 +164,15 @@ mod tests {
             digest: None,
             is_cancelled: false,
         };
-        let last =
-            Label { position: 3, digest: Some(Hex(Sha256::digest("hello").into())), ..first };
-        let labels = [first, last, Label { is_cancelled: true, ..first }];
+        let last = ChunkHeaders {
+            position: 3,
+            digest: Some(Hex(Sha256::digest("hello").into())),
+            ..first
+        };
+        let labels = [first, last, ChunkHeaders { is_cancelled: true, ..first }];
         assert_eq!(FIXTURE.split("\n\n").count(), labels.len());
         for (text, label) in FIXTURE.split("\n\n").zip(labels) {
-            assert_eq!(parse(text), Ok(Chunk::Labelled { label, length: 2 }));
+            assert_eq!(parse(text), Ok(Chunk::Verified { label, length: 2 }));
             assert_eq!(label.to_text().headers(), headers(text));
         }
     }
@@ -184,7 +189,7 @@ mod tests {
         let good = FIXTURE.split("\n\n").nth(1).unwrap();
         assert_eq!(
             parse(&good.replace("version=1", "version=2")),
-            Err(Unreadable::NewerVersion(2))
+            Err(ChunkError::NewerVersion(2))
         );
         for (from, to, expected) in [
             ("file.version", "file.other", "version is missing"),
@@ -197,7 +202,7 @@ mod tests {
         ] {
             let outcome = parse(&good.replace(from, to));
             let is_named =
-                matches!(&outcome, Err(Unreadable::Malformed(it)) if it.ends_with(expected));
+                matches!(&outcome, Err(ChunkError::Malformed(it)) if it.ends_with(expected));
             assert!(is_named, "{to}: {outcome:?}");
         }
     }

@@ -79,7 +79,7 @@ impl Reporter {
     }
 
     pub fn progress(&self, name: &[u8], done: u64, size: Option<u64>) {
-        self.tell(Event::Progress { name: &shown(name), done, size });
+        self.emit(Event::Progress { name: &shown(name), done, size });
     }
 
     pub fn done(&self, verb: &str, name: &[u8], size: u64) {
@@ -89,21 +89,21 @@ impl Reporter {
         drop(summary);
         let name = &shown(name);
         tracing::info!("{verb} {name} ({size} bytes)");
-        self.tell(Event::Done { name, size });
+        self.emit(Event::Done { name, size });
     }
 
     pub fn failed(&self, name: &[u8], reason: impl fmt::Display) {
         lock(&self.summary).failed += 1;
         let (name, reason) = (&shown(name), &reason.to_string());
         tracing::error!("{name}: {reason}");
-        self.tell(Event::Failed { name, reason });
+        self.emit(Event::Failed { name, reason });
     }
 
     pub fn summary(&self) -> Summary {
         lock(&self.summary).clone()
     }
 
-    fn tell(&self, event: Event<'_>) {
+    fn emit(&self, event: Event<'_>) {
         if let Some(listener) = &self.listener {
             listener(event);
         }

@@ -27,8 +27,8 @@ impl Settings {
         let path = path.as_ref();
         let mut settings = Self { config, topic: None, watch_directory: None, out_directory: None };
         for line in read_properties(path)? {
-            settings.apply(&line.name, &line.value).map_err(|mistake| {
-                Error::usage(format_args!("{}: line {}: {mistake}", path.display(), line.number))
+            settings.apply(&line.name, &line.value).map_err(|error| {
+                Error::usage(format_args!("{}: line {}: {error}", path.display(), line.number))
             })?;
         }
         Ok(settings)

@@ -8,7 +8,7 @@ use tokio::task::JoinError;
 use super::Error;
 use crate::client::internal::lock;
 
-/// Starts `work` on the blocking pool at once, and gives a future for its result.
+/// Starts `work` on the blocking pool at once, and returns a future for its result.
 pub(super) fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> impl Future<Output = Result<T, Error>> {

@@ -7,31 +7,31 @@ use kajaq_protocol::ErrorCode;
 use kajaq_protocol::batch::{self, Batch, BatchError, Batches, Records};
 use kajaq_protocol::compression::Decompressor;
 
-use super::refusal::Refusal;
+use super::error::ApiError;
 
 /// Leadership never changes.
 pub(super) const LEADER_EPOCH: i32 = 0;
 /// How many of a producer's batches Kafka remembers, which is why five may be in flight.
-const REMEMBERED_BATCHES: usize = 5;
+const CACHED_BATCHES: usize = 5;
 const MAX_DECOMPRESSED: usize = 256 << 20;
 
-/// What it takes to look inside batches.
+/// The buffers for decompressing batches.
 #[derive(Default)]
-pub(super) struct Unpacker {
+pub(super) struct BatchDecoder {
     pub(super) decompressor: Decompressor,
     pub(super) scratch: Vec<u8>,
 }
 
 #[derive(Default)]
 pub(super) struct Log {
-    batches: VecDeque<Stored>,
+    batches: VecDeque<StoredBatch>,
     start: i64,
     end: i64,
     size: usize,
     producers: HashMap<i64, Producer>,
 }
 
-struct Stored {
+struct StoredBatch {
     next_offset: i64,
     max_timestamp: i64,
     bytes: Bytes,
@@ -40,10 +40,10 @@ struct Stored {
 #[derive(Default)]
 struct Producer {
     epoch: i16,
-    recent: VecDeque<Written>,
+    recent: VecDeque<BatchMetadata>,
 }
 
-struct Written {
+struct BatchMetadata {
     first_sequence: i32,
     next_sequence: i32,
     base_offset: i64,
@@ -62,15 +62,15 @@ impl Log {
         self.size
     }
 
-    /// Checks a batch's sequence number, and gives its offset if the log already has it.
-    pub(super) fn find_duplicate(&self, batch: &Batch<'_>) -> Result<Option<i64>, Refusal> {
+    /// Checks a batch's sequence number, and returns its offset if the log already has it.
+    pub(super) fn find_duplicate(&self, batch: &Batch<'_>) -> Result<Option<i64>, ApiError> {
         // As in Kafka, a producer that the log has not seen may start anywhere.
         let Some(producer) = self.producers.get(&batch.producer_id()) else { return Ok(None) };
         let sequence = batch.base_sequence();
         let mut expected = 0;
         if batch.producer_epoch() < producer.epoch {
             let message = format!("the producer's epoch is now {}", producer.epoch);
-            return Err(Refusal::new(ErrorCode::INVALID_PRODUCER_EPOCH, message));
+            return Err(ApiError::new(ErrorCode::INVALID_PRODUCER_EPOCH, message));
         }
         if batch.producer_epoch() == producer.epoch {
             for written in &producer.recent {
@@ -84,12 +84,12 @@ impl Log {
         }
         if sequence != expected {
             let message = format!("expected sequence number {expected}, not {sequence}");
-            return Err(Refusal::new(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, message));
+            return Err(ApiError::new(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, message));
         }
         Ok(None)
     }
 
-    /// Appends a checked batch, and gives its offset.
+    /// Appends a checked batch, and returns its offset.
     pub(super) fn append(&mut self, batch: &Batch<'_>, log_append_time: Option<i64>) -> i64 {
         let base_offset = self.end;
         let mut bytes = batch.as_bytes().to_vec();
@@ -100,7 +100,7 @@ impl Log {
         self.end += batch.count() as i64;
         self.size += bytes.len();
         let max_timestamp = log_append_time.unwrap_or(batch.max_timestamp());
-        self.batches.push_back(Stored {
+        self.batches.push_back(StoredBatch {
             next_offset: self.end,
             max_timestamp,
             bytes: bytes.into(),
@@ -111,11 +111,11 @@ impl Log {
             if producer.epoch != batch.producer_epoch() {
                 *producer = Producer { epoch: batch.producer_epoch(), recent: VecDeque::new() };
             }
-            if producer.recent.len() == REMEMBERED_BATCHES {
+            if producer.recent.len() == CACHED_BATCHES {
                 producer.recent.pop_front();
             }
             let (first_sequence, next_sequence) = (batch.base_sequence(), next_sequence(batch));
-            producer.recent.push_back(Written { first_sequence, next_sequence, base_offset });
+            producer.recent.push_back(BatchMetadata { first_sequence, next_sequence, base_offset });
         }
         base_offset
     }
@@ -124,7 +124,7 @@ impl Log {
     /// the first comes whatever its size, so that a reader cannot get stuck (KIP-74).
     pub(super) fn read(&self, offset: i64, limit: usize, at_least_one: bool) -> Bytes {
         let mut size = 0;
-        let fits = |stored: &&Stored| {
+        let fits = |stored: &&StoredBatch| {
             let is_first = size == 0;
             size += stored.bytes.len();
             size <= limit || (is_first && at_least_one)
@@ -137,11 +137,11 @@ impl Log {
     }
 
     /// The offset and time of the first record at or after `time`.
-    pub(super) fn search(&self, time: i64, unpacker: &mut Unpacker) -> Option<(i64, i64)> {
+    pub(super) fn search(&self, time: i64, decoder: &mut BatchDecoder) -> Option<(i64, i64)> {
         let mut candidates = self.batches.iter().filter(|stored| stored.max_timestamp >= time);
         candidates.find_map(|stored| {
             let batch = Batches::new(&stored.bytes).next()?.ok()?;
-            let mut records = unpacker.records(&batch).ok()?.flatten();
+            let mut records = decoder.records(&batch).ok()?.flatten();
             let found = records.find(|it| it.offset >= self.start && it.timestamp >= time)?;
             Some((found.offset, found.timestamp))
         })
@@ -168,7 +168,7 @@ fn next_sequence(batch: &Batch<'_>) -> i32 {
     batch.base_sequence().wrapping_add(batch.count() as i32) & i32::MAX
 }
 
-impl Unpacker {
+impl BatchDecoder {
     pub(super) fn records<'a>(&'a mut self, batch: &Batch<'a>) -> Result<Records<'a>, BatchError> {
         let payload = batch.payload(&mut self.decompressor, &mut self.scratch, MAX_DECOMPRESSED)?;
         Ok(batch.records(payload))

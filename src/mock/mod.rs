@@ -12,9 +12,9 @@
 //! ```
 
 mod api;
+mod error;
 mod group;
 mod log;
-mod refusal;
 mod server;
 mod state;
 mod topic_config;
@@ -28,14 +28,14 @@ use std::{fmt, io};
 use kajaq_protocol::ErrorCode;
 use tokio::sync::oneshot;
 
-use state::Shared;
+use state::BrokerCore;
 use topic_config::TopicConfig;
 
 /// A running broker. Dropping it closes its connections and frees its records.
 ///
 /// It has a thread of its own, so it works with any async runtime or none.
 pub struct Broker {
-    shared: Arc<Shared>,
+    core: Arc<BrokerCore>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -52,26 +52,26 @@ impl Broker {
 
     /// The address to give clients as `bootstrap.servers`.
     pub fn bootstrap(&self) -> String {
-        self.shared.address.to_string()
+        self.core.address.to_string()
     }
 
     /// Creates a topic. Fails with [`io::ErrorKind::AlreadyExists`] if there is one of that name,
     /// and with [`io::ErrorKind::InvalidInput`] if Kafka would refuse the name or the count.
     pub fn create_topic(&self, name: &str, partitions: i32) -> io::Result<()> {
-        let created = self.shared.lock().topics.create(name, partitions, TopicConfig::default());
-        created.map(drop).map_err(|refusal| {
-            let kind = match refusal.code {
+        let created = self.core.lock().topics.create(name, partitions, TopicConfig::default());
+        created.map(drop).map_err(|error| {
+            let kind = match error.code {
                 ErrorCode::TOPIC_ALREADY_EXISTS => io::ErrorKind::AlreadyExists,
                 _ => io::ErrorKind::InvalidInput,
             };
-            io::Error::new(kind, refusal.message)
+            io::Error::new(kind, error.message)
         })
     }
 }
 
 impl fmt::Debug for Broker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Broker").field("address", &self.shared.address).finish_non_exhaustive()
+        f.debug_struct("Broker").field("address", &self.core.address).finish_non_exhaustive()
     }
 }
 
@@ -115,9 +115,9 @@ impl Builder {
     pub fn start(self) -> io::Result<Broker> {
         let listener = TcpListener::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, self.port)))?;
         listener.set_nonblocking(true)?;
-        let shared = Arc::new(Shared::new(listener.local_addr()?, &self));
+        let core = Arc::new(BrokerCore::new(listener.local_addr()?, &self));
         let (stop, stopped) = oneshot::channel();
-        let thread = server::spawn(listener, Arc::clone(&shared), stopped)?;
-        Ok(Broker { shared, running: Some((stop, thread)) })
+        let thread = server::spawn(listener, Arc::clone(&core), stopped)?;
+        Ok(Broker { core, running: Some((stop, thread)) })
     }
 }

@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
 use super::api;
-use super::state::Shared;
+use super::state::BrokerCore;
 
 /// Kafka's default `socket.request.max.bytes`.
 const MAX_REQUEST: usize = 100 << 20;
@@ -21,7 +21,7 @@ const TICK: Duration = Duration::from_millis(100);
 /// Serves `listener` on a new thread, until the sender of `stopped` is dropped.
 pub(super) fn spawn(
     listener: std::net::TcpListener,
-    shared: Arc<Shared>,
+    core: Arc<BrokerCore>,
     stopped: oneshot::Receiver<()>,
 ) -> io::Result<JoinHandle<()>> {
     // The runtime is made on the thread, because the caller's own may not drop another.
@@ -32,7 +32,7 @@ pub(super) fn spawn(
             runtime.block_on(async {
                 let listener = TcpListener::from_std(listener)?;
                 let _ = report.send(Ok(()));
-                accept(listener, shared, stopped).await;
+                accept(listener, core, stopped).await;
                 Ok(())
             })
         });
@@ -42,20 +42,20 @@ pub(super) fn spawn(
     Ok(thread)
 }
 
-async fn accept(listener: TcpListener, shared: Arc<Shared>, mut stopped: oneshot::Receiver<()>) {
+async fn accept(listener: TcpListener, core: Arc<BrokerCore>, mut stopped: oneshot::Receiver<()>) {
     let mut ticks = tokio::time::interval(TICK);
     loop {
         tokio::select! {
             _ = &mut stopped => return,
             _ = ticks.tick() => {
                 let now = Instant::now();
-                shared.lock().groups.values_mut().for_each(|group| group.tick(now));
+                core.lock().groups.values_mut().for_each(|group| group.tick(now));
             }
             accepted = listener.accept() => match accepted {
                 Ok((socket, peer)) => {
-                    let shared = Arc::clone(&shared);
+                    let core = Arc::clone(&core);
                     tokio::spawn(async move {
-                        match serve(socket, &shared).await {
+                        match serve(socket, &core).await {
                             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
                                 tracing::warn!(%peer, "the broker closes a connection: {error}");
                             }
@@ -74,7 +74,7 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>, mut stopped: oneshot
 }
 
 /// Answers requests one at a time, as Kafka does, which keeps responses in order.
-async fn serve(socket: TcpStream, shared: &Shared) -> io::Result<()> {
+async fn serve(socket: TcpStream, core: &BrokerCore) -> io::Result<()> {
     socket.set_nodelay(true)?;
     let mut socket = BufStream::new(socket);
     loop {
@@ -87,7 +87,7 @@ async fn serve(socket: TcpStream, shared: &Shared) -> io::Result<()> {
         }
         let response = tokio::select! {
             biased;
-            response = api::answer(shared, body.into()) => response?,
+            response = api::handle_request(core, body.into()) => response?,
             // A fetch or a join may wait far longer than its client does.
             Ok([]) | Err(_) = socket.fill_buf() => return Ok(()),
         };

@@ -8,13 +8,13 @@ use tokio::sync::Notify;
 
 use super::Builder;
 use super::group::Group;
-use super::log::Unpacker;
+use super::log::BatchDecoder;
 use super::topics::Topics;
 
 /// The only broker, which leads every partition.
 pub(super) const NODE_ID: i32 = 0;
 
-pub(super) struct Shared {
+pub(super) struct BrokerCore {
     pub(super) address: SocketAddr,
     pub(super) auto_create_topics: bool,
     pub(super) memory_limit: usize,
@@ -28,10 +28,10 @@ pub(super) struct State {
     pub(super) topics: Topics,
     pub(super) groups: BTreeMap<String, Group>,
     pub(super) producers: i64,
-    pub(super) unpacker: Unpacker,
+    pub(super) decoder: BatchDecoder,
 }
 
-impl Shared {
+impl BrokerCore {
     pub(super) fn new(address: SocketAddr, settings: &Builder) -> Self {
         Self {
             address,

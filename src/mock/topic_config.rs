@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kajaq_protocol::ErrorCode;
 
-use super::refusal::Refusal;
+use super::error::ApiError;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -41,10 +41,10 @@ pub(super) struct TopicConfig(BTreeMap<&'static str, String>);
 
 impl TopicConfig {
     /// Sets a value, or with `None` restores the default.
-    pub(super) fn set(&mut self, name: &str, value: Option<&str>) -> Result<(), Refusal> {
-        let refuse = |message| Err(Refusal::new(ErrorCode::INVALID_CONFIG, message));
+    pub(super) fn set(&mut self, name: &str, value: Option<&str>) -> Result<(), ApiError> {
+        let reject = |message| Err(ApiError::new(ErrorCode::INVALID_CONFIG, message));
         let Some(&(name, _, kind)) = SETTINGS.iter().find(|setting| setting.0 == name) else {
-            return refuse(format!("the embedded broker has no topic setting {name}"));
+            return reject(format!("the embedded broker has no topic setting {name}"));
         };
         let Some(value) = value else {
             self.0.remove(name);
@@ -57,17 +57,17 @@ impl TopicConfig {
             Kind::ListOf(words) => items(value).all(|item| words.contains(&item)),
         };
         if !allowed {
-            return refuse(format!("the embedded broker does not allow {name}={value}"));
+            return reject(format!("the embedded broker does not allow {name}={value}"));
         }
         self.0.insert(name, value.to_owned());
         Ok(())
     }
 
     /// Adds items to a list, or takes them out.
-    pub(super) fn edit_list(&mut self, name: &str, edit: &str, add: bool) -> Result<(), Refusal> {
+    pub(super) fn edit_list(&mut self, name: &str, edit: &str, add: bool) -> Result<(), ApiError> {
         if !SETTINGS.iter().any(|setting| setting.0 == name && matches!(setting.2, Kind::ListOf(_)))
         {
-            return Err(Refusal::new(ErrorCode::INVALID_CONFIG, format!("{name} is not a list")));
+            return Err(ApiError::new(ErrorCode::INVALID_CONFIG, format!("{name} is not a list")));
         }
         let kept = items(self.get(name)).filter(|item| items(edit).all(|edited| edited != *item));
         let list = kept.chain(items(edit).filter(|_| add)).collect::<Vec<_>>().join(",");

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use kajaq_protocol::{ErrorCode, Uuid};
 
+use super::error::ApiError;
 use super::log::Log;
-use super::refusal::Refusal;
 use super::topic_config::TopicConfig;
 
 /// In all topics together.
@@ -35,19 +35,19 @@ impl Topics {
     }
 
     /// Finds a topic by its id if the request's version has one, and otherwise by its name.
-    pub(super) fn find(&mut self, name: &str, id: Uuid) -> Result<&mut Topic, Refusal> {
+    pub(super) fn find(&mut self, name: &str, id: Uuid) -> Result<&mut Topic, ApiError> {
         if id == Uuid::ZERO {
             return self.by_name.get_mut(name).ok_or_else(|| {
                 let message = format!("there is no topic {name}");
-                Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message)
+                ApiError::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message)
             });
         }
         self.by_name.values_mut().find(|topic| topic.id == id).ok_or_else(|| {
-            Refusal::new(ErrorCode::UNKNOWN_TOPIC_ID, format!("no topic has the id {id}"))
+            ApiError::new(ErrorCode::UNKNOWN_TOPIC_ID, format!("no topic has the id {id}"))
         })
     }
 
-    pub(super) fn log(&mut self, name: &str, id: Uuid, index: i32) -> Result<&mut Log, Refusal> {
+    pub(super) fn log(&mut self, name: &str, id: Uuid, index: i32) -> Result<&mut Log, ApiError> {
         self.find(name, id)?.partition(index).map(|(log, _)| log)
     }
 
@@ -56,7 +56,7 @@ impl Topics {
         name: &str,
         partitions: i32,
         config: TopicConfig,
-    ) -> Result<Uuid, Refusal> {
+    ) -> Result<Uuid, ApiError> {
         self.check_new(name, partitions)?;
         let id = Uuid(fastrand::u128(1..).to_be_bytes());
         let logs = (0..partitions).map(|_| Log::default()).collect();
@@ -64,7 +64,7 @@ impl Topics {
         Ok(id)
     }
 
-    pub(super) fn check_new(&self, name: &str, partitions: i32) -> Result<(), Refusal> {
+    pub(super) fn check_new(&self, name: &str, partitions: i32) -> Result<(), ApiError> {
         let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
         if matches!(name, "" | "." | "..")
             || name.len() > MAX_NAME_LENGTH
@@ -74,16 +74,16 @@ impl Topics {
                 "{name:?} is not a topic name: use 1 to {MAX_NAME_LENGTH} letters, digits, \
                  dots, underscores and hyphens"
             );
-            return Err(Refusal::new(ErrorCode::INVALID_TOPIC_EXCEPTION, message));
+            return Err(ApiError::new(ErrorCode::INVALID_TOPIC_EXCEPTION, message));
         }
         if self.by_name.contains_key(name) {
             let message = format!("topic {name} already exists");
-            return Err(Refusal::new(ErrorCode::TOPIC_ALREADY_EXISTS, message));
+            return Err(ApiError::new(ErrorCode::TOPIC_ALREADY_EXISTS, message));
         }
         self.check_growth(name, 0, partitions)
     }
 
-    pub(super) fn check_growth(&self, name: &str, from: usize, to: i32) -> Result<(), Refusal> {
+    pub(super) fn check_growth(&self, name: &str, from: usize, to: i32) -> Result<(), ApiError> {
         let added = usize::try_from(to).unwrap_or(0).saturating_sub(from);
         let message = if added == 0 {
             format!("topic {name} needs more than {from} partitions, not {to}")
@@ -93,7 +93,7 @@ impl Topics {
         } else {
             return Ok(());
         };
-        Err(Refusal::new(ErrorCode::INVALID_PARTITIONS, message))
+        Err(ApiError::new(ErrorCode::INVALID_PARTITIONS, message))
     }
 
     pub(super) fn remove(&mut self, name: &str) {
@@ -102,11 +102,11 @@ impl Topics {
 }
 
 impl Topic {
-    pub(super) fn partition(&mut self, index: i32) -> Result<(&mut Log, &TopicConfig), Refusal> {
+    pub(super) fn partition(&mut self, index: i32) -> Result<(&mut Log, &TopicConfig), ApiError> {
         let log = usize::try_from(index).ok().and_then(|index| self.logs.get_mut(index));
         log.map(|log| (log, &self.config)).ok_or_else(|| {
             let message = format!("topic {} has no partition {index}", self.name);
-            Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message)
+            ApiError::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message)
         })
     }
 }

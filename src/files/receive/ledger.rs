@@ -6,20 +6,20 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::checkpoint::Checkpoint;
-use super::transfer::{Place, Slot, Transfer};
+use super::transfer::{RecordOffset, StagingId, Transfer};
 use crate::files::chunk::{Chunk, TransferId};
 
 /// How many ended transfers of either sort each partition remembers, and how many of those it commits.
-const REMEMBERED: usize = 1024;
-const COMMITTED: usize = 64;
+const ENDED_KEPT: usize = 1024;
+const ENDED_COMMITTED: usize = 64;
 
 /// A transfer is not abandoned while chunks arrive this often, whatever the sender's clock says.
-const LIVELY_MILLIS: i64 = 60_000;
+const RECENT_CHUNK_MILLIS: i64 = 60_000;
 
 /// One record.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Arrival<'a> {
-    pub place: Place,
+pub(super) struct ChunkRecord<'a> {
+    pub location: RecordOffset,
     pub timestamp: i64,
     pub name: &'a [u8],
     pub chunk: Chunk,
@@ -28,14 +28,14 @@ pub(super) struct Arrival<'a> {
 #[derive(Debug)]
 pub(super) enum Action {
     /// Write the record's value, but for its first `skip` bytes, at `position`.
-    Write { slot: Slot, position: u64, skip: usize, standing: Standing },
-    /// Stop keeping the transfer, and publish it if it is [`Ending::Whole`].
-    End(Transfer, Ending),
+    Write { slot: StagingId, position: u64, skip: usize, progress: TransferProgress },
+    /// Stop keeping the transfer, and publish it if it is [`TransferOutcome::Complete`].
+    End(Transfer, TransferOutcome),
 }
 
 /// How far a transfer is.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Standing {
+pub(super) struct TransferProgress {
     /// The bytes before the first gap. They are never written again.
     pub prefix: u64,
     pub received: u64,
@@ -43,35 +43,35 @@ pub(super) struct Standing {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ending {
-    Whole,
-    /// Its sender withdrew it, or has since sent the file again.
-    Withdrawn,
+pub(super) enum TransferOutcome {
+    Complete,
+    /// Its sender cancelled it, or has since sent the file again.
+    Cancelled,
     /// Its partitions are no longer ours. Their next owner reads it from its start.
     Released,
     Abandoned,
     /// Its chunks disagree about the name, size or hash.
-    Contradictory,
+    Inconsistent,
 }
 
 #[derive(Debug)]
 pub(super) struct Ledger {
-    lanes: BTreeMap<i32, Lane>,
-    open: BTreeMap<Identity, Transfer>,
+    partitions: BTreeMap<i32, PartitionState>,
+    open: BTreeMap<TransferKey, Transfer>,
     slots: u64,
     expiry_millis: i64,
     actions: VecDeque<Action>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Identity {
-    Labelled(TransferId),
+enum TransferKey {
+    Verified(TransferId),
     Plain { partition: i32, name: Vec<u8> },
 }
 
 /// One partition.
 #[derive(Debug)]
-struct Lane {
+struct PartitionState {
     position: i64,
     /// Records before this offset have been read before, by us or by another receiver.
     replay_end: i64,
@@ -87,7 +87,7 @@ struct Lane {
 impl Ledger {
     pub fn new(expiry: Duration) -> Self {
         Self {
-            lanes: BTreeMap::new(),
+            partitions: BTreeMap::new(),
             open: BTreeMap::new(),
             slots: 0,
             expiry_millis: expiry.as_millis().try_into().unwrap_or(i64::MAX),
@@ -99,69 +99,72 @@ impl Ledger {
     pub fn start(&mut self, partition: i32, from: Checkpoint) {
         self.release(partition);
         let (position, whole, others) = (from.offset(), VecDeque::new(), from.ended.into());
-        let lane = Lane { position, replay_end: from.read, to_reopen: from.open, whole, others };
-        self.lanes.insert(partition, lane);
+        let state =
+            PartitionState { position, replay_end: from.read, to_reopen: from.open, whole, others };
+        self.partitions.insert(partition, state);
     }
 
     /// Forgets `partition`. A transfer that also lies in others stays open, and holds those back.
     pub fn release(&mut self, partition: i32) {
-        self.lanes.remove(&partition);
+        self.partitions.remove(&partition);
         self.open.values_mut().for_each(|transfer| _ = transfer.firsts.remove(&partition));
-        self.end_all(Ending::Released, |transfer| transfer.firsts.is_empty());
+        self.end_all(TransferOutcome::Released, |transfer| transfer.firsts.is_empty());
     }
 
-    /// Whether the record at `place` has been read before.
-    pub fn is_replay(&self, place: Place) -> bool {
-        self.lanes.get(&place.partition).is_some_and(|lane| place.offset < lane.replay_end)
+    /// Whether the record at `location` has been read before.
+    pub fn is_replay(&self, location: RecordOffset) -> bool {
+        self.partitions
+            .get(&location.partition)
+            .is_some_and(|state| location.offset < state.replay_end)
     }
 
     /// Takes the next record of a partition, at `now` milliseconds since 1970.
-    pub fn accept(&mut self, arrival: Arrival<'_>, now: i64) {
-        let Arrival { place, name, chunk, .. } = arrival;
-        let Some(lane) = self.lanes.get(&place.partition) else { return };
-        let is_replay = place.offset < lane.replay_end;
-        let may_begin = !is_replay || lane.to_reopen.contains(&place.offset);
-        let written_at = if arrival.timestamp < 0 { now } else { arrival.timestamp.min(now) };
-        let identity = match chunk {
-            Chunk::Labelled { label, .. } => Identity::Labelled(label.id),
-            _ => Identity::Plain { partition: place.partition, name: name.to_vec() },
+    pub fn accept(&mut self, record: ChunkRecord<'_>, now: i64) {
+        let ChunkRecord { location, name, chunk, .. } = record;
+        let Some(state) = self.partitions.get(&location.partition) else { return };
+        let is_replay = location.offset < state.replay_end;
+        let may_begin = !is_replay || state.to_reopen.contains(&location.offset);
+        let written_at = if record.timestamp < 0 { now } else { record.timestamp.min(now) };
+        let key = match chunk {
+            Chunk::Verified { label, .. } => TransferKey::Verified(label.id),
+            _ => TransferKey::Plain { partition: location.partition, name: name.to_vec() },
         };
 
         // Only a long silence tells a plain sender's new attempt from the rest of its last one.
-        if let Identity::Plain { .. } = identity
+        if let TransferKey::Plain { .. } = key
             && !is_replay
-            && self.open.get(&identity).is_some_and(|it| self.is_stale(it, written_at))
+            && self.open.get(&key).is_some_and(|it| self.is_stale(it, written_at))
         {
-            self.end(&identity, Ending::Abandoned);
+            self.end(&key, TransferOutcome::Abandoned);
         }
-        if !self.open.contains_key(&identity) && (!may_begin || self.has_ended(&identity)) {
+        if !self.open.contains_key(&key) && (!may_begin || self.has_ended(&key)) {
             return;
         }
 
-        let transfer = self.open.entry(identity.clone()).or_insert_with(|| {
+        let transfer = self.open.entry(key.clone()).or_insert_with(|| {
             self.slots += 1;
-            Transfer::new(Slot(self.slots), &arrival)
+            Transfer::new(StagingId(self.slots), &record)
         });
-        transfer.firsts.entry(place.partition).or_insert(place.offset);
+        transfer.firsts.entry(location.partition).or_insert(location.offset);
         transfer.written_at = transfer.written_at.max(written_at);
         if !is_replay {
             transfer.arrived_at = Some(now);
         }
-        let (write, ending) = transfer.add(&arrival);
+        let (write, ending) = transfer.add(&record);
         self.actions.extend(write);
-        if ending == Some(Ending::Whole) {
-            self.withdraw_forerunners(&identity);
+        if ending == Some(TransferOutcome::Complete) {
+            self.cancel_earlier_attempts(&key);
         }
         if let Some(ending) = ending {
-            self.end(&identity, ending);
+            self.end(&key, ending);
         }
     }
 
     /// Every record of `partition` before `position` has been given to [`accept`](Self::accept).
     pub fn advance(&mut self, partition: i32, position: i64) {
-        if let Some(lane) = self.lanes.get_mut(&partition) {
-            lane.position = lane.position.max(position);
-            lane.to_reopen = lane.to_reopen.split_off(&lane.position);
+        if let Some(state) = self.partitions.get_mut(&partition) {
+            state.position = state.position.max(position);
+            state.to_reopen = state.to_reopen.split_off(&state.position);
         }
     }
 
@@ -173,7 +176,7 @@ impl Ledger {
     /// Gives up the transfers that had long been silent at `time`. All that was written before
     /// then must have been read, or a backlog or an outage would count as silence.
     pub fn expire(&mut self, time: i64) {
-        self.end_all(Ending::Abandoned, self.overdue(time));
+        self.end_all(TransferOutcome::Abandoned, self.overdue(time));
     }
 
     pub fn next_action(&mut self) -> Option<Action> {
@@ -186,16 +189,16 @@ impl Ledger {
 
     /// One for each partition. They are to be committed together, since a transfer may span them.
     pub fn checkpoints(&self) -> BTreeMap<i32, Checkpoint> {
-        let checkpoint = |partition, lane: &Lane| {
+        let checkpoint = |partition, state: &PartitionState| {
             let firsts = self.open.values().filter_map(|it| it.firsts.get(partition));
-            let ended = [&lane.others, &lane.whole].map(|ids| ids.iter().take(COMMITTED));
+            let ended = [&state.others, &state.whole].map(|ids| ids.iter().take(ENDED_COMMITTED));
             Checkpoint {
-                read: lane.position.max(lane.replay_end),
-                open: firsts.chain(&lane.to_reopen).copied().collect(),
+                read: state.position.max(state.replay_end),
+                open: firsts.chain(&state.to_reopen).copied().collect(),
                 ended: ended.into_iter().flatten().copied().collect(),
             }
         };
-        self.lanes.iter().map(|(number, lane)| (*number, checkpoint(number, lane))).collect()
+        self.partitions.iter().map(|(number, state)| (*number, checkpoint(number, state))).collect()
     }
 
     fn is_stale(&self, transfer: &Transfer, time: i64) -> bool {
@@ -203,41 +206,46 @@ impl Ledger {
     }
 
     fn overdue(&self, time: i64) -> impl Fn(&Transfer) -> bool + use<> {
-        let (expiry, quiet) = (self.expiry_millis, self.expiry_millis.min(LIVELY_MILLIS));
+        let (expiry, quiet) = (self.expiry_millis, self.expiry_millis.min(RECENT_CHUNK_MILLIS));
         move |it| {
             time - it.written_at >= expiry && it.arrived_at.is_none_or(|at| time - at >= quiet)
         }
     }
 
-    fn has_ended(&self, identity: &Identity) -> bool {
-        let Identity::Labelled(id) = identity else { return false };
-        self.lanes.values().any(|lane| lane.whole.contains(id) || lane.others.contains(id))
+    fn has_ended(&self, key: &TransferKey) -> bool {
+        let TransferKey::Verified(id) = key else { return false };
+        self.partitions.values().any(|state| state.whole.contains(id) || state.others.contains(id))
     }
 
     /// What a killed sender left need not wait for its expiry, and an older version that is spread
     /// over slower partitions must not replace a newer one.
-    fn withdraw_forerunners(&mut self, whole: &Identity) {
+    fn cancel_earlier_attempts(&mut self, whole: &TransferKey) {
         let whole = &self.open[whole];
-        let forerunners = self.open.iter().filter(|(_, other)| other.is_forerunner_of(whole));
-        for identity in forerunners.map(|(identity, _)| identity.clone()).collect::<Vec<_>>() {
-            self.end(&identity, Ending::Withdrawn);
+        let earlier = self.open.iter().filter(|(_, other)| other.is_earlier_attempt_of(whole));
+        for key in earlier.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.end(&key, TransferOutcome::Cancelled);
         }
     }
 
-    fn end_all(&mut self, ending: Ending, applies: impl Fn(&Transfer) -> bool) {
+    fn end_all(&mut self, ending: TransferOutcome, applies: impl Fn(&Transfer) -> bool) {
         let chosen = self.open.iter().filter(|(_, transfer)| applies(transfer));
-        for identity in chosen.map(|(identity, _)| identity.clone()).collect::<Vec<_>>() {
-            self.end(&identity, ending);
+        for key in chosen.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.end(&key, ending);
         }
     }
 
-    fn end(&mut self, identity: &Identity, ending: Ending) {
-        let Some(transfer) = self.open.remove(identity) else { return };
+    fn end(&mut self, key: &TransferKey, ending: TransferOutcome) {
+        let Some(transfer) = self.open.remove(key) else { return };
         for partition in transfer.firsts.keys() {
-            if let (Identity::Labelled(id), Some(lane)) = (identity, self.lanes.get_mut(partition))
+            if let (TransferKey::Verified(id), Some(state)) =
+                (key, self.partitions.get_mut(partition))
             {
-                let ids = if ending == Ending::Whole { &mut lane.whole } else { &mut lane.others };
-                ids.truncate(REMEMBERED - 1);
+                let ids = if ending == TransferOutcome::Complete {
+                    &mut state.whole
+                } else {
+                    &mut state.others
+                };
+                ids.truncate(ENDED_KEPT - 1);
                 ids.push_front(*id);
             }
         }

@@ -1,11 +1,11 @@
 //! Putting files together from their chunks.
 //!
-//! The `ledger` decides, the `inbox` carries that out in `staging`, and the `driver` talks to Kafka.
+//! The `ledger` decides, the `assembler` carries that out in `staging`, and the `driver` talks to Kafka.
 
+mod assembler;
 mod checkpoint;
 mod driver;
-mod follower;
-mod inbox;
+mod hashing;
 mod ledger;
 mod ranges;
 #[cfg(test)]
@@ -16,8 +16,8 @@ mod transfer;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use self::assembler::Assembler;
 use self::driver::Driver;
-use self::inbox::Inbox;
 use super::report::Reporter;
 use super::settings::with_defaults;
 use super::tasks::{Blocking, Stop};
@@ -60,7 +60,7 @@ impl Receiver {
         Self { expiry, ..self }
     }
 
-    /// Stops once all that the topic held at the start has been read.
+    /// Stops once caught up with the end offsets seen at startup.
     pub fn until_end(self, until_end: bool) -> Self {
         Self { until_end, ..self }
     }
@@ -89,14 +89,14 @@ impl Receiver {
         let reporter = self.reporter.for_run();
         let this = Self { reporter: reporter.clone(), ..self.clone() };
         let consumer = RawConsumer::connect(&config, Budget::new(config.queued_bytes())).await?;
-        let inbox = Blocking::new(|| Inbox::open(this)).await?;
+        let assembler = Blocking::new(|| Assembler::open(this)).await?;
 
         let flag = Stop::default();
-        let driver = Driver::new(&consumer, &self.topic, &inbox);
+        let driver = Driver::new(&consumer, &self.topic, &assembler);
         let outcome = flag.relay(stop, driver.run(self.until_end, &flag)).await;
-        let unfinished = inbox.call(|inbox| Ok(inbox.unfinished())).await;
+        let unfinished = assembler.call(|assembler| Ok(assembler.unfinished())).await;
         let closed = consumer.close().await;
-        inbox.close().await?;
+        assembler.close().await?;
         outcome?;
         closed?;
         Ok(Summary { unfinished: unfinished?, ..reporter.summary() })

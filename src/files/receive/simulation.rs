@@ -6,9 +6,9 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::checkpoint::Checkpoint;
-use super::ledger::{Action, Arrival, Ending, Ledger};
-use super::transfer::{Place, Slot};
-use crate::files::chunk::{Chunk, Hex, Label};
+use super::ledger::{Action, ChunkRecord, Ledger, TransferOutcome};
+use super::transfer::{RecordOffset, StagingId};
+use crate::files::chunk::{Chunk, ChunkHeaders, Hex};
 
 const PARTITIONS: usize = 3;
 const HOUR: i64 = 3_600_000;
@@ -27,7 +27,7 @@ struct World {
     commits: [(i64, String); PARTITIONS],
     positions: [usize; PARTITIONS],
     ledger: Ledger,
-    staged: BTreeMap<Slot, Vec<u8>>,
+    staged: BTreeMap<StagingId, Vec<u8>>,
     published: Vec<(String, Vec<u8>)>,
     /// How many of `published` came before the latest commit.
     committed: usize,
@@ -79,10 +79,10 @@ impl World {
     fn read(&mut self, partition: usize) {
         let offset = self.positions[partition];
         let Some(entry) = self.logs[partition].get(offset).cloned() else { return };
-        let place = Place { partition: partition as i32, offset: offset as i64 };
+        let location = RecordOffset { partition: partition as i32, offset: offset as i64 };
         let (name, Entry { chunk, timestamp, .. }) = (entry.name.as_bytes(), entry.clone());
-        self.ledger.accept(Arrival { place, timestamp, name, chunk }, timestamp);
-        self.ledger.advance(place.partition, place.offset + 1);
+        self.ledger.accept(ChunkRecord { location, timestamp, name, chunk }, timestamp);
+        self.ledger.advance(location.partition, location.offset + 1);
         self.positions[partition] += 1;
         self.act(&entry.value);
     }
@@ -110,11 +110,11 @@ impl World {
                 Action::End(transfer, ending) => {
                     let bytes = self.staged.remove(&transfer.slot).unwrap_or_default();
                     let name = String::from_utf8(transfer.name).unwrap();
-                    assert_ne!(ending, Ending::Contradictory);
-                    if ending == Ending::Whole {
+                    assert_ne!(ending, TransferOutcome::Inconsistent);
+                    if ending == TransferOutcome::Complete {
                         self.counted.push(self.published.len());
                         self.published.push((name, bytes));
-                    } else if ending == Ending::Abandoned {
+                    } else if ending == TransferOutcome::Abandoned {
                         self.abandoned.push(name);
                     }
                 }
@@ -123,13 +123,13 @@ impl World {
     }
 }
 
-fn labelled(id: u8, name: &str, content: &[u8], step: usize) -> Vec<Entry> {
+fn verified(id: u8, name: &str, content: &[u8], step: usize) -> Vec<Entry> {
     let entry = |position: usize| {
         let value = content[position..content.len().min(position + step)].to_vec();
         let digest = (position + step >= content.len()).then_some(Hex([id; 32]));
         let (id, size, position) = (Hex([id; 8]), content.len() as u64, position as u64);
-        let label = Label { id, source: None, size, position, digest, is_cancelled: false };
-        let chunk = Chunk::Labelled { label, length: value.len() as u64 };
+        let label = ChunkHeaders { id, source: None, size, position, digest, is_cancelled: false };
+        let chunk = Chunk::Verified { label, length: value.len() as u64 };
         Entry { name: name.into(), chunk, value, timestamp: 0 }
     };
     (0..content.len().max(1)).step_by(step).map(entry).collect()
@@ -154,7 +154,7 @@ fn scenario(random: &mut Rng) -> (World, Vec<File>, Vec<String>) {
         let content: Vec<u8> = (0..random.usize(..12)).map(|_| random.u8(1..)).collect();
         let (kind, step) = (random.usize(..6), random.usize(1..5));
         let name = if kind == 0 { format!("plain{id}") } else { format!("{}", random.u8(..3)) };
-        let mut entries = labelled(id, &name, &content, step);
+        let mut entries = verified(id, &name, &content, step);
         match kind {
             0 => {
                 entries = [plain(&name, b"old", step), plain(&name, &content, step)].concat();
@@ -165,7 +165,7 @@ fn scenario(random: &mut Rng) -> (World, Vec<File>, Vec<String>) {
                 unfinished.push(name.clone());
             }
             2 | 3 => {
-                entries.extend(labelled(id, &name, &content, random.usize(1..5)));
+                entries.extend(verified(id, &name, &content, random.usize(1..5)));
                 random.shuffle(&mut entries);
             }
             _ => {}
@@ -224,7 +224,7 @@ fn crashes_and_rebalances_lose_nothing_and_repeat_only_what_was_not_committed() 
 
 #[test]
 fn a_transfer_expires_by_its_timestamps_even_across_restarts() {
-    let mut world = World::new([labelled(1, "a", b"abc", 1)[..2].to_vec(), vec![], vec![]]);
+    let mut world = World::new([verified(1, "a", b"abc", 1)[..2].to_vec(), vec![], vec![]]);
     world.read_all();
     world.commit();
     world.crash();
@@ -246,14 +246,14 @@ fn a_plain_file_sent_again_after_a_long_silence_is_not_added_to_the_first_attemp
 
 #[test]
 fn an_older_version_on_a_slow_partition_does_not_replace_a_newer_one() {
-    let mut entries = [labelled(1, "a", b"old", 2), labelled(2, "a", b"n", 2)].concat();
+    let mut entries = [verified(1, "a", b"old", 2), verified(2, "a", b"n", 2)].concat();
     for entry in &mut entries {
-        if let Chunk::Labelled { label, .. } = &mut entry.chunk {
+        if let Chunk::Verified { label, .. } = &mut entry.chunk {
             label.source = Some(Hex([9; 8]));
         }
     }
     let late = entries.remove(1);
-    entries.extend((3..200).flat_map(|id| labelled(id, "small", b"s", 1)));
+    entries.extend((3..200).flat_map(|id| verified(id, "small", b"s", 1)));
     let mut world = World::new([entries, vec![late], vec![]]);
     (0..200).for_each(|_| world.read(0));
     world.commit();

@@ -1,4 +1,4 @@
-//! The output directory: unfinished files in a private corner, and whole ones in their places.
+//! The output directory: unfinished files in a private subdirectory, and complete ones under their names.
 //!
 //! Every path is opened through a handle of that directory, which the system keeps it within.
 
@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
 
-use super::follower::{Follower, Hasher};
-use super::ledger::Standing;
-use super::transfer::Slot;
+use super::hashing::{BackgroundHasher, Hasher};
+use super::ledger::TransferProgress;
+use super::transfer::StagingId;
 use crate::files::chunk::{Digest, Hex};
 use crate::files::name::PRIVATE_DIRECTORY;
 
@@ -19,9 +19,9 @@ const OWN_PREFIX: &str = "incoming-";
 const LOCK: &str = "lock";
 
 const MAX_OPEN_FILES: usize = 32;
-const MAX_FOLLOWERS: usize = 8;
+const MAX_BACKGROUND_HASHERS: usize = 8;
 /// A smaller file is hashed and synced faster than threads start.
-const FOLLOW_FROM_BYTES: u64 = 4 << 20;
+const BACKGROUND_FROM_BYTES: u64 = 4 << 20;
 
 pub(super) struct Staging {
     out: Dir,
@@ -29,21 +29,21 @@ pub(super) struct Staging {
     own: PathBuf,
     /// Held for as long as this receiver lives, so that others can tell what a dead one left.
     _lock: File,
-    files: BTreeMap<Slot, File>,
-    followers: BTreeMap<Slot, Follower>,
+    files: BTreeMap<StagingId, File>,
+    hashers: BTreeMap<StagingId, BackgroundHasher>,
     /// The directories whose entries have changed since the last sync.
     unsynced: BTreeSet<PathBuf>,
 }
 
 /// Why a file that has all its chunks is not in its place.
 #[derive(Debug)]
-pub(super) enum Unpublished {
+pub(super) enum PublishError {
     /// The fault lies with this file alone.
-    Refused(String),
+    Rejected(String),
     Disk(io::Error),
 }
 
-impl From<io::Error> for Unpublished {
+impl From<io::Error> for PublishError {
     fn from(error: io::Error) -> Self {
         Self::Disk(error)
     }
@@ -56,7 +56,7 @@ impl Staging {
         let out = Dir::open_ambient_dir(path, cap_std::ambient_authority())?;
         let private = Path::new(PRIVATE_DIRECTORY);
         out.create_dir_all(private)?;
-        // Without turns, a directory could be swept between its creation and its lock.
+        // Without this lock, a directory could be swept between its creation and its lock.
         let turn = open_file(&out, &private.join(LOCK))?;
         turn.lock()?;
         for entry in out.read_dir(private)? {
@@ -74,24 +74,27 @@ impl Staging {
         out.create_dir(&own)?;
         let lock = open_file(&out, &own.join(LOCK))?;
         lock.lock()?;
-        let (files, followers, unsynced) = Default::default();
-        Ok(Self { out, own, _lock: lock, files, followers, unsynced })
+        let (files, hashers, unsynced) = Default::default();
+        Ok(Self { out, own, _lock: lock, files, hashers, unsynced })
     }
 
     pub fn write(
         &mut self,
-        slot: Slot,
+        slot: StagingId,
         position: u64,
         bytes: &[u8],
-        standing: Standing,
+        progress: TransferProgress,
     ) -> io::Result<()> {
         let mut file = self.take_file(slot)?;
         file.seek(SeekFrom::Start(position))?;
         file.write_all(bytes)?;
-        if let Some(follower) = self.followers.get_mut(&slot) {
-            follower.advance(standing.prefix, standing.received);
-        } else if standing.received >= FOLLOW_FROM_BYTES && self.followers.len() < MAX_FOLLOWERS {
-            self.followers.insert(slot, Follower::start(self.hasher(slot)?, file.try_clone()?)?);
+        if let Some(hashing) = self.hashers.get_mut(&slot) {
+            hashing.advance(progress.prefix, progress.received);
+        } else if progress.received >= BACKGROUND_FROM_BYTES
+            && self.hashers.len() < MAX_BACKGROUND_HASHERS
+        {
+            self.hashers
+                .insert(slot, BackgroundHasher::start(self.hasher(slot)?, file.try_clone()?)?);
         }
         if self.files.len() >= MAX_OPEN_FILES {
             self.files.pop_first();
@@ -103,18 +106,18 @@ impl Staging {
     /// Verifies and syncs the staged file, and renames it to `name`, which has passed its check.
     pub fn publish(
         &mut self,
-        slot: Slot,
+        slot: StagingId,
         name: &str,
         size: u64,
         expected: Option<Digest>,
-    ) -> Result<(), Unpublished> {
+    ) -> Result<(), PublishError> {
         let file = self.take_file(slot)?;
-        let hasher = self.followers.remove(&slot).map(Follower::finish).transpose()?;
+        let hasher = self.hashers.remove(&slot).map(BackgroundHasher::finish).transpose()?;
         if let Some(expected) = expected {
             let found = Hex(hasher.map_or_else(|| self.hasher(slot), Ok)?.finish(size)?);
             if found != expected {
                 let reason = format!("its SHA-256 is {found}, but its sender's was {expected}");
-                return Err(Unpublished::Refused(reason));
+                return Err(PublishError::Rejected(reason));
             }
         }
         file.sync_all()?;
@@ -123,14 +126,14 @@ impl Staging {
             self.make_directory(Path::new(&name[..slash]))?;
         }
         // A link that has the file's own name is replaced, not followed.
-        self.out.rename(self.path(slot), &self.out, name).map_err(judge)?;
+        self.out.rename(self.path(slot), &self.out, name).map_err(classify)?;
         self.unsynced.extend(Path::new(name).ancestors().skip(1).map(Path::to_owned));
         Ok(())
     }
 
-    pub fn discard(&mut self, slot: Slot) -> io::Result<()> {
+    pub fn discard(&mut self, slot: StagingId) -> io::Result<()> {
         self.files.remove(&slot);
-        self.followers.remove(&slot);
+        self.hashers.remove(&slot);
         ignore(ErrorKind::NotFound, self.out.remove_file(self.path(slot)))
     }
 
@@ -146,25 +149,25 @@ impl Staging {
         Ok(())
     }
 
-    fn make_directory(&self, path: &Path) -> Result<(), Unpublished> {
-        ignore(ErrorKind::AlreadyExists, self.out.create_dir(path)).map_err(judge)?;
+    fn make_directory(&self, path: &Path) -> Result<(), PublishError> {
+        ignore(ErrorKind::AlreadyExists, self.out.create_dir(path)).map_err(classify)?;
         let kind = self.out.symlink_metadata(path)?.file_type();
         if kind.is_dir() {
             return Ok(());
         }
         let what = if kind.is_symlink() { "a symbolic link" } else { "a file" };
-        Err(Unpublished::Refused(format!("{what} stands where it needs a directory")))
+        Err(PublishError::Rejected(format!("{what} stands where it needs a directory")))
     }
 
-    fn take_file(&mut self, slot: Slot) -> io::Result<File> {
+    fn take_file(&mut self, slot: StagingId) -> io::Result<File> {
         self.files.remove(&slot).map_or_else(|| open_file(&self.out, &self.path(slot)), Ok)
     }
 
-    fn hasher(&self, slot: Slot) -> io::Result<Hasher> {
+    fn hasher(&self, slot: StagingId) -> io::Result<Hasher> {
         Ok(Hasher::new(self.out.open(self.path(slot))?.into_std()))
     }
 
-    fn path(&self, slot: Slot) -> PathBuf {
+    fn path(&self, slot: StagingId) -> PathBuf {
         self.own.join(slot.0.to_string())
     }
 }
@@ -184,12 +187,12 @@ fn ignore(harmless: ErrorKind, outcome: io::Result<()>) -> io::Result<()> {
     outcome.or_else(|error| if error.kind() == harmless { Ok(()) } else { Err(error) })
 }
 
-fn judge(error: io::Error) -> Unpublished {
+fn classify(error: io::Error) -> PublishError {
     use ErrorKind::*;
     match error.kind() {
         IsADirectory | DirectoryNotEmpty | NotADirectory | InvalidFilename | InvalidInput => {
-            Unpublished::Refused(format!("it cannot have this name here: {error}"))
+            PublishError::Rejected(format!("it cannot have this name here: {error}"))
         }
-        _ => Unpublished::Disk(error),
+        _ => PublishError::Disk(error),
     }
 }

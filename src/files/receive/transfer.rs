@@ -2,26 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use super::ledger::{Action, Arrival, Ending, Standing};
+use super::ledger::{Action, ChunkRecord, TransferOutcome, TransferProgress};
 use super::ranges::Ranges;
 use crate::files::chunk::{Chunk, Digest, Hex};
 
 /// Names a transfer's staged file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Slot(pub u64);
+pub(super) struct StagingId(pub u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Place {
+pub(super) struct RecordOffset {
     pub partition: i32,
     pub offset: i64,
 }
 
 #[derive(Debug)]
 pub(super) struct Transfer {
-    pub slot: Slot,
+    pub slot: StagingId,
     pub name: Vec<u8>,
     /// The first of its records that was read.
-    pub began: Place,
+    pub began: RecordOffset,
     /// The offset of its first record in each partition that is ours.
     pub firsts: BTreeMap<i32, i64>,
     /// The latest timestamp of its records.
@@ -32,20 +32,20 @@ pub(super) struct Transfer {
     size: Option<u64>,
     source: Option<Hex<8>>,
     /// The chunk at position 0, which goes to the key's partition and so orders a name's transfers.
-    head: Option<Place>,
+    head: Option<RecordOffset>,
     received: Ranges,
 }
 
 impl Transfer {
-    pub fn new(slot: Slot, first: &Arrival<'_>) -> Self {
+    pub fn new(slot: StagingId, first: &ChunkRecord<'_>) -> Self {
         let (size, source) = match first.chunk {
-            Chunk::Labelled { label, .. } => (Some(label.size), label.source),
+            Chunk::Verified { label, .. } => (Some(label.size), label.source),
             Chunk::Plain { .. } | Chunk::PlainEnd => (None, None),
         };
         Self {
             slot,
             name: first.name.to_vec(),
-            began: first.place,
+            began: first.location,
             firsts: BTreeMap::new(),
             written_at: 0,
             arrived_at: None,
@@ -58,26 +58,26 @@ impl Transfer {
     }
 
     /// Takes one of its records: gives what to write, and how that ends the transfer.
-    pub fn add(&mut self, arrival: &Arrival<'_>) -> (Option<Action>, Option<Ending>) {
-        let (label, length) = match arrival.chunk {
-            Chunk::PlainEnd => return (None, Some(Ending::Whole)),
+    pub fn add(&mut self, record: &ChunkRecord<'_>) -> (Option<Action>, Option<TransferOutcome>) {
+        let (label, length) = match record.chunk {
+            Chunk::PlainEnd => return (None, Some(TransferOutcome::Complete)),
             Chunk::Plain { length } => return (self.write(self.received.prefix(), length), None),
-            Chunk::Labelled { label, length } => (label, length),
+            Chunk::Verified { label, length } => (label, length),
         };
         if label.is_cancelled {
-            return (None, Some(Ending::Withdrawn));
+            return (None, Some(TransferOutcome::Cancelled));
         }
         let digests_differ = self.digest.zip(label.digest).is_some_and(|(old, new)| old != new);
-        if digests_differ || self.size != Some(label.size) || self.name != arrival.name {
-            return (None, Some(Ending::Contradictory));
+        if digests_differ || self.size != Some(label.size) || self.name != record.name {
+            return (None, Some(TransferOutcome::Inconsistent));
         }
         self.digest = self.digest.or(label.digest);
         if label.position == 0 {
-            self.head.get_or_insert(arrival.place);
+            self.head.get_or_insert(record.location);
         }
         let write = self.write(label.position, length);
         let is_whole = self.digest.is_some() && self.received.prefix() == label.size;
-        (write, is_whole.then_some(Ending::Whole))
+        (write, is_whole.then_some(TransferOutcome::Complete))
     }
 
     fn write(&mut self, position: u64, length: u64) -> Option<Action> {
@@ -87,12 +87,12 @@ impl Transfer {
             slot: self.slot,
             position: position + skip,
             skip: skip as usize,
-            standing: self.standing(),
+            progress: self.progress(),
         })
     }
 
-    pub fn standing(&self) -> Standing {
-        Standing {
+    pub fn progress(&self) -> TransferProgress {
+        TransferProgress {
             prefix: self.received.prefix(),
             received: self.received.total(),
             size: self.size,
@@ -100,8 +100,8 @@ impl Transfer {
     }
 
     /// Whether this is an earlier attempt to send the very file that `other` sends.
-    pub fn is_forerunner_of(&self, other: &Self) -> bool {
-        let is_earlier = |(own, other): (Place, Place)| {
+    pub fn is_earlier_attempt_of(&self, other: &Self) -> bool {
+        let is_earlier = |(own, other): (RecordOffset, RecordOffset)| {
             own.partition == other.partition && own.offset < other.offset
         };
         self.source.is_some()

@@ -6,7 +6,7 @@ pub(super) mod walk;
 
 use std::path::PathBuf;
 
-use self::session::{Outgoing, Session, Unsent};
+use self::session::{Outgoing, SendError, Session};
 use super::report::Reporter;
 use super::settings::with_defaults;
 use super::tasks::{Stop, blocking};
@@ -80,7 +80,7 @@ impl Sender {
         self.send_until(paths, std::future::pending::<()>()).await
     }
 
-    /// As [`send`](Self::send), but once `stop` is ready it withdraws the file under way and fails.
+    /// As [`send`](Self::send), but once `stop` is ready it cancels the transfer in progress and fails.
     pub async fn send_until(
         &self,
         paths: impl IntoIterator<Item = impl Into<PathBuf>>,
@@ -109,7 +109,7 @@ impl Sender {
         config.validate()?;
         let guarantees = config.guarantees();
         let is_lossy = guarantees.acks != Acks::All || !guarantees.is_idempotent;
-        let mistakes = [
+        let errors = [
             (self.chunk_size == 0, "a chunk must have at least 1 byte"),
             (self.chunk_size > MAX_CHUNK_BYTES, "a chunk may have 32 MiB at most"),
             (is_lossy, "sending files needs acks=all and enable.idempotence=true"),
@@ -119,8 +119,8 @@ impl Sender {
             ),
             (!config.partitions_by_key(), "use --spread, not partitioner=random"),
         ];
-        match mistakes.into_iter().find(|(applies, _)| *applies) {
-            Some((_, mistake)) => Err(Error::usage(mistake)),
+        match errors.into_iter().find(|(applies, _)| *applies) {
+            Some((_, error)) => Err(Error::usage(error)),
             None => Ok(config),
         }
     }
@@ -161,11 +161,13 @@ async fn send_all(session: &Session<'_>, mut files: Vec<Outgoing>) -> Result<(),
                 rest.split_off(..outcomes.len()).into_iter().flatten().zip(outcomes)
             {
                 match outcome {
-                    Ok(stamp) => session.reporter.done("sent", &file.name, stamp.size),
-                    Err(Unsent::Changed) => changed.push(file.clone()),
-                    Err(Unsent::Unreadable(cause)) => session.reporter.failed(&file.name, cause),
-                    Err(Unsent::Stopped) => return Err(Error::running("stopped before the end")),
-                    Err(Unsent::Outage(error) | Unsent::Fatal(error)) => return Err(error),
+                    Ok(version) => session.reporter.done("sent", &file.name, version.size),
+                    Err(SendError::Changed) => changed.push(file.clone()),
+                    Err(SendError::Unreadable(cause)) => session.reporter.failed(&file.name, cause),
+                    Err(SendError::Stopped) => {
+                        return Err(Error::running("stopped before the end"));
+                    }
+                    Err(SendError::Outage(error) | SendError::Fatal(error)) => return Err(error),
                 }
             }
         }

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
 
-use super::source::{Block, Source, Stamp, Unread};
+use super::source::{Block, FileVersion, ReadError, Source};
 use super::{Layout, Sender};
 use crate::client::{self, Deliveries, ErrorKind, Producer, Record};
-use crate::files::chunk::{Hex, Label, LabelText};
+use crate::files::chunk::{ChunkHeaders, EncodedHeaders, Hex};
 use crate::files::report::Reporter;
 use crate::files::tasks::{Stop, blocking};
 use crate::files::{Error, name};
@@ -15,7 +15,7 @@ use crate::files::{Error, name};
 /// About how much is read at a time. One block is read while the one before it is queued.
 const BLOCK_BYTES: usize = 1 << 20;
 const MAX_BLOCK_CHUNKS: usize = 1024;
-/// How many blocks of a file are queued before the first one's fate is looked at.
+/// How many blocks of a file are queued before the first one's delivery is checked.
 const MAX_UNCHECKED_BLOCKS: usize = 32;
 
 /// Small files are acknowledged together, up to this many or this much.
@@ -27,12 +27,12 @@ pub(in crate::files) struct Outgoing {
     pub path: PathBuf,
     pub name: Vec<u8>,
     /// The version to send. Any other counts as a change.
-    pub expected: Option<Stamp>,
+    pub expected: Option<FileVersion>,
 }
 
 /// Why a file was not sent.
 #[derive(Debug)]
-pub(in crate::files) enum Unsent {
+pub(in crate::files) enum SendError {
     Changed,
     Unreadable(io::Error),
     Stopped,
@@ -41,22 +41,22 @@ pub(in crate::files) enum Unsent {
     Fatal(Error),
 }
 
-impl From<Unread> for Unsent {
-    fn from(unread: Unread) -> Self {
-        match unread {
-            Unread::Changed => Self::Changed,
-            Unread::Failed(cause) => Self::Unreadable(cause),
+impl From<ReadError> for SendError {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Changed => Self::Changed,
+            ReadError::Failed(cause) => Self::Unreadable(cause),
         }
     }
 }
 
-impl From<Error> for Unsent {
+impl From<Error> for SendError {
     fn from(error: Error) -> Self {
         Self::Fatal(error)
     }
 }
 
-impl From<client::Error> for Unsent {
+impl From<client::Error> for SendError {
     fn from(error: client::Error) -> Self {
         match error.kind() {
             ErrorKind::InvalidRecord => Self::Fatal(Error::running(format_args!(
@@ -79,18 +79,18 @@ pub(in crate::files) struct Session<'a> {
 }
 
 /// A file of which some records are queued.
-struct Flight<'a> {
+struct InFlightFile<'a> {
     name: &'a [u8],
-    stamp: Stamp,
-    label: Label,
+    version: FileVersion,
+    label: ChunkHeaders,
     /// The partition of the latest chunk, when they are spread.
     partition: Option<i32>,
     deliveries: VecDeque<Deliveries>,
 }
 
-impl Flight<'_> {
+impl InFlightFile<'_> {
     /// Waits until no more than `left` blocks are unacknowledged.
-    async fn settle(&mut self, left: usize) -> Result<(), Unsent> {
+    async fn settle(&mut self, left: usize) -> Result<(), SendError> {
         while self.deliveries.len() > left
             && let Some(deliveries) = self.deliveries.pop_front()
         {
@@ -105,41 +105,47 @@ impl Flight<'_> {
 }
 
 impl Session<'_> {
-    /// Sends one or more of the first `files`, and gives for each the version that was acknowledged.
-    pub async fn round(&self, files: &[Outgoing]) -> Vec<Result<Stamp, Unsent>> {
-        let (mut flights, mut bytes) = (Vec::new(), 0);
+    /// Sends one or more of the first `files`, and returns for each the version that was acknowledged.
+    pub async fn round(&self, files: &[Outgoing]) -> Vec<Result<FileVersion, SendError>> {
+        let (mut in_flight_files, mut bytes) = (Vec::new(), 0);
         for file in files.iter().take(ROUND_FILES) {
-            // A large file would put off the news of the small ones before it.
-            if bytes + file.expected.map_or(0, |it| it.size) > ROUND_BYTES && !flights.is_empty() {
+            // A large file would delay reporting the small ones before it.
+            if bytes + file.expected.map_or(0, |it| it.size) > ROUND_BYTES
+                && !in_flight_files.is_empty()
+            {
                 break;
             }
-            let flight = self.queue(file).await;
-            let goes_on = matches!(flight, Ok(_) | Err(Unsent::Changed | Unsent::Unreadable(_)));
-            bytes += flight.as_ref().map_or(0, |flight| flight.stamp.size);
-            flights.push(flight);
+            let in_flight = self.queue(file).await;
+            let goes_on =
+                matches!(in_flight, Ok(_) | Err(SendError::Changed | SendError::Unreadable(_)));
+            bytes += in_flight.as_ref().map_or(0, |in_flight| in_flight.version.size);
+            in_flight_files.push(in_flight);
             if !goes_on {
                 break;
             }
         }
         let mut outcomes = Vec::new();
-        for flight in flights {
-            outcomes.push(async { self.land(flight?).await }.await);
+        for in_flight in in_flight_files {
+            outcomes.push(async { self.await_delivery(in_flight?).await }.await);
         }
         outcomes
     }
 
-    async fn land(&self, mut flight: Flight<'_>) -> Result<Stamp, Unsent> {
-        match flight.settle(0).await {
-            Ok(()) => Ok(flight.stamp),
-            Err(unsent) => Err(self.withdraw(flight, unsent).await),
+    async fn await_delivery(
+        &self,
+        mut in_flight: InFlightFile<'_>,
+    ) -> Result<FileVersion, SendError> {
+        match in_flight.settle(0).await {
+            Ok(()) => Ok(in_flight.version),
+            Err(unsent) => Err(self.withdraw(in_flight, unsent).await),
         }
     }
 
-    async fn queue<'f>(&self, file: &'f Outgoing) -> Result<Flight<'f>, Unsent> {
+    async fn queue<'f>(&self, file: &'f Outgoing) -> Result<InFlightFile<'f>, SendError> {
         if self.stop.is_raised() {
-            return Err(Unsent::Stopped);
+            return Err(SendError::Stopped);
         }
-        name::check(&file.name).map_err(|why| Unsent::Unreadable(io::Error::other(why)))?;
+        name::check(&file.name).map_err(|why| SendError::Unreadable(io::Error::other(why)))?;
         let (path, expected) = (file.path.clone(), file.expected);
         let (is_hashed, limit) = (!self.is_plain(), self.block_bytes());
         let (source, first) = blocking(move || {
@@ -147,67 +153,73 @@ impl Session<'_> {
             source.read(Vec::new(), limit).map(|first| (source, first))
         })
         .await??;
-        let label = Label {
+        let label = ChunkHeaders {
             id: Hex(getrandom::u64().map_err(Error::running)?.to_be_bytes()),
             source: Some(source.origin),
-            size: source.stamp.size,
+            size: source.version.size,
             position: 0,
             digest: None,
             is_cancelled: false,
         };
-        let (stamp, deliveries) = (source.stamp, VecDeque::new());
-        let mut flight = Flight { name: &file.name, stamp, label, partition: None, deliveries };
-        match self.stream(&mut flight, source, first).await {
-            Ok(()) => Ok(flight),
-            Err(unsent) => Err(self.withdraw(flight, unsent).await),
+        let (version, deliveries) = (source.version, VecDeque::new());
+        let mut in_flight =
+            InFlightFile { name: &file.name, version, label, partition: None, deliveries };
+        match self.stream(&mut in_flight, source, first).await {
+            Ok(()) => Ok(in_flight),
+            Err(unsent) => Err(self.withdraw(in_flight, unsent).await),
         }
     }
 
     async fn stream(
         &self,
-        flight: &mut Flight<'_>,
+        in_flight: &mut InFlightFile<'_>,
         mut source: Source,
         mut block: Block,
-    ) -> Result<(), Unsent> {
+    ) -> Result<(), SendError> {
         let (mut spare, limit) = (Vec::new(), self.block_bytes());
         while !block.is_last {
-            // A plain file cannot be withdrawn, so it is sent to its end.
+            // A plain file cannot be cancelled, so it is sent to its end.
             if self.stop.is_raised() && !self.is_plain() {
-                return Err(Unsent::Stopped);
+                return Err(SendError::Stopped);
             }
             let next = blocking(move || source.read(spare, limit).map(|next| (source, next)));
-            self.queue_block(flight, &block).await?;
+            self.queue_block(in_flight, &block).await?;
             spare = block.bytes;
             (source, block) = next.await??;
         }
-        self.queue_block(flight, &block).await?;
+        self.queue_block(in_flight, &block).await?;
         if self.is_plain() {
-            self.end_plain(flight).await?;
+            self.end_plain(in_flight).await?;
         }
         Ok(())
     }
 
-    async fn queue_block(&self, flight: &mut Flight<'_>, block: &Block) -> Result<(), Unsent> {
+    async fn queue_block(
+        &self,
+        in_flight: &mut InFlightFile<'_>,
+        block: &Block,
+    ) -> Result<(), SendError> {
         let size = self.sender.chunk_size;
         let mut chunks: Vec<&[u8]> = block.bytes.chunks(size).collect();
         if chunks.is_empty() && !self.is_plain() {
             chunks.push(&[]);
         }
-        let label = |index: usize| Label {
+        let label = |index: usize| ChunkHeaders {
             position: block.position + (index * size) as u64,
             digest: block.digest.filter(|_| index + 1 == chunks.len()),
-            ..flight.label
+            ..in_flight.label
         };
-        let labelled = 0..if self.is_plain() { 0 } else { chunks.len() };
-        let texts: Vec<_> = labelled.map(|index| label(index).to_text()).collect();
-        let headers: Vec<_> = texts.iter().map(LabelText::headers).collect();
+        let verified = 0..if self.is_plain() { 0 } else { chunks.len() };
+        let texts: Vec<_> = verified.map(|index| label(index).to_text()).collect();
+        let headers: Vec<_> = texts.iter().map(EncodedHeaders::headers).collect();
 
         let mut records = Vec::with_capacity(chunks.len());
-        let is_spread = self.sender.layout == Layout::Spread && flight.stamp.size > size as u64;
+        let is_spread =
+            self.sender.layout == Layout::Spread && in_flight.version.size > size as u64;
         for (index, chunk) in chunks.iter().enumerate() {
             let headers = headers.get(index).map_or(&[][..], Vec::as_slice);
-            let record = self.record(flight).value(*chunk).headers(headers);
-            match &mut flight.partition {
+            let record = self.record(in_flight).value(*chunk).headers(headers);
+            match &mut in_flight.partition {
                 Some(partition) => {
                     *partition = (*partition + 1) % self.partitions as i32;
                     records.push(record.partition(*partition));
@@ -216,56 +228,58 @@ impl Session<'_> {
                 // before any other is anywhere.
                 None if is_spread => {
                     let receipt = self.producer.send(record).await?.await;
-                    flight.partition = Some(receipt.map_err(client::Error::from)?.partition);
+                    in_flight.partition = Some(receipt.map_err(client::Error::from)?.partition);
                 }
                 None => records.push(record),
             }
         }
-        flight.deliveries.push_back(self.producer.send_many(records).await?);
+        in_flight.deliveries.push_back(self.producer.send_many(records).await?);
         let done = block.position + block.bytes.len() as u64;
-        self.reporter.progress(flight.name, done, Some(flight.stamp.size));
-        flight.settle(MAX_UNCHECKED_BLOCKS).await
+        self.reporter.progress(in_flight.name, done, Some(in_flight.version.size));
+        in_flight.settle(MAX_UNCHECKED_BLOCKS).await
     }
 
     /// The end waits for the chunks, since after one that failed it would publish a file with a hole.
-    async fn end_plain(&self, flight: &mut Flight<'_>) -> Result<(), Unsent> {
-        flight.settle(0).await?;
-        flight.deliveries.push_back(self.producer.send_many([self.record(flight)]).await?);
+    async fn end_plain(&self, in_flight: &mut InFlightFile<'_>) -> Result<(), SendError> {
+        in_flight.settle(0).await?;
+        in_flight.deliveries.push_back(self.producer.send_many([self.record(in_flight)]).await?);
         Ok(())
     }
 
-    /// Tells receivers not to wait for the rest of a file, and gives the reason to report.
-    async fn withdraw(&self, mut flight: Flight<'_>, reason: Unsent) -> Unsent {
+    /// Tells receivers not to wait for the rest of a file, and returns the reason to report.
+    async fn withdraw(&self, mut in_flight: InFlightFile<'_>, reason: SendError) -> SendError {
         let withdrawn = async {
             match (&reason, self.is_plain()) {
-                (Unsent::Outage(_), false) | (Unsent::Fatal(_), true) => return Ok(()),
+                (SendError::Outage(_), false) | (SendError::Fatal(_), true) => return Ok(()),
                 // Sending it again would add to the chunks that are there.
-                (Unsent::Outage(error), true) => return Err(Unsent::Fatal(error.clone())),
+                (SendError::Outage(error), true) => return Err(SendError::Fatal(error.clone())),
                 (_, true) => {
-                    let name = name::shown(flight.name);
+                    let name = name::shown(in_flight.name);
                     tracing::warn!(
                         "{name}: receivers get a torn copy, which --plain cannot withdraw"
                     );
-                    self.end_plain(&mut flight).await?;
+                    self.end_plain(&mut in_flight).await?;
                 }
                 (_, false) => {
-                    let text = Label { is_cancelled: true, ..flight.label }.to_text();
+                    let text = ChunkHeaders { is_cancelled: true, ..in_flight.label }.to_text();
                     let headers = text.headers();
-                    let record = self.record(&flight).value("").headers(&headers[..]);
-                    flight.deliveries = [self.producer.send_many([record]).await?].into();
+                    let record = self.record(&in_flight).value("").headers(&headers[..]);
+                    in_flight.deliveries = [self.producer.send_many([record]).await?].into();
                 }
             }
-            flight.settle(0).await
+            in_flight.settle(0).await
         };
         match withdrawn.await {
-            Err(Unsent::Outage(error) | Unsent::Fatal(error)) if self.is_plain() => error.into(),
+            Err(SendError::Outage(error) | SendError::Fatal(error)) if self.is_plain() => {
+                error.into()
+            }
             // What could not be withdrawn has no hash, so receivers never publish it.
             _ => reason,
         }
     }
 
-    fn record<'r>(&'r self, flight: &Flight<'r>) -> Record<'r> {
-        Record::new(&self.sender.topic).key(flight.name)
+    fn record<'r>(&'r self, in_flight: &InFlightFile<'r>) -> Record<'r> {
+        Record::new(&self.sender.topic).key(in_flight.name)
     }
 
     fn is_plain(&self) -> bool {

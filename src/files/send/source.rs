@@ -14,7 +14,7 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// What tells one version of a file from another. Times are nanoseconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::files) struct Stamp {
+pub(in crate::files) struct FileVersion {
     pub size: u64,
     pub modified: i128,
     /// Unlike `modified`, no program can set this back.
@@ -22,7 +22,7 @@ pub(in crate::files) struct Stamp {
     pub inode: u64,
 }
 
-impl Stamp {
+impl FileVersion {
     #[cfg(unix)]
     pub fn of(metadata: &Metadata) -> Self {
         use std::os::unix::fs::MetadataExt;
@@ -48,12 +48,12 @@ fn nanos_since_1970(time: SystemTime) -> i128 {
 
 /// Why a file could not be read to its end.
 #[derive(Debug)]
-pub(super) enum Unread {
+pub(super) enum ReadError {
     Changed,
     Failed(io::Error),
 }
 
-impl From<io::Error> for Unread {
+impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         if error.kind() == ErrorKind::UnexpectedEof { Self::Changed } else { Self::Failed(error) }
     }
@@ -61,7 +61,7 @@ impl From<io::Error> for Unread {
 
 pub(super) struct Source {
     file: File,
-    pub stamp: Stamp,
+    pub version: FileVersion,
     /// Stands for the file's directory on this machine.
     pub origin: Hex<8>,
     position: u64,
@@ -78,36 +78,40 @@ pub(super) struct Block {
 }
 
 impl Source {
-    pub fn open(path: &Path, expected: Option<Stamp>, is_hashed: bool) -> Result<Self, Unread> {
+    pub fn open(
+        path: &Path,
+        expected: Option<FileVersion>,
+        is_hashed: bool,
+    ) -> Result<Self, ReadError> {
         let file = File::open(path)?;
-        let stamp = Stamp::of(&file.metadata()?);
-        if expected.is_some_and(|expected| expected != stamp) {
-            return Err(Unread::Changed);
+        let version = FileVersion::of(&file.metadata()?);
+        if expected.is_some_and(|expected| expected != version) {
+            return Err(ReadError::Changed);
         }
-        if stamp.size > MAX_FILE_BYTES {
+        if version.size > MAX_FILE_BYTES {
             return Err(io::Error::other("it is larger than 8 TiB").into());
         }
-        if nanos_since_1970(SystemTime::now()).abs_diff(stamp.changed) < CLOCK_TICK.as_nanos() {
+        if nanos_since_1970(SystemTime::now()).abs_diff(version.changed) < CLOCK_TICK.as_nanos() {
             std::thread::sleep(CLOCK_TICK);
         }
         let hasher = is_hashed.then(Sha256::new);
-        Ok(Self { file, stamp, origin: origin(path)?, position: 0, hasher })
+        Ok(Self { file, version, origin: origin(path)?, position: 0, hasher })
     }
 
     /// Reads the next `limit` bytes, or the rest, into `bytes`.
-    pub fn read(&mut self, mut bytes: Vec<u8>, limit: usize) -> Result<Block, Unread> {
+    pub fn read(&mut self, mut bytes: Vec<u8>, limit: usize) -> Result<Block, ReadError> {
         let position = self.position;
-        bytes.resize((self.stamp.size - position).min(limit as u64) as usize, 0);
+        bytes.resize((self.version.size - position).min(limit as u64) as usize, 0);
         // In parts that are still in the processor's cache when they are hashed.
         for part in bytes.chunks_mut(128 * 1024) {
             self.file.read_exact(part)?;
             self.hasher.iter_mut().for_each(|hasher| hasher.update(&*part));
         }
         self.position += bytes.len() as u64;
-        let is_last = self.position == self.stamp.size;
+        let is_last = self.position == self.version.size;
         let is_longer = is_last && self.file.read(&mut [0])? > 0;
-        if is_longer || Stamp::of(&self.file.metadata()?) != self.stamp {
-            return Err(Unread::Changed);
+        if is_longer || FileVersion::of(&self.file.metadata()?) != self.version {
+            return Err(ReadError::Changed);
         }
         let digest = self.hasher.take_if(|_| is_last).map(|hasher| Hex(hasher.finalize().into()));
         Ok(Block { position, bytes, is_last, digest })
@@ -121,7 +125,7 @@ fn origin(file: &Path) -> io::Result<Hex<8>> {
     let metadata = directory.metadata()?;
     let digest = Sha256::new()
         .chain_update(directory.as_os_str().as_encoded_bytes())
-        .chain_update(Stamp::of(&metadata).inode.to_be_bytes())
+        .chain_update(FileVersion::of(&metadata).inode.to_be_bytes())
         .chain_update(metadata.created().map_or(0, nanos_since_1970).to_be_bytes())
         .finalize();
     Ok(Hex(std::array::from_fn(|index| digest[index])))
@@ -152,7 +156,7 @@ mod tests {
             let first = source.read(Vec::new(), 4).unwrap();
             assert_eq!((&first.bytes[..], first.digest), (&b"abcd"[..], None));
             change(&mut file.reopen().unwrap()).unwrap();
-            assert!(matches!(source.read(first.bytes, 4), Err(Unread::Changed)));
+            assert!(matches!(source.read(first.bytes, 4), Err(ReadError::Changed)));
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::hints::Hint;
-use crate::files::send::source::Stamp;
+use super::events::FileEvent;
+use crate::files::send::source::FileVersion;
 
 /// Time for a program that has closed a file to rename it, or to open it again.
 const AFTER_CLOSE: Duration = Duration::from_millis(200);
@@ -13,36 +13,36 @@ const WITHOUT_CLOSE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Candidate {
-    pub stamp: Stamp,
-    hint: Hint,
+    pub version: FileVersion,
+    hint: FileEvent,
     since: Instant,
 }
 
 impl Candidate {
-    pub fn new(stamp: Stamp, hint: Hint, now: Instant) -> Self {
-        Self { stamp, hint, since: now }
+    pub fn new(version: FileVersion, hint: FileEvent, now: Instant) -> Self {
+        Self { version, hint, since: now }
     }
 
-    pub fn observe(&mut self, stamp: Stamp, hint: Hint, now: Instant) {
+    pub fn observe(&mut self, version: FileVersion, hint: FileEvent, now: Instant) {
         let hint = match (hint, self.hint) {
-            (Hint::Touched, _) if stamp == self.stamp => return,
-            (Hint::Touched, Hint::Written) => Hint::Written,
+            (FileEvent::Touched, _) if version == self.version => return,
+            (FileEvent::Touched, FileEvent::Written) => FileEvent::Written,
             _ => hint,
         };
-        *self = Self::new(stamp, hint, now);
+        *self = Self::new(version, hint, now);
     }
 
-    /// Lets the file settle afresh, whatever was said about it.
-    pub fn doubt(&mut self, now: Instant) {
-        *self = Self::new(self.stamp, Hint::Touched, now);
+    /// Restarts the wait for the file to settle, whatever its last event was.
+    pub fn reset(&mut self, now: Instant) {
+        *self = Self::new(self.version, FileEvent::Touched, now);
     }
 
     pub fn is_due(&self, settle: Duration, now: Instant) -> bool {
         let wait = match self.hint {
-            Hint::Complete => AFTER_CLOSE.min(settle),
-            Hint::Touched => settle,
-            Hint::Created if self.stamp.size > 0 => settle,
-            Hint::Created | Hint::Written => WITHOUT_CLOSE.max(settle),
+            FileEvent::Complete => AFTER_CLOSE.min(settle),
+            FileEvent::Touched => settle,
+            FileEvent::Created if self.version.size > 0 => settle,
+            FileEvent::Created | FileEvent::Written => WITHOUT_CLOSE.max(settle),
         };
         now.saturating_duration_since(self.since) >= wait
     }
@@ -50,17 +50,17 @@ impl Candidate {
 
 #[cfg(test)]
 mod tests {
-    use super::Hint::*;
+    use super::FileEvent::*;
     use super::*;
 
     /// The first whole second at which a file is due, after these sizes and hints a second apart.
-    fn due(history: &[(u64, Hint)]) -> u64 {
+    fn due(history: &[(u64, FileEvent)]) -> u64 {
         let start = Instant::now();
         let at = |second| start + Duration::from_secs(second);
-        let stamp = |size| Stamp { size, modified: 0, changed: 0, inode: 0 };
-        let mut candidate = Candidate::new(stamp(history[0].0), history[0].1, start);
+        let version = |size| FileVersion { size, modified: 0, changed: 0, inode: 0 };
+        let mut candidate = Candidate::new(version(history[0].0), history[0].1, start);
         for (second, (size, hint)) in (1..).zip(&history[1..]) {
-            candidate.observe(stamp(*size), *hint, at(second));
+            candidate.observe(version(*size), *hint, at(second));
         }
         (0..).find(|second| candidate.is_due(Duration::from_secs(5), at(*second))).unwrap()
     }

@@ -1,24 +1,24 @@
 //! The file in which a watcher notes what Kafka has acknowledged.
 //!
-//! After a line with the version and the topic, each line is a stamp and a name. A later line about
-//! a name replaces an earlier one. Losing a line costs a repeat, never a file.
+//! After a line with the version and the topic, each line is a file's version and its name. A later line about
+//! a name replaces an earlier one. Losing a line costs a duplicate, never a file.
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use crate::files::send::source::Stamp;
+use crate::files::send::source::FileVersion;
 
-const HEADING: &str = "kajaq-files-sent/1";
+const HEADER: &str = "kajaq-files-sent/1";
 
 /// The file is rewritten when it has this many more lines than twice its names.
 const SLACK_LINES: usize = 1000;
 
 pub(super) struct Journal {
     path: PathBuf,
-    heading: String,
-    sent: HashMap<Vec<u8>, Stamp>,
+    header: String,
+    sent: HashMap<Vec<u8>, FileVersion>,
     file: File,
     lines: usize,
     unwritten: Vec<u8>,
@@ -33,15 +33,15 @@ impl Journal {
             TryLockError::WouldBlock => io::Error::other("another watcher is using it"),
             TryLockError::Error(cause) => cause,
         })?;
-        let heading = format!("{HEADING} {topic}\n");
+        let header = format!("{HEADER} {topic}\n");
         let sent = match fs::read(path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => HashMap::new(),
-            bytes => parse(&bytes?, &heading)?,
+            bytes => parse(&bytes?, &header)?,
         };
-        let (file, lines) = (rewrite(path, &heading, &sent)?, sent.len());
+        let (file, lines) = (rewrite(path, &header, &sent)?, sent.len());
         Ok(Self {
             path: path.into(),
-            heading,
+            header,
             sent,
             file,
             lines,
@@ -50,15 +50,15 @@ impl Journal {
         })
     }
 
-    pub fn has(&self, name: &[u8], stamp: Stamp) -> bool {
-        self.sent.get(name) == Some(&stamp)
+    pub fn has(&self, name: &[u8], version: FileVersion) -> bool {
+        self.sent.get(name) == Some(&version)
     }
 
     /// Takes effect on disk with the next [`save`](Self::save).
-    pub fn note(&mut self, name: &[u8], stamp: Stamp) {
-        write_line(&mut self.unwritten, name, stamp);
+    pub fn note(&mut self, name: &[u8], version: FileVersion) {
+        write_line(&mut self.unwritten, name, version);
         self.lines += 1;
-        self.sent.insert(name.to_vec(), stamp);
+        self.sent.insert(name.to_vec(), version);
     }
 
     pub fn forget(&mut self, name: &[u8]) {
@@ -72,7 +72,7 @@ impl Journal {
     pub fn save(&mut self) -> io::Result<()> {
         let unwritten = std::mem::take(&mut self.unwritten);
         if self.lines > 2 * self.sent.len() + SLACK_LINES {
-            self.file = rewrite(&self.path, &self.heading, &self.sent)?;
+            self.file = rewrite(&self.path, &self.header, &self.sent)?;
             self.lines = self.sent.len();
         } else if !unwritten.is_empty() {
             self.file.write_all(&unwritten)?;
@@ -82,46 +82,46 @@ impl Journal {
     }
 }
 
-fn rewrite(path: &Path, heading: &str, sent: &HashMap<Vec<u8>, Stamp>) -> io::Result<File> {
-    let mut bytes = heading.as_bytes().to_vec();
-    sent.iter().for_each(|(name, stamp)| write_line(&mut bytes, name, *stamp));
-    let draft = path.with_added_extension("new");
-    let mut file = File::create(&draft)?;
+fn rewrite(path: &Path, header: &str, sent: &HashMap<Vec<u8>, FileVersion>) -> io::Result<File> {
+    let mut bytes = header.as_bytes().to_vec();
+    sent.iter().for_each(|(name, version)| write_line(&mut bytes, name, *version));
+    let temporary = path.with_added_extension("new");
+    let mut file = File::create(&temporary)?;
     file.write_all(&bytes)?;
     file.sync_all()?;
-    fs::rename(draft, path)?;
+    fs::rename(temporary, path)?;
     Ok(file)
 }
 
 /// A name that was sent is UTF-8 and has no backslash, so `\n` in it can only be a line feed.
-fn write_line(out: &mut Vec<u8>, name: &[u8], stamp: Stamp) {
-    let Stamp { size, modified, changed, inode } = stamp;
+fn write_line(out: &mut Vec<u8>, name: &[u8], version: FileVersion) {
+    let FileVersion { size, modified, changed, inode } = version;
     let name = String::from_utf8_lossy(name).replace('\n', "\\n");
     out.extend(format!("{size}:{modified}:{changed}:{inode} {name}\n").into_bytes());
 }
 
-fn parse(bytes: &[u8], heading: &str) -> io::Result<HashMap<Vec<u8>, Stamp>> {
-    match String::from_utf8_lossy(bytes).strip_prefix(heading) {
+fn parse(bytes: &[u8], header: &str) -> io::Result<HashMap<Vec<u8>, FileVersion>> {
+    match String::from_utf8_lossy(bytes).strip_prefix(header) {
         Some(lines) => Ok(lines.split_inclusive('\n').filter_map(parse_line).collect()),
         None if bytes.is_empty() => Ok(HashMap::new()),
         None => Err(io::Error::other(format!(
             "it does not begin with {:?}, so it is another topic's, a newer kajaq's, or not a state file",
-            heading.trim_end()
+            header.trim_end()
         ))),
     }
 }
 
 /// A crash can tear the last line, which then has no line feed.
-fn parse_line(line: &str) -> Option<(Vec<u8>, Stamp)> {
-    let (stamp, name) = line.strip_suffix('\n')?.split_once(' ')?;
-    let mut fields = stamp.split(':');
-    let stamp = Stamp {
+fn parse_line(line: &str) -> Option<(Vec<u8>, FileVersion)> {
+    let (version, name) = line.strip_suffix('\n')?.split_once(' ')?;
+    let mut fields = version.split(':');
+    let version = FileVersion {
         size: fields.next()?.parse().ok()?,
         modified: fields.next()?.parse().ok()?,
         changed: fields.next()?.parse().ok()?,
         inode: fields.next()?.parse().ok()?,
     };
-    Some((name.replace("\\n", "\n").into_bytes(), stamp))
+    Some((name.replace("\\n", "\n").into_bytes(), version))
 }
 
 #[cfg(test)]
@@ -130,14 +130,20 @@ mod tests {
 
     const FIXTURE: &str = include_str!("../fixtures/sent-v1.txt");
     const TIME: i128 = 1_700_000_000_000_000_000;
-    const ENTRIES: [(&str, Stamp); 2] = [
-        ("a b/two\nlines.txt", Stamp { size: 5, modified: TIME + 1, changed: TIME + 2, inode: 42 }),
-        ("報告.pdf", Stamp { size: 0, modified: -1, changed: 7, inode: 43 }),
+    const ENTRIES: [(&str, FileVersion); 2] = [
+        (
+            "a b/two\nlines.txt",
+            FileVersion { size: 5, modified: TIME + 1, changed: TIME + 2, inode: 42 },
+        ),
+        ("報告.pdf", FileVersion { size: 0, modified: -1, changed: 7, inode: 43 }),
     ];
 
-    fn saved(path: &Path, entries: impl IntoIterator<Item = (&'static str, Stamp)>) -> Journal {
+    fn saved(
+        path: &Path,
+        entries: impl IntoIterator<Item = (&'static str, FileVersion)>,
+    ) -> Journal {
         let mut journal = Journal::open(path, "scans").unwrap();
-        entries.into_iter().for_each(|(name, stamp)| journal.note(name.as_bytes(), stamp));
+        entries.into_iter().for_each(|(name, version)| journal.note(name.as_bytes(), version));
         journal.save().unwrap();
         journal
     }
@@ -148,12 +154,13 @@ mod tests {
         let path = directory.path().join("sent");
         saved(&path, ENTRIES);
         assert_eq!(fs::read_to_string(&path).unwrap(), FIXTURE);
-        let heading = FIXTURE.split_inclusive('\n').next().unwrap();
-        for length in heading.len()..=FIXTURE.len() {
+        let header = FIXTURE.split_inclusive('\n').next().unwrap();
+        for length in header.len()..=FIXTURE.len() {
             let kept = &FIXTURE.as_bytes()[..length];
             let whole = kept.iter().filter(|byte| **byte == b'\n').count() - 1;
-            let expected = ENTRIES[..whole].iter().map(|(name, stamp)| ((*name).into(), *stamp));
-            assert_eq!(parse(kept, heading).unwrap(), expected.collect());
+            let expected =
+                ENTRIES[..whole].iter().map(|(name, version)| ((*name).into(), *version));
+            assert_eq!(parse(kept, header).unwrap(), expected.collect());
         }
     }
 
@@ -163,10 +170,10 @@ mod tests {
         let path = directory.path().join("sent");
         let journal = saved(&path, ENTRIES.repeat(SLACK_LINES));
         assert_eq!(fs::read(&path).unwrap().len(), FIXTURE.len());
-        let refusal = |topic| Journal::open(&path, topic).err().unwrap().to_string();
-        assert!(refusal("scans").contains("another watcher"));
+        let error_for = |topic| Journal::open(&path, topic).err().unwrap().to_string();
+        assert!(error_for("scans").contains("another watcher"));
         drop(journal);
-        assert!(refusal("other").contains("another topic's"));
+        assert!(error_for("other").contains("another topic's"));
         assert!(saved(&path, []).has(ENTRIES[0].0.as_bytes(), ENTRIES[0].1));
     }
 }

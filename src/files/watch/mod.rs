@@ -1,7 +1,7 @@
 //! Sending each file that appears in a directory tree.
 
 mod candidate;
-mod hints;
+mod events;
 mod journal;
 mod tree;
 
@@ -85,7 +85,7 @@ impl Watcher {
         self
     }
 
-    /// Watches until `stop` is ready, and then withdraws the file under way. Outages are waited out.
+    /// Watches until `stop` is ready, and then cancels the transfer in progress. Outages are waited out.
     /// Cancelling is as safe as a crash: what was not acknowledged is sent by the next run.
     pub async fn run_until(&self, stop: impl Future) -> Result<Summary, Error> {
         let (config, reporter) = (self.sender.checked_config()?, self.sender.reporter());
@@ -109,7 +109,7 @@ async fn watch(tree: &Blocking<Tree>, session: &Session<'_>, stop: &Stop) -> Res
             continue;
         }
         let outcomes = session.round(&ready).await;
-        tree.call(|tree| tree.conclude(ready.into_iter().zip(outcomes).collect())).await?;
+        tree.call(|tree| tree.handle_results(ready.into_iter().zip(outcomes).collect())).await?;
     }
     Ok(())
 }

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::candidate::Candidate;
-use super::hints::{self, Hint, Hints};
+use super::events::{self, EventSubscription, FileEvent};
 use super::journal::Journal;
 use super::{AfterSending, Watcher};
 use crate::files::Error;
 use crate::files::name::{self, PRIVATE_DIRECTORY};
 use crate::files::report::Reporter;
-use crate::files::send::session::{Outgoing, ROUND_FILES, Unsent};
-use crate::files::send::source::Stamp;
+use crate::files::send::session::{Outgoing, ROUND_FILES, SendError};
+use crate::files::send::source::FileVersion;
 use crate::files::send::walk::walk;
 
 /// How often the whole tree is looked at although events come, in case one was never raised.
@@ -26,11 +26,11 @@ pub(super) struct Tree {
     options: Watcher,
     state: PathBuf,
     journal: Journal,
-    hints: Option<Hints>,
+    events: Option<EventSubscription>,
     scanned: Option<Instant>,
     candidates: BTreeMap<PathBuf, Candidate>,
     /// What has been reported as failed, and when. It is tried again when it changes, or much later.
-    failed: HashMap<PathBuf, (Option<Stamp>, Instant)>,
+    failed: HashMap<PathBuf, (Option<FileVersion>, Instant)>,
     reporter: Reporter,
 }
 
@@ -56,9 +56,9 @@ impl Tree {
             let error = Error::io("keep its state in", &state, cause);
             Error::running(format_args!("{error}; --state names another file"))
         })?;
-        let (hints, scanned, candidates, failed) = Default::default();
+        let (events, scanned, candidates, failed) = Default::default();
         let mut tree =
-            Self { options, state, journal, hints, scanned, candidates, failed, reporter };
+            Self { options, state, journal, events, scanned, candidates, failed, reporter };
         if !tree.options.is_polling {
             tree.subscribe();
         }
@@ -69,9 +69,9 @@ impl Tree {
     /// Some of the files that are complete and have not been sent.
     pub fn ready(&mut self) -> Result<Vec<Outgoing>, Error> {
         let now = Instant::now();
-        self.read_news(now);
+        self.read_events(now);
         let polling = (self.options.settle / 2).max(FASTEST_POLL);
-        let interval = if self.hints.is_some() { RESCAN } else { polling };
+        let interval = if self.events.is_some() { RESCAN } else { polling };
         if self.scanned.is_none_or(|scanned| scanned.elapsed() >= interval) {
             self.scan_all(now)?;
         }
@@ -81,15 +81,15 @@ impl Tree {
         if due.is_empty() {
             return Ok(Vec::new());
         }
-        let busy = hints::open_for_writing(&self.options.directory);
+        let busy = events::open_for_writing(&self.options.directory);
         let mut ready = Vec::new();
         for path in due {
-            self.observe(&path, Hint::Touched, now);
+            self.observe(&path, FileEvent::Touched, now);
             let name = self.name_of(&path);
             match self.candidates.get_mut(&path) {
-                Some(candidate) if busy.contains(&path) => candidate.doubt(now),
+                Some(candidate) if busy.contains(&path) => candidate.reset(now),
                 Some(candidate) if candidate.is_due(settle, now) => {
-                    ready.push(Outgoing { expected: Some(candidate.stamp), path, name });
+                    ready.push(Outgoing { expected: Some(candidate.version), path, name });
                 }
                 _ => {}
             }
@@ -97,50 +97,53 @@ impl Tree {
         Ok(ready)
     }
 
-    /// Takes in what became of files that were ready.
-    pub fn conclude(&mut self, round: Vec<(Outgoing, Result<Stamp, Unsent>)>) -> Result<(), Error> {
+    /// Records the results of sending files that were ready.
+    pub fn handle_results(
+        &mut self,
+        round: Vec<(Outgoing, Result<FileVersion, SendError>)>,
+    ) -> Result<(), Error> {
         let (now, mut sent, mut fatal) = (Instant::now(), Vec::new(), None);
         for (file, outcome) in round {
             match outcome {
-                Ok(stamp) => {
-                    self.journal.note(&file.name, stamp);
-                    sent.push((file, stamp));
+                Ok(version) => {
+                    self.journal.note(&file.name, version);
+                    sent.push((file, version));
                 }
-                Err(Unsent::Unreadable(cause)) if cause.kind() != ErrorKind::NotFound => {
+                Err(SendError::Unreadable(cause)) if cause.kind() != ErrorKind::NotFound => {
                     self.candidates.remove(&file.path);
                     self.fail(file.path, file.expected, cause, now);
                 }
-                Err(Unsent::Outage(error)) => tracing::warn!("{error}; it will be sent again"),
-                Err(Unsent::Fatal(error)) => fatal = Some(error),
-                Err(_) => self.observe(&file.path, Hint::Touched, now),
+                Err(SendError::Outage(error)) => tracing::warn!("{error}; it will be sent again"),
+                Err(SendError::Fatal(error)) => fatal = Some(error),
+                Err(_) => self.observe(&file.path, FileEvent::Touched, now),
             }
         }
         self.journal.save().map_err(|cause| Error::io("write", &self.state, cause))?;
-        for (file, stamp) in sent {
-            self.observe(&file.path, Hint::Touched, now);
-            self.reporter.done("sent", &file.name, stamp.size);
+        for (file, version) in sent {
+            self.observe(&file.path, FileEvent::Touched, now);
+            self.reporter.done("sent", &file.name, version.size);
         }
         fatal.map_or(Ok(()), Err)
     }
 
     fn subscribe(&mut self) {
         // The old watches go first, since there may not be enough for both.
-        self.hints = None;
-        let hints = Hints::subscribe(&self.options.directory);
-        self.hints = hints.inspect_err(|cause| warn_of_polling(cause)).ok();
+        self.events = None;
+        let events = EventSubscription::subscribe(&self.options.directory);
+        self.events = events.inspect_err(|cause| warn_of_polling(cause)).ok();
     }
 
-    fn read_news(&mut self, now: Instant) {
-        let Some(news) = self.hints.as_ref().map(Hints::take) else { return };
-        for (path, hint) in &news.hints {
+    fn read_events(&mut self, now: Instant) {
+        let Some(pending) = self.events.as_ref().map(EventSubscription::take) else { return };
+        for (path, hint) in &pending.events {
             if !self.is_skipped(path) {
                 self.observe(path, *hint, now);
             }
         }
-        if let Some(failure) = &news.failure {
+        if let Some(failure) = &pending.failure {
             warn_of_polling(failure);
-            self.hints = None;
-        } else if news.has_gaps {
+            self.events = None;
+        } else if pending.has_gaps {
             tracing::warn!("the queue of file events overflowed; looking at every file again");
             // Directories that were created in the gap have no watch.
             self.subscribe();
@@ -148,7 +151,7 @@ impl Tree {
             return;
         }
         self.scanned = None;
-        self.candidates.values_mut().for_each(|candidate| candidate.doubt(now));
+        self.candidates.values_mut().for_each(|candidate| candidate.reset(now));
     }
 
     fn scan_all(&mut self, now: Instant) -> Result<(), Error> {
@@ -162,14 +165,14 @@ impl Tree {
         Ok(())
     }
 
-    /// Looks at every file below `directory`, and gives their names if it could list them all.
+    /// Looks at every file below `directory`, and returns their names if it could list them all.
     fn scan(&mut self, directory: &Path, now: Instant) -> Option<HashSet<Vec<u8>>> {
         let (mut found, mut names, mut is_whole) = (Vec::new(), HashSet::new(), true);
         walk(directory, |path| self.is_skipped(path), |path, kind| found.push((path, kind)));
         for (path, kind) in found {
             match kind {
                 Ok(_) => {
-                    self.observe(&path, Hint::Touched, now);
+                    self.observe(&path, FileEvent::Touched, now);
                     names.insert(self.name_of(&path));
                 }
                 Err(cause) if cause.kind() == ErrorKind::NotFound => {}
@@ -183,10 +186,10 @@ impl Tree {
     }
 
     /// Looks at `path`, and makes it a candidate, or disposes of it, or forgets it.
-    fn observe(&mut self, path: &Path, hint: Hint, now: Instant) {
+    fn observe(&mut self, path: &Path, hint: FileEvent, now: Instant) {
         let (name, earlier) = (self.name_of(path), self.candidates.remove(path));
-        let stamp = match fs::symlink_metadata(path) {
-            Ok(metadata) if metadata.is_file() => Stamp::of(&metadata),
+        let version = match fs::symlink_metadata(path) {
+            Ok(metadata) if metadata.is_file() => FileVersion::of(&metadata),
             // Its files may have come before its watch did.
             Ok(metadata) if metadata.is_dir() => return drop(self.scan(path, now)),
             Ok(_) => return,
@@ -197,16 +200,16 @@ impl Tree {
             }
             Err(cause) => return self.fail(path.to_owned(), None, cause, now),
         };
-        if self.failed.get(path).is_some_and(|(failed, _)| *failed == Some(stamp)) {
+        if self.failed.get(path).is_some_and(|(failed, _)| *failed == Some(version)) {
             return;
         }
-        if !self.journal.has(&name, stamp) {
-            let mut candidate = earlier.unwrap_or(Candidate::new(stamp, hint, now));
-            candidate.observe(stamp, hint, now);
+        if !self.journal.has(&name, version) {
+            let mut candidate = earlier.unwrap_or(Candidate::new(version, hint, now));
+            candidate.observe(version, hint, now);
             self.candidates.insert(path.to_owned(), candidate);
         } else if let Err(cause) = self.dispose(path) {
             let cause = io::Error::other(format!("it was sent, but cannot be taken away: {cause}"));
-            self.fail(path.to_owned(), Some(stamp), cause, now);
+            self.fail(path.to_owned(), Some(version), cause, now);
         }
     }
 
@@ -218,10 +221,16 @@ impl Tree {
         }
     }
 
-    fn fail(&mut self, path: PathBuf, stamp: Option<Stamp>, cause: io::Error, now: Instant) {
-        if self.failed.get(&path).is_none_or(|(reported, _)| *reported != stamp) {
+    fn fail(
+        &mut self,
+        path: PathBuf,
+        version: Option<FileVersion>,
+        cause: io::Error,
+        now: Instant,
+    ) {
+        if self.failed.get(&path).is_none_or(|(reported, _)| *reported != version) {
             self.reporter.failed(&self.name_of(&path), cause);
-            self.failed.insert(path, (stamp, now));
+            self.failed.insert(path, (version, now));
         }
     }
 
@@ -256,13 +265,17 @@ fn move_file(from: &Path, to: &Path) -> io::Result<()> {
     to.parent().map_or(Ok(()), fs::create_dir_all)?;
     match fs::rename(from, to) {
         Err(cause) if cause.kind() == ErrorKind::CrossesDevices => {
-            let before = Stamp::of(&fs::metadata(from)?);
-            let draft = to.with_file_name(format!(".kajaq-moving-{}", std::process::id()));
-            fs::copy(from, &draft)?;
-            File::open(&draft)?.sync_all()?;
-            fs::rename(draft, to)?;
+            let before = FileVersion::of(&fs::metadata(from)?);
+            let temporary = to.with_file_name(format!(".kajaq-moving-{}", std::process::id()));
+            fs::copy(from, &temporary)?;
+            File::open(&temporary)?.sync_all()?;
+            fs::rename(temporary, to)?;
             // A version that came during the copy has yet to be sent.
-            if Stamp::of(&fs::metadata(from)?) == before { fs::remove_file(from) } else { Ok(()) }
+            if FileVersion::of(&fs::metadata(from)?) == before {
+                fs::remove_file(from)
+            } else {
+                Ok(())
+            }
         }
         outcome => outcome,
     }

@@ -25,19 +25,21 @@ use kajaq_protocol::messages::incremental_alter_configs::{
 };
 use kajaq_protocol::{ErrorCode, Uuid};
 
-use super::Call;
+use super::RequestContext;
+use crate::mock::error::ApiError;
 use crate::mock::log::Log;
-use crate::mock::refusal::Refusal;
 use crate::mock::state::{NODE_ID, State};
 use crate::mock::topic_config::TopicConfig;
 use crate::mock::topics::Topics;
 
-pub(super) fn create_topics(call: &Call<'_>, request: CreateTopicsRequest) -> CreateTopicsResponse {
-    let topics = &mut call.shared.lock().topics;
+pub(super) fn create_topics(
+    context: &RequestContext<'_>,
+    request: CreateTopicsRequest,
+) -> CreateTopicsResponse {
+    let topics = &mut context.core.lock().topics;
     let results = request.topics.into_iter().map(|wanted| {
-        create_topic(topics, &wanted, request.validate_only).unwrap_or_else(|refusal| {
-            let (name, error_code, error_message) =
-                (wanted.name, refusal.code, Some(refusal.message));
+        create_topic(topics, &wanted, request.validate_only).unwrap_or_else(|error| {
+            let (name, error_code, error_message) = (wanted.name, error.code, Some(error.message));
             CreatableTopicResult { name, error_code, error_message, ..Default::default() }
         })
     });
@@ -48,11 +50,11 @@ fn create_topic(
     topics: &mut Topics,
     wanted: &CreatableTopic,
     validate_only: bool,
-) -> Result<CreatableTopicResult, Refusal> {
+) -> Result<CreatableTopicResult, ApiError> {
     if !matches!(wanted.replication_factor, -1 | 1) {
         let factor = wanted.replication_factor;
         let message = format!("there is one broker, so the replication factor cannot be {factor}");
-        return Err(Refusal::new(ErrorCode::INVALID_REPLICATION_FACTOR, message));
+        return Err(ApiError::new(ErrorCode::INVALID_REPLICATION_FACTOR, message));
     }
     wanted.assignments.iter().try_for_each(|assignment| check_replicas(&assignment.broker_ids))?;
     let num_partitions = match wanted.num_partitions {
@@ -84,19 +86,19 @@ fn create_topic(
     })
 }
 
-fn check_replicas(brokers: &[i32]) -> Result<(), Refusal> {
+fn check_replicas(brokers: &[i32]) -> Result<(), ApiError> {
     if brokers != [NODE_ID] {
         let message = format!("the only broker has the id {NODE_ID}");
-        return Err(Refusal::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message));
+        return Err(ApiError::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message));
     }
     Ok(())
 }
 
 pub(super) fn create_partitions(
-    call: &Call<'_>,
+    context: &RequestContext<'_>,
     request: CreatePartitionsRequest,
 ) -> CreatePartitionsResponse {
-    let topics = &mut call.shared.lock().topics;
+    let topics = &mut context.core.lock().topics;
     let mut grow = |wanted: &CreatePartitionsTopic| {
         let present = topics.find(&wanted.name, Uuid::ZERO)?.logs.len();
         topics.check_growth(&wanted.name, present, wanted.count)?;
@@ -108,20 +110,23 @@ pub(super) fn create_partitions(
         Ok(())
     };
     let results = request.topics.into_iter().map(|wanted| {
-        let (error_code, error_message) = Refusal::fields(grow(&wanted));
+        let (error_code, error_message) = ApiError::fields(grow(&wanted));
         CreatePartitionsTopicResult { name: wanted.name, error_code, error_message }
     });
     CreatePartitionsResponse { results: results.collect(), ..Default::default() }
 }
 
-pub(super) fn delete_topics(call: &Call<'_>, request: DeleteTopicsRequest) -> DeleteTopicsResponse {
-    let State { topics, groups, .. } = &mut *call.shared.lock();
+pub(super) fn delete_topics(
+    context: &RequestContext<'_>,
+    request: DeleteTopicsRequest,
+) -> DeleteTopicsResponse {
+    let State { topics, groups, .. } = &mut *context.core.lock();
     let by_name = request.topic_names.into_iter().map(|name| (Some(name), Uuid::ZERO));
     let wanted = by_name.chain(request.topics.into_iter().map(|it| (it.name, it.topic_id)));
     let responses = wanted.map(|(mut name, mut topic_id)| {
         let found = topics.find(name.as_deref().unwrap_or_default(), topic_id);
         let found = found.map(|topic| (topic.name.clone(), topic.id));
-        let (error_code, error_message) = Refusal::fields(found.map(|(found, id)| {
+        let (error_code, error_message) = ApiError::fields(found.map(|(found, id)| {
             topics.remove(&found);
             for group in groups.values_mut() {
                 group.offsets.remove(&found);
@@ -131,15 +136,15 @@ pub(super) fn delete_topics(call: &Call<'_>, request: DeleteTopicsRequest) -> De
         DeletableTopicResult { name, topic_id, error_code, error_message }
     });
     let responses = responses.collect();
-    call.shared.logs_changed.notify_waiters();
+    context.core.logs_changed.notify_waiters();
     DeleteTopicsResponse { responses, ..Default::default() }
 }
 
 pub(super) fn delete_records(
-    call: &Call<'_>,
+    context: &RequestContext<'_>,
     request: DeleteRecordsRequest,
 ) -> DeleteRecordsResponse {
-    let topics = &mut call.shared.lock().topics;
+    let topics = &mut context.core.lock().topics;
     let mut cut = |topic: &str, wanted: &DeleteRecordsPartition| {
         let log = topics.log(topic, Uuid::ZERO, wanted.partition_index).map_err(|it| it.code)?;
         let offset = if wanted.offset == -1 { log.end() } else { wanted.offset };
@@ -164,10 +169,10 @@ pub(super) fn delete_records(
 }
 
 pub(super) fn describe_configs(
-    call: &Call<'_>,
+    context: &RequestContext<'_>,
     request: DescribeConfigsRequest,
 ) -> DescribeConfigsResponse {
-    let topics = &mut call.shared.lock().topics;
+    let topics = &mut context.core.lock().topics;
     let results = request.resources.into_iter().map(|wanted| {
         let (resource_type, resource_name) = (wanted.resource_type, wanted.resource_name);
         let keys = wanted.configuration_keys.unwrap_or_default();
@@ -182,20 +187,20 @@ pub(super) fn describe_configs(
             ..Default::default()
         });
         let configs = configs.collect();
-        let (error_code, error_message) = Refusal::fields(config);
+        let (error_code, error_message) = ApiError::fields(config);
         DescribeConfigsResult { error_code, error_message, resource_type, resource_name, configs }
     });
     DescribeConfigsResponse { results: results.collect(), ..Default::default() }
 }
 
 pub(super) fn alter_configs(
-    call: &Call<'_>,
+    context: &RequestContext<'_>,
     request: IncrementalAlterConfigsRequest,
 ) -> IncrementalAlterConfigsResponse {
-    let topics = &mut call.shared.lock().topics;
+    let topics = &mut context.core.lock().topics;
     let responses = request.resources.into_iter().map(|wanted| {
         let outcome = alter_config(topics, &wanted, request.validate_only);
-        let (error_code, error_message) = Refusal::fields(outcome);
+        let (error_code, error_message) = ApiError::fields(outcome);
         let (resource_type, resource_name) = (wanted.resource_type, wanted.resource_name);
         AlterConfigsResourceResponse { error_code, error_message, resource_type, resource_name }
     });
@@ -207,7 +212,7 @@ fn alter_config(
     topics: &mut Topics,
     wanted: &AlterConfigsResource,
     validate_only: bool,
-) -> Result<(), Refusal> {
+) -> Result<(), ApiError> {
     const SET: i8 = 0;
     const DELETE: i8 = 1;
     const APPEND: i8 = 2;
@@ -224,7 +229,7 @@ fn alter_config(
             _ => {
                 let message =
                     format!("the change to {} lacks an operation or a value", change.name);
-                return Err(Refusal::new(ErrorCode::INVALID_REQUEST, message));
+                return Err(ApiError::new(ErrorCode::INVALID_REQUEST, message));
             }
         }
     }
@@ -238,11 +243,11 @@ fn config_of<'a>(
     topics: &'a mut Topics,
     resource_type: i8,
     name: &str,
-) -> Result<&'a mut TopicConfig, Refusal> {
+) -> Result<&'a mut TopicConfig, ApiError> {
     const TOPIC: i8 = 2;
     if resource_type != TOPIC {
         let message = "the embedded broker has settings for topics only";
-        return Err(Refusal::new(ErrorCode::INVALID_REQUEST, message));
+        return Err(ApiError::new(ErrorCode::INVALID_REQUEST, message));
     }
     Ok(&mut topics.find(name, Uuid::ZERO)?.config)
 }

@@ -1,4 +1,4 @@
-//! Reading records and finding offsets.
+//! Fetch, ListOffsets and OffsetForLeaderEpoch.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use kajaq_protocol::messages::offset_for_leader_epoch::{
 use kajaq_protocol::{ErrorCode, Uuid};
 use tokio::time::{Instant, timeout_at};
 
-use super::Call;
+use super::RequestContext;
 use crate::mock::log::LEADER_EPOCH;
 use crate::mock::state::State;
 use crate::mock::topics::Topics;
@@ -26,7 +26,7 @@ use crate::mock::topics::Topics;
 const MAX_RESPONSE: i32 = 55 << 20;
 
 /// Waits until there are `min_bytes` to send, a partition fails, or the time is up.
-pub(super) async fn fetch(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
+pub(super) async fn fetch(context: &RequestContext<'_>, request: FetchRequest) -> FetchResponse {
     // A broker may decline to open a session (KIP-227), and this one always does.
     if request.session_epoch > 0 {
         let error_code = ErrorCode::FETCH_SESSION_ID_NOT_FOUND;
@@ -34,8 +34,8 @@ pub(super) async fn fetch(call: &Call<'_>, request: FetchRequest) -> FetchRespon
     }
     let deadline = Instant::now() + Duration::from_millis(request.max_wait_ms.max(0) as u64);
     loop {
-        let changed = call.shared.logs_changed.notified();
-        let (responses, size) = read(&mut call.shared.lock().topics, &request);
+        let changed = context.core.logs_changed.notified();
+        let (responses, size) = read(&mut context.core.lock().topics, &request);
         let failed =
             responses.iter().flat_map(|it| &it.partitions).any(|it| !it.error_code.is_ok());
         let enough = size >= request.min_bytes.max(0) as usize;
@@ -57,7 +57,7 @@ fn read(topics: &mut Topics, request: &FetchRequest) -> (Vec<FetchableTopicRespo
             ..Default::default()
         };
         match topics.log(&topic.topic, topic.topic_id, wanted.partition) {
-            Err(refusal) => data.error_code = refusal.code,
+            Err(error) => data.error_code = error.code,
             Ok(log) if !(log.start()..=log.end()).contains(&wanted.fetch_offset) => {
                 data.error_code = ErrorCode::OFFSET_OUT_OF_RANGE;
             }
@@ -81,8 +81,11 @@ fn read(topics: &mut Topics, request: &FetchRequest) -> (Vec<FetchableTopicRespo
     (responses.collect(), size)
 }
 
-pub(super) fn list_offsets(call: &Call<'_>, request: ListOffsetsRequest) -> ListOffsetsResponse {
-    let state = &mut call.shared.lock();
+pub(super) fn list_offsets(
+    context: &RequestContext<'_>,
+    request: ListOffsetsRequest,
+) -> ListOffsetsResponse {
+    let state = &mut context.core.lock();
     let topics = request.topics.into_iter().map(|topic| ListOffsetsTopicResponse {
         partitions: topic.partitions.iter().map(|it| list_offset(state, &topic.name, it)).collect(),
         name: topic.name,
@@ -104,31 +107,31 @@ fn list_offset(
     let nothing = ListOffsetsPartitionResponse { partition_index, ..Default::default() };
     let log = match state.topics.log(topic, Uuid::ZERO, partition_index) {
         Ok(log) => log,
-        Err(refusal) => {
-            return ListOffsetsPartitionResponse { error_code: refusal.code, ..nothing };
+        Err(error) => {
+            return ListOffsetsPartitionResponse { error_code: error.code, ..nothing };
         }
     };
     let found = match wanted.timestamp {
         LATEST => Some((log.end(), -1)),
         EARLIEST | EARLIEST_LOCAL => Some((log.start(), -1)),
-        MAX_TIMESTAMP => log.max_timestamp().and_then(|time| log.search(time, &mut state.unpacker)),
+        MAX_TIMESTAMP => log.max_timestamp().and_then(|time| log.search(time, &mut state.decoder)),
         // The rest are about tiered storage.
         ..0 => None,
-        time => log.search(time, &mut state.unpacker),
+        time => log.search(time, &mut state.decoder),
     };
     let Some((offset, timestamp)) = found else { return nothing };
     ListOffsetsPartitionResponse { offset, timestamp, leader_epoch: LEADER_EPOCH, ..nothing }
 }
 
 pub(super) fn offset_for_leader_epoch(
-    call: &Call<'_>,
+    context: &RequestContext<'_>,
     request: OffsetForLeaderEpochRequest,
 ) -> OffsetForLeaderEpochResponse {
-    let topics = &mut call.shared.lock().topics;
+    let topics = &mut context.core.lock().topics;
     let mut end = |topic: &str, wanted: &OffsetForLeaderPartition| {
         let mut end = EpochEndOffset { partition: wanted.partition, ..Default::default() };
         match topics.log(topic, Uuid::ZERO, wanted.partition) {
-            Err(refusal) => end.error_code = refusal.code,
+            Err(error) => end.error_code = error.code,
             Ok(log) if wanted.leader_epoch == LEADER_EPOCH => {
                 (end.leader_epoch, end.end_offset) = (LEADER_EPOCH, log.end());
             }

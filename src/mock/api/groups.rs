@@ -18,40 +18,54 @@ use kajaq_protocol::messages::list_groups::{ListGroupsRequest, ListGroupsRespons
 use kajaq_protocol::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 use tokio::sync::oneshot::Receiver;
 
-use super::Call;
-use crate::mock::group::{Group, Identity};
+use super::RequestContext;
+use crate::mock::group::{Group, MemberIdentity};
 
-pub(super) async fn join(call: &Call<'_>, request: JoinGroupRequest) -> JoinGroupResponse {
+pub(super) async fn join(
+    context: &RequestContext<'_>,
+    request: JoinGroupRequest,
+) -> JoinGroupResponse {
     let (name, member_id) = (request.group_id.clone(), request.member_id.clone());
     if !name.is_empty() && member_id.is_empty() {
-        call.shared.lock().groups.entry(name.clone()).or_default();
+        context.core.lock().groups.entry(name.clone()).or_default();
     }
-    let (version, client_id) = (call.header.version, &call.header.client_id);
-    let joined = with(call, &name, |group, now| group.join(request, version, client_id, now));
-    let refuse = |error_code| JoinGroupResponse { error_code, member_id, ..Default::default() };
-    wait(joined).await.unwrap_or_else(refuse)
+    let (version, client_id) = (context.header.version, &context.header.client_id);
+    let joined = with(context, &name, |group, now| group.join(request, version, client_id, now));
+    let reject = |error_code| JoinGroupResponse { error_code, member_id, ..Default::default() };
+    wait(joined).await.unwrap_or_else(reject)
 }
 
-pub(super) async fn sync(call: &Call<'_>, request: SyncGroupRequest) -> SyncGroupResponse {
-    let synced = with(call, &request.group_id.clone(), |group, now| group.sync(request, now));
-    let refuse = |error_code| SyncGroupResponse { error_code, ..Default::default() };
-    wait(synced).await.unwrap_or_else(refuse)
+pub(super) async fn sync(
+    context: &RequestContext<'_>,
+    request: SyncGroupRequest,
+) -> SyncGroupResponse {
+    let synced = with(context, &request.group_id.clone(), |group, now| group.sync(request, now));
+    let reject = |error_code| SyncGroupResponse { error_code, ..Default::default() };
+    wait(synced).await.unwrap_or_else(reject)
 }
 
-pub(super) fn heartbeat(call: &Call<'_>, request: HeartbeatRequest) -> HeartbeatResponse {
-    let who = Identity::new(&request.member_id, &request.group_instance_id);
-    let heard = with(call, &request.group_id, |group, now| {
-        group.heartbeat(who, request.generation_id, now)
+pub(super) fn heartbeat(
+    context: &RequestContext<'_>,
+    request: HeartbeatRequest,
+) -> HeartbeatResponse {
+    let identity = MemberIdentity::new(&request.member_id, &request.group_instance_id);
+    let heard = with(context, &request.group_id, |group, now| {
+        group.heartbeat(identity, request.generation_id, now)
     });
     HeartbeatResponse { error_code: heard.err().unwrap_or_default(), ..Default::default() }
 }
 
-pub(super) fn leave(call: &Call<'_>, request: LeaveGroupRequest) -> LeaveGroupResponse {
+pub(super) fn leave(
+    context: &RequestContext<'_>,
+    request: LeaveGroupRequest,
+) -> LeaveGroupResponse {
     let leave = |id: &str, instance_id: &Option<String>| {
-        let who = Identity::new(id, instance_id);
-        with(call, &request.group_id, |group, now| group.leave(who, now)).err().unwrap_or_default()
+        let identity = MemberIdentity::new(id, instance_id);
+        with(context, &request.group_id, |group, now| group.leave(identity, now))
+            .err()
+            .unwrap_or_default()
     };
-    if call.header.version < 3 {
+    if context.header.version < 3 {
         let error_code = leave(&request.member_id, &None);
         return LeaveGroupResponse { error_code, ..Default::default() };
     }
@@ -65,14 +79,14 @@ pub(super) fn leave(call: &Call<'_>, request: LeaveGroupRequest) -> LeaveGroupRe
 
 /// Acts on the group that a member says it is in.
 fn with<T>(
-    call: &Call<'_>,
+    context: &RequestContext<'_>,
     name: &str,
     act: impl FnOnce(&mut Group, Instant) -> Result<T, ErrorCode>,
 ) -> Result<T, ErrorCode> {
     if name.is_empty() {
         return Err(ErrorCode::INVALID_GROUP_ID);
     }
-    let mut state = call.shared.lock();
+    let mut state = context.core.lock();
     act(state.groups.get_mut(name).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?, Instant::now())
 }
 
@@ -80,11 +94,11 @@ async fn wait<T>(response: Result<Receiver<T>, ErrorCode>) -> Result<T, ErrorCod
     response?.await.map_err(|_| ErrorCode::UNKNOWN_MEMBER_ID)
 }
 
-pub(super) fn list(call: &Call<'_>, request: ListGroupsRequest) -> ListGroupsResponse {
+pub(super) fn list(context: &RequestContext<'_>, request: ListGroupsRequest) -> ListGroupsResponse {
     let passes = |filter: &[String], word: &str| {
         filter.is_empty() || filter.iter().any(|wanted| wanted.eq_ignore_ascii_case(word))
     };
-    let state = call.shared.lock();
+    let state = context.core.lock();
     let groups = state.groups.iter().map(|(name, group)| ListedGroup {
         group_id: name.clone(),
         protocol_type: group.protocol_type.clone(),
@@ -98,12 +112,15 @@ pub(super) fn list(call: &Call<'_>, request: ListGroupsRequest) -> ListGroupsRes
     ListGroupsResponse { groups: groups.collect(), ..Default::default() }
 }
 
-pub(super) fn describe(call: &Call<'_>, request: DescribeGroupsRequest) -> DescribeGroupsResponse {
-    let state = call.shared.lock();
+pub(super) fn describe(
+    context: &RequestContext<'_>,
+    request: DescribeGroupsRequest,
+) -> DescribeGroupsResponse {
+    let state = context.core.lock();
     let groups = request.groups.into_iter().map(|group_id| {
         let Some(group) = state.groups.get(&group_id) else {
             // Before version 6 a missing group is not an error (KIP-1043).
-            let missing = (call.header.version >= 6).then_some(ErrorCode::GROUP_ID_NOT_FOUND);
+            let missing = (context.header.version >= 6).then_some(ErrorCode::GROUP_ID_NOT_FOUND);
             let (error_code, group_state) = (missing.unwrap_or_default(), "Dead".into());
             return DescribedGroup { error_code, group_id, group_state, ..Default::default() };
         };
@@ -111,7 +128,7 @@ pub(super) fn describe(call: &Call<'_>, request: DescribeGroupsRequest) -> Descr
             member_id: member.id.clone(),
             group_instance_id: member.instance_id.clone(),
             client_id: member.client_id.clone(),
-            client_host: format!("/{}", call.shared.address.ip()),
+            client_host: format!("/{}", context.core.address.ip()),
             member_metadata: member.metadata(&group.protocol).cloned().unwrap_or_default(),
             member_assignment: member.assignment.clone(),
         });
@@ -127,8 +144,11 @@ pub(super) fn describe(call: &Call<'_>, request: DescribeGroupsRequest) -> Descr
     DescribeGroupsResponse { groups: groups.collect(), ..Default::default() }
 }
 
-pub(super) fn delete(call: &Call<'_>, request: DeleteGroupsRequest) -> DeleteGroupsResponse {
-    let groups = &mut call.shared.lock().groups;
+pub(super) fn delete(
+    context: &RequestContext<'_>,
+    request: DeleteGroupsRequest,
+) -> DeleteGroupsResponse {
+    let groups = &mut context.core.lock().groups;
     let results = request.groups_names.into_iter().map(|group_id| {
         let error_code = match groups.get(&group_id) {
             None => ErrorCode::GROUP_ID_NOT_FOUND,

@@ -1,4 +1,4 @@
-//! Where things are: all on this broker.
+//! Metadata and FindCoordinator, which always name this broker.
 
 use std::collections::BTreeSet;
 
@@ -11,24 +11,26 @@ use kajaq_protocol::messages::metadata::{
 };
 use kajaq_protocol::{ErrorCode, Uuid};
 
-use super::Call;
+use super::RequestContext;
 use crate::mock::log::LEADER_EPOCH;
 use crate::mock::state::NODE_ID;
 use crate::mock::topic_config::TopicConfig;
 use crate::mock::topics::{Topic, Topics};
 
-pub(super) fn metadata(call: &Call<'_>, request: MetadataRequest) -> MetadataResponse {
-    let topics = &mut call.shared.lock().topics;
-    let create = request.allow_auto_topic_creation && call.shared.auto_create_topics;
+pub(super) fn metadata(context: &RequestContext<'_>, request: MetadataRequest) -> MetadataResponse {
+    let topics = &mut context.core.lock().topics;
+    let create = request.allow_auto_topic_creation && context.core.auto_create_topics;
     // Version 0 has no null, and asks for every topic by naming none.
-    let topics = match request.topics.filter(|names| call.header.version > 0 || !names.is_empty()) {
-        None => topics.iter().map(describe).collect(),
-        Some(wanted) => {
-            let wanted: BTreeSet<_> = wanted.into_iter().map(|it| (it.name, it.topic_id)).collect();
-            wanted.into_iter().map(|(name, id)| look_up(topics, name, id, create)).collect()
-        }
-    };
-    let address = call.shared.address;
+    let topics =
+        match request.topics.filter(|names| context.header.version > 0 || !names.is_empty()) {
+            None => topics.iter().map(describe).collect(),
+            Some(wanted) => {
+                let wanted: BTreeSet<_> =
+                    wanted.into_iter().map(|it| (it.name, it.topic_id)).collect();
+                wanted.into_iter().map(|(name, id)| look_up(topics, name, id, create)).collect()
+            }
+        };
+    let address = context.core.address;
     let (host, port) = (address.ip().to_string(), address.port().into());
     MetadataResponse {
         brokers: vec![MetadataResponseBroker { node_id: NODE_ID, host, port, rack: None }],
@@ -46,17 +48,17 @@ fn look_up(
     create: bool,
 ) -> MetadataResponseTopic {
     let text = name.as_deref().unwrap_or_default();
-    let refusal = match topics.find(text, topic_id) {
+    let error = match topics.find(text, topic_id) {
         Ok(topic) => return describe(topic),
         Err(_) if create && topic_id == Uuid::ZERO => {
             match topics.create(text, 1, TopicConfig::default()) {
                 Ok(id) => return look_up(topics, name, id, false),
-                Err(refusal) => refusal,
+                Err(error) => error,
             }
         }
-        Err(refusal) => refusal,
+        Err(error) => error,
     };
-    MetadataResponseTopic { error_code: refusal.code, name, topic_id, ..Default::default() }
+    MetadataResponseTopic { error_code: error.code, name, topic_id, ..Default::default() }
 }
 
 fn describe(topic: &Topic) -> MetadataResponseTopic {
@@ -77,11 +79,11 @@ fn describe(topic: &Topic) -> MetadataResponseTopic {
 }
 
 pub(super) fn find_coordinator(
-    call: &Call<'_>,
+    context: &RequestContext<'_>,
     request: FindCoordinatorRequest,
 ) -> FindCoordinatorResponse {
     const GROUP: i8 = 0;
-    let address = call.shared.address;
+    let address = context.core.address;
     let (host, port) = (address.ip().to_string(), address.port().into());
     let mut found = Coordinator { node_id: NODE_ID, host, port, ..Default::default() };
     if request.key_type != GROUP {

@@ -15,15 +15,15 @@ use kajaq_protocol::messages::api_versions::{ApiVersion, ApiVersionsRequest, Api
 use kajaq_protocol::messages::produce::ProduceRequest;
 use kajaq_protocol::{ErrorCode, Request, messages};
 
-use super::state::Shared;
+use super::state::BrokerCore;
 
-/// One request's surroundings.
-struct Call<'a> {
-    shared: &'a Shared,
+/// A request's header, and the broker that received it.
+struct RequestContext<'a> {
+    core: &'a BrokerCore,
     header: RequestHeader,
 }
 
-impl Call<'_> {
+impl RequestContext<'_> {
     fn respond<R: Request>(&self, response: &R::Response) -> io::Result<Vec<Bytes>> {
         let RequestHeader { version, correlation_id, .. } = self.header;
         frame::encode_response::<R>(response, version, correlation_id).map_err(invalid)
@@ -35,22 +35,22 @@ impl Call<'_> {
 }
 
 /// Answers one request. An error closes the connection, which is all that Kafka does too.
-pub(super) async fn answer(shared: &Shared, body: Bytes) -> io::Result<Vec<Bytes>> {
+pub(super) async fn handle_request(core: &BrokerCore, body: Bytes) -> io::Result<Vec<Bytes>> {
     let (header, rest) = frame::decode_request_header(body).map_err(invalid)?;
-    let mut call = Call { shared, header };
-    match call.header.key {
+    let mut context = RequestContext { core, header };
+    match context.header.key {
         ApiVersionsRequest::KEY => {
             let mut response = ApiVersionsResponse { api_keys: advertised(), ..Default::default() };
-            if !ApiVersionsRequest::VERSIONS.contains(&call.header.version) {
-                (response.error_code, call.header.version) = (ErrorCode::UNSUPPORTED_VERSION, 0);
+            if !ApiVersionsRequest::VERSIONS.contains(&context.header.version) {
+                (response.error_code, context.header.version) = (ErrorCode::UNSUPPORTED_VERSION, 0);
             }
-            call.respond::<ApiVersionsRequest>(&response)
+            context.respond::<ApiVersionsRequest>(&response)
         }
-        ProduceRequest::KEY => match produce::produce(&call, call.decode(rest)?)? {
-            Some(response) => call.respond::<ProduceRequest>(&response),
+        ProduceRequest::KEY => match produce::produce(&context, context.decode(rest)?)? {
+            Some(response) => context.respond::<ProduceRequest>(&response),
             None => Ok(Vec::new()),
         },
-        _ => dispatch(&call, rest).await,
+        _ => dispatch(&context, rest).await,
     }
 }
 
@@ -78,11 +78,11 @@ macro_rules! handlers {
             ]
         }
 
-        async fn dispatch(call: &Call<'_>, rest: Bytes) -> io::Result<Vec<Bytes>> {
-            match call.header.key {
+        async fn dispatch(context: &RequestContext<'_>, rest: Bytes) -> io::Result<Vec<Bytes>> {
+            match context.header.key {
                 $(messages::$module::$request::KEY => {
-                    let response = $file::$handler(call, call.decode(rest)?)$(.$await)?;
-                    call.respond::<messages::$module::$request>(&response)
+                    let response = $file::$handler(context, context.decode(rest)?)$(.$await)?;
+                    context.respond::<messages::$module::$request>(&response)
                 })*
                 key => Err(invalid(format_args!("API {key} is not implemented"))),
             }

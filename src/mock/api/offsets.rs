@@ -12,25 +12,28 @@ use kajaq_protocol::messages::offset_fetch::{
 };
 use kajaq_protocol::{ErrorCode, Uuid};
 
-use super::Call;
-use crate::mock::group::Identity;
+use super::RequestContext;
+use crate::mock::group::MemberIdentity;
 use crate::mock::state::State;
 
 /// Kafka's default `offset.metadata.max.bytes`.
 const MAX_METADATA: usize = 4096;
 
-pub(super) fn commit(call: &Call<'_>, request: OffsetCommitRequest) -> OffsetCommitResponse {
-    let State { topics, groups, .. } = &mut *call.shared.lock();
-    let who = Identity::new(&request.member_id, &request.group_instance_id);
+pub(super) fn commit(
+    context: &RequestContext<'_>,
+    request: OffsetCommitRequest,
+) -> OffsetCommitResponse {
+    let State { topics, groups, .. } = &mut *context.core.lock();
+    let identity = MemberIdentity::new(&request.member_id, &request.group_instance_id);
     let generation = request.generation_id_or_member_epoch;
     let allowed = match groups.get_mut(&request.group_id) {
-        Some(group) => group.allow_commit(who, generation, Instant::now()),
+        Some(group) => group.allow_commit(identity, generation, Instant::now()),
         None if generation < 0 => Ok(()),
         None => Err(ErrorCode::ILLEGAL_GENERATION),
     };
     let mut store = |topic: &OffsetCommitRequestTopic, offset: &OffsetCommitRequestPartition| {
-        let topic = topics.find(&topic.name, topic.topic_id).map_err(|refusal| refusal.code)?;
-        topic.partition(offset.partition_index).map_err(|refusal| refusal.code)?;
+        let topic = topics.find(&topic.name, topic.topic_id).map_err(|error| error.code)?;
+        topic.partition(offset.partition_index).map_err(|error| error.code)?;
         allowed?;
         if offset.committed_metadata.as_ref().is_some_and(|text| text.len() > MAX_METADATA) {
             return Err(ErrorCode::OFFSET_METADATA_TOO_LARGE);
@@ -51,9 +54,12 @@ pub(super) fn commit(call: &Call<'_>, request: OffsetCommitRequest) -> OffsetCom
     OffsetCommitResponse { topics: topics.collect(), ..Default::default() }
 }
 
-pub(super) fn fetch(call: &Call<'_>, request: OffsetFetchRequest) -> OffsetFetchResponse {
-    let state = &mut call.shared.lock();
-    if call.header.version >= 8 {
+pub(super) fn fetch(
+    context: &RequestContext<'_>,
+    request: OffsetFetchRequest,
+) -> OffsetFetchResponse {
+    let state = &mut context.core.lock();
+    if context.header.version >= 8 {
         let groups = request.groups.into_iter().map(|group| OffsetFetchResponseGroup {
             topics: fetch_group(state, &group.group_id, group.topics),
             group_id: group.group_id,
@@ -85,11 +91,11 @@ fn fetch_group(
         all.map(|(name, offsets)| by_name(name.clone(), offsets.keys().copied().collect()))
             .collect()
     });
-    let answer = |mut wanted: OffsetFetchRequestTopics| {
+    let handle_request = |mut wanted: OffsetFetchRequestTopics| {
         let mut error_code = ErrorCode::NONE;
         match state.topics.find(&wanted.name, wanted.topic_id) {
             Ok(topic) => (wanted.name, wanted.topic_id) = (topic.name.clone(), topic.id),
-            Err(refusal) if wanted.topic_id != Uuid::ZERO => error_code = refusal.code,
+            Err(error) if wanted.topic_id != Uuid::ZERO => error_code = error.code,
             // Kafka answers for an unknown name that nothing is committed.
             Err(_) => {}
         }
@@ -108,5 +114,5 @@ fn fetch_group(
         let (name, topic_id) = (wanted.name, wanted.topic_id);
         OffsetFetchResponseTopics { name, topic_id, partitions: partitions.collect() }
     };
-    wanted.into_iter().map(answer).collect()
+    wanted.into_iter().map(handle_request).collect()
 }

@@ -1,4 +1,4 @@
-//! Writing, with the checks that Kafka makes of a batch.
+//! Produce and InitProducerId, with the checks that Kafka makes of a batch.
 
 use std::io;
 use std::time::SystemTime;
@@ -11,42 +11,42 @@ use kajaq_protocol::messages::produce::{
     TopicProduceData, TopicProduceResponse,
 };
 
-use super::{Call, invalid};
-use crate::mock::log::Unpacker;
-use crate::mock::refusal::Refusal;
+use super::{RequestContext, invalid};
+use crate::mock::error::ApiError;
+use crate::mock::log::BatchDecoder;
 use crate::mock::state::State;
 use crate::mock::topic_config::TopicConfig;
 
 pub(super) fn init_producer_id(
-    call: &Call<'_>,
+    context: &RequestContext<'_>,
     request: InitProducerIdRequest,
 ) -> InitProducerIdResponse {
     if request.transactional_id.is_some() {
         let error_code = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
         return InitProducerIdResponse { error_code, ..Default::default() };
     }
-    let mut state = call.shared.lock();
+    let mut state = context.core.lock();
     state.producers += 1;
     InitProducerIdResponse { producer_id: state.producers, ..Default::default() }
 }
 
-/// With `acks=0` there is no response, and a refusal shows only as a closed connection.
+/// With `acks=0` there is no response, and an error shows only as a closed connection.
 pub(super) fn produce(
-    call: &Call<'_>,
+    context: &RequestContext<'_>,
     request: ProduceRequest,
 ) -> io::Result<Option<ProduceResponse>> {
-    let mut state = call.shared.lock();
-    let mut room = call.shared.memory_limit.saturating_sub(state.topics.size());
+    let mut state = context.core.lock();
+    let mut room = context.core.memory_limit.saturating_sub(state.topics.size());
     let mut write = |topic: &TopicProduceData, data: &PartitionProduceData| {
         let outcome = match request.acks {
             -1..=1 => append(&mut state, topic, data, &mut room),
-            _ => Err(Refusal::new(ErrorCode::INVALID_REQUIRED_ACKS, "acks is -1, 0 or 1")),
+            _ => Err(ApiError::new(ErrorCode::INVALID_REQUIRED_ACKS, "acks is -1, 0 or 1")),
         };
-        outcome.unwrap_or_else(|refusal| PartitionProduceResponse {
+        outcome.unwrap_or_else(|error| PartitionProduceResponse {
             index: data.index,
             base_offset: -1,
-            error_code: refusal.code,
-            error_message: Some(refusal.message),
+            error_code: error.code,
+            error_message: Some(error.message),
             ..Default::default()
         })
     };
@@ -56,7 +56,7 @@ pub(super) fn produce(
         partition_responses: topic.partition_data.iter().map(|data| write(topic, data)).collect(),
     });
     let responses: Vec<_> = responses.collect();
-    call.shared.logs_changed.notify_waiters();
+    context.core.logs_changed.notify_waiters();
     if request.acks != 0 {
         return Ok(Some(ProduceResponse { responses, ..Default::default() }));
     }
@@ -69,9 +69,9 @@ fn append(
     topic: &TopicProduceData,
     data: &PartitionProduceData,
     room: &mut usize,
-) -> Result<PartitionProduceResponse, Refusal> {
+) -> Result<PartitionProduceResponse, ApiError> {
     let (log, config) = state.topics.find(&topic.name, topic.topic_id)?.partition(data.index)?;
-    let batch = check(data.records.as_deref().unwrap_or_default(), config, &mut state.unpacker)?;
+    let batch = check(data.records.as_deref().unwrap_or_default(), config, &mut state.decoder)?;
     let time = config
         .uses_log_append_time()
         .then(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64));
@@ -81,7 +81,7 @@ fn append(
             *room = room.checked_sub(batch.as_bytes().len()).ok_or_else(|| {
                 let message =
                     "the embedded broker is full: delete records, or raise its memory limit";
-                Refusal::new(ErrorCode::POLICY_VIOLATION, message)
+                ApiError::new(ErrorCode::POLICY_VIOLATION, message)
             })?;
             log.append(&batch, time)
         }
@@ -98,40 +98,40 @@ fn append(
 fn check<'a>(
     bytes: &'a [u8],
     config: &TopicConfig,
-    unpacker: &mut Unpacker,
-) -> Result<Batch<'a>, Refusal> {
-    let refuse = |message| Err(Refusal::new(ErrorCode::INVALID_RECORD, message));
-    let unreadable = |error: BatchError| Refusal::new(ErrorCode::INVALID_RECORD, error);
+    decoder: &mut BatchDecoder,
+) -> Result<Batch<'a>, ApiError> {
+    let reject = |message| Err(ApiError::new(ErrorCode::INVALID_RECORD, message));
+    let unreadable = |error: BatchError| ApiError::new(ErrorCode::INVALID_RECORD, error);
     let batch = Batches::new(bytes).next().transpose().map_err(unreadable)?;
     let Some(batch) = batch.filter(|batch| batch.as_bytes().len() == bytes.len()) else {
-        return refuse("a request holds exactly one batch for each partition");
+        return reject("a request holds exactly one batch for each partition");
     };
     let (size, max) = (bytes.len(), config.max_message_bytes());
     if size > max {
         let message = format!("the batch has {size} bytes, and max.message.bytes is {max}");
-        return Err(Refusal::new(ErrorCode::MESSAGE_TOO_LARGE, message));
+        return Err(ApiError::new(ErrorCode::MESSAGE_TOO_LARGE, message));
     }
-    batch.check_crc().map_err(|error| Refusal::new(ErrorCode::CORRUPT_MESSAGE, error))?;
+    batch.check_crc().map_err(|error| ApiError::new(ErrorCode::CORRUPT_MESSAGE, error))?;
     if batch.is_transactional() || batch.is_control() {
-        return refuse("the embedded broker has no transactions");
+        return reject("the embedded broker has no transactions");
     }
     if batch.producer_id() >= 0 && batch.base_sequence() < 0 {
-        return refuse("an idempotent batch needs a sequence number");
+        return reject("an idempotent batch needs a sequence number");
     }
 
     let needs_key = config.is_compacted();
     let mut expected = batch.base_offset()..batch.next_offset();
-    for record in unpacker.records(&batch).map_err(unreadable)? {
+    for record in decoder.records(&batch).map_err(unreadable)? {
         let record = record.map_err(unreadable)?;
         if expected.next() != Some(record.offset) {
-            return refuse("the records' offsets are not consecutive");
+            return reject("the records' offsets are not consecutive");
         }
         if needs_key && record.key.is_none() {
-            return refuse("a record in a compacted topic needs a key");
+            return reject("a record in a compacted topic needs a key");
         }
     }
     if !expected.is_empty() {
-        return refuse("the batch has fewer records than offsets");
+        return reject("the batch has fewer records than offsets");
     }
     Ok(batch)
 }

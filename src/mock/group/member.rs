@@ -57,13 +57,13 @@ impl Member {
         self.joining.is_some() || self.syncing.is_some()
     }
 
-    pub(super) fn refuse_join(&mut self, error_code: ErrorCode) {
+    pub(super) fn reject_join(&mut self, error_code: ErrorCode) {
         if let Some(reply) = self.joining.take() {
             let _ = reply.send(JoinGroupResponse { error_code, ..Default::default() });
         }
     }
 
-    pub(super) fn refuse_sync(&mut self, error_code: ErrorCode, now: Instant) {
+    pub(super) fn reject_sync(&mut self, error_code: ErrorCode, now: Instant) {
         if let Some(reply) = self.syncing.take() {
             self.last_heard = now;
             let _ = reply.send(SyncGroupResponse { error_code, ..Default::default() });

@@ -3,7 +3,7 @@
 //! ```text
 //! Empty ──join──▶ Joining ──all have joined──▶ Syncing ──the leader assigns──▶ Stable
 //!                    ▲                            │                              │
-//!                    └──── a member joins, leaves, changes or falls silent ──────┘
+//!                    └──── a member joins, leaves, changes or times out ─────────┘
 //! ```
 
 mod member;
@@ -32,7 +32,7 @@ pub(super) struct Group {
     pub(super) protocol: String,
     /// By topic and partition.
     pub(super) offsets: BTreeMap<String, BTreeMap<i32, OffsetCommitRequestPartition>>,
-    phase: Phase,
+    phase: GroupState,
     generation: i32,
     leader: String,
     /// Member ids that were handed out and not yet used, and when each lapses (KIP-394).
@@ -40,7 +40,7 @@ pub(super) struct Group {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Phase {
+enum GroupState {
     #[default]
     Empty,
     Joining {
@@ -54,12 +54,12 @@ enum Phase {
 
 /// Who a request says it is from.
 #[derive(Clone, Copy)]
-pub(super) struct Identity<'a> {
+pub(super) struct MemberIdentity<'a> {
     pub(super) id: &'a str,
     pub(super) instance_id: Option<&'a str>,
 }
 
-impl<'a> Identity<'a> {
+impl<'a> MemberIdentity<'a> {
     pub(super) fn new(id: &'a str, instance_id: &'a Option<String>) -> Self {
         Self { id, instance_id: instance_id.as_deref() }
     }
@@ -69,10 +69,10 @@ impl Group {
     /// Kafka's name for the phase.
     pub(super) fn state(&self) -> &'static str {
         match self.phase {
-            Phase::Empty => "Empty",
-            Phase::Joining { .. } => "PreparingRebalance",
-            Phase::Syncing { .. } => "CompletingRebalance",
-            Phase::Stable => "Stable",
+            GroupState::Empty => "Empty",
+            GroupState::Joining { .. } => "PreparingRebalance",
+            GroupState::Syncing { .. } => "CompletingRebalance",
+            GroupState::Stable => "Stable",
         }
     }
 
@@ -84,7 +84,7 @@ impl Group {
         now: Instant,
     ) -> Result<Receiver<JoinGroupResponse>, ErrorCode> {
         let (reply, response) = oneshot::channel();
-        let place = self.admit(&request)?;
+        let position = self.admit(&request)?;
         let is_new_process = request.member_id.is_empty();
         if is_new_process {
             let prefix = &client_id[..client_id.floor_char_boundary(255)];
@@ -103,8 +103,8 @@ impl Group {
         let mut member = Member::new(request, client_id, now);
         member.joining = Some(reply);
 
-        match place {
-            Some(place) => self.rejoin(place, member, version, now),
+        match position {
+            Some(position) => self.rejoin(position, member, version, now),
             None => {
                 self.members.push(member);
                 self.rebalance(now);
@@ -113,47 +113,47 @@ impl Group {
         Ok(response)
     }
 
-    /// Checks a JoinGroup, and gives the member's place if it already has one.
+    /// Checks a JoinGroup, and returns the member's index if it already has one.
     fn admit(&self, request: &JoinGroupRequest) -> Result<Option<usize>, ErrorCode> {
         if request.session_timeout_ms <= 0 {
             return Err(ErrorCode::INVALID_SESSION_TIMEOUT);
         }
-        let who = Identity::new(&request.member_id, &request.group_instance_id);
-        let place = match who.id {
-            "" => self.find_instance(who),
+        let identity = MemberIdentity::new(&request.member_id, &request.group_instance_id);
+        let position = match identity.id {
+            "" => self.find_instance(identity),
             id if self.offered.contains_key(id) => None,
-            _ => Some(self.find(who)?),
+            _ => Some(self.find(identity)?),
         };
-        let others = || (0..).zip(&self.members).filter(|(index, _)| Some(*index) != place);
+        let others = || (0..).zip(&self.members).filter(|(index, _)| Some(*index) != position);
         let all_know = |name| others().all(|(_, member)| member.metadata(name).is_some());
         if !request.protocols.iter().any(|protocol| all_know(&protocol.name))
             || (others().next().is_some() && request.protocol_type != self.protocol_type)
         {
             return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL);
         }
-        Ok(place)
+        Ok(position)
     }
 
-    fn rejoin(&mut self, place: usize, mut member: Member, version: i16, now: Instant) {
-        member.assignment = self.members[place].assignment.clone();
-        let mut old = std::mem::replace(&mut self.members[place], member);
-        let member = &self.members[place];
-        // A static member that has restarted takes over from its former self (KIP-345).
+    fn rejoin(&mut self, position: usize, mut member: Member, version: i16, now: Instant) {
+        member.assignment = self.members[position].assignment.clone();
+        let mut old = std::mem::replace(&mut self.members[position], member);
+        let member = &self.members[position];
+        // A static member that has restarted replaces its old member id (KIP-345).
         let restarted = member.id != old.id;
         let leads = old.id == self.leader;
         let undisturbed = match self.phase {
-            Phase::Stable if restarted => member.metadata(&self.protocol).is_some(),
+            GroupState::Stable if restarted => member.metadata(&self.protocol).is_some(),
             // The leader rejoins to have new partitions assigned.
-            Phase::Stable => member.protocols == old.protocols && !leads,
-            Phase::Syncing { .. } => member.protocols == old.protocols && !restarted,
-            Phase::Empty | Phase::Joining { .. } => false,
+            GroupState::Stable => member.protocols == old.protocols && !leads,
+            GroupState::Syncing { .. } => member.protocols == old.protocols && !restarted,
+            GroupState::Empty | GroupState::Joining { .. } => false,
         };
         let code = match restarted {
             true => ErrorCode::FENCED_INSTANCE_ID,
             false => ErrorCode::REBALANCE_IN_PROGRESS,
         };
-        old.refuse_join(code);
-        old.refuse_sync(code, now);
+        old.reject_join(code);
+        old.reject_sync(code, now);
         if leads {
             self.leader.clone_from(&member.id);
         }
@@ -168,30 +168,30 @@ impl Group {
                 (response.leader, response.members) = (old.id, Vec::new());
             }
         }
-        if let Some(reply) = self.members[place].joining.take() {
+        if let Some(reply) = self.members[position].joining.take() {
             let _ = reply.send(response);
         }
     }
 
     /// Makes every member join again, and starts the next generation if all have.
     fn rebalance(&mut self, now: Instant) {
-        if !matches!(self.phase, Phase::Joining { .. }) {
+        if !matches!(self.phase, GroupState::Joining { .. }) {
             for member in &mut self.members {
-                member.refuse_sync(ErrorCode::REBALANCE_IN_PROGRESS, now);
+                member.reject_sync(ErrorCode::REBALANCE_IN_PROGRESS, now);
             }
-            self.phase = Phase::Joining { deadline: self.deadline(now) };
+            self.phase = GroupState::Joining { deadline: self.deadline(now) };
         }
         if self.members.iter().any(|member| member.joining.is_none()) {
             return;
         }
         self.generation += 1;
         let Some(oldest) = self.members.first() else {
-            (self.phase, self.protocol) = (Phase::Empty, String::new());
+            (self.phase, self.protocol) = (GroupState::Empty, String::new());
             return;
         };
         self.leader.clone_from(&oldest.id);
         self.protocol = self.elect_protocol().unwrap_or_default().to_owned();
-        self.phase = Phase::Syncing { deadline: self.deadline(now) };
+        self.phase = GroupState::Syncing { deadline: self.deadline(now) };
         let responses: Vec<_> = self.members.iter().map(|member| self.joined(&member.id)).collect();
         for (member, response) in self.members.iter_mut().zip(responses) {
             member.last_heard = now;
@@ -240,20 +240,20 @@ impl Group {
         request: SyncGroupRequest,
         now: Instant,
     ) -> Result<Receiver<SyncGroupResponse>, ErrorCode> {
-        let who = Identity::new(&request.member_id, &request.group_instance_id);
-        let place = self.heartbeat(who, request.generation_id, now)?;
+        let identity = MemberIdentity::new(&request.member_id, &request.group_instance_id);
+        let position = self.heartbeat(identity, request.generation_id, now)?;
         let (reply, response) = oneshot::channel();
-        self.members[place].refuse_sync(ErrorCode::REBALANCE_IN_PROGRESS, now);
-        self.members[place].syncing = Some(reply);
-        if self.phase != Phase::Stable && request.member_id == self.leader {
+        self.members[position].reject_sync(ErrorCode::REBALANCE_IN_PROGRESS, now);
+        self.members[position].syncing = Some(reply);
+        if self.phase != GroupState::Stable && request.member_id == self.leader {
             for given in request.assignments {
                 if let Some(member) = self.members.iter_mut().find(|it| it.id == given.member_id) {
                     member.assignment = given.assignment;
                 }
             }
-            self.phase = Phase::Stable;
+            self.phase = GroupState::Stable;
         }
-        if self.phase == Phase::Stable {
+        if self.phase == GroupState::Stable {
             for member in &mut self.members {
                 let Some(reply) = member.syncing.take() else { continue };
                 member.last_heard = now;
@@ -268,73 +268,77 @@ impl Group {
         Ok(response)
     }
 
-    /// Renews a member's session, and gives its place unless it must rejoin.
+    /// Renews a member's session, and returns its index unless it must rejoin.
     pub(super) fn heartbeat(
         &mut self,
-        who: Identity<'_>,
+        identity: MemberIdentity<'_>,
         generation: i32,
         now: Instant,
     ) -> Result<usize, ErrorCode> {
-        let place = self.hear(who, generation, now)?;
+        let position = self.check_member(identity, generation, now)?;
         match self.phase {
-            Phase::Joining { .. } => Err(ErrorCode::REBALANCE_IN_PROGRESS),
-            _ => Ok(place),
+            GroupState::Joining { .. } => Err(ErrorCode::REBALANCE_IN_PROGRESS),
+            _ => Ok(position),
         }
     }
 
-    /// Members may commit until they rejoin, and outsiders only while there are no members.
+    /// Members may commit until they rejoin, and non-members only while there are no members.
     pub(super) fn allow_commit(
         &mut self,
-        who: Identity<'_>,
+        identity: MemberIdentity<'_>,
         generation: i32,
         now: Instant,
     ) -> Result<(), ErrorCode> {
         if generation < 0 && self.members.is_empty() {
             return Ok(());
         }
-        self.hear(who, generation, now)?;
+        self.check_member(identity, generation, now)?;
         match self.phase {
-            Phase::Syncing { .. } => Err(ErrorCode::REBALANCE_IN_PROGRESS),
+            GroupState::Syncing { .. } => Err(ErrorCode::REBALANCE_IN_PROGRESS),
             _ => Ok(()),
         }
     }
 
-    fn hear(
+    fn check_member(
         &mut self,
-        who: Identity<'_>,
+        identity: MemberIdentity<'_>,
         generation: i32,
         now: Instant,
     ) -> Result<usize, ErrorCode> {
-        let place = self.find(who)?;
+        let position = self.find(identity)?;
         if generation != self.generation {
             return Err(ErrorCode::ILLEGAL_GENERATION);
         }
-        self.members[place].last_heard = now;
-        Ok(place)
+        self.members[position].last_heard = now;
+        Ok(position)
     }
 
-    pub(super) fn leave(&mut self, who: Identity<'_>, now: Instant) -> Result<(), ErrorCode> {
-        if self.offered.remove(who.id).is_some() {
+    pub(super) fn leave(
+        &mut self,
+        identity: MemberIdentity<'_>,
+        now: Instant,
+    ) -> Result<(), ErrorCode> {
+        if self.offered.remove(identity.id).is_some() {
             return Ok(());
         }
-        let place = match who.id {
+        let position = match identity.id {
             // An administrator names a static member by its instance id alone.
-            "" => self.find_instance(who).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?,
-            _ => self.find(who)?,
+            "" => self.find_instance(identity).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?,
+            _ => self.find(identity)?,
         };
-        let mut member = self.members.remove(place);
-        member.refuse_join(ErrorCode::UNKNOWN_MEMBER_ID);
-        member.refuse_sync(ErrorCode::UNKNOWN_MEMBER_ID, now);
+        let mut member = self.members.remove(position);
+        member.reject_join(ErrorCode::UNKNOWN_MEMBER_ID);
+        member.reject_sync(ErrorCode::UNKNOWN_MEMBER_ID, now);
         self.rebalance(now);
         Ok(())
     }
 
-    /// Removes members that have fallen silent, or that hold up a rebalance beyond its deadline.
+    /// Removes members whose session has expired, or that hold up a rebalance beyond its deadline.
     pub(super) fn tick(&mut self, now: Instant) {
         self.offered.retain(|_, lapses| now < *lapses);
         let overdue = match self.phase {
-            Phase::Joining { deadline } | Phase::Syncing { deadline } => deadline <= now,
-            Phase::Empty | Phase::Stable => false,
+            GroupState::Joining { deadline } | GroupState::Syncing { deadline } => deadline <= now,
+            GroupState::Empty | GroupState::Stable => false,
         };
         let before = self.members.len();
         self.members.retain(|member| member.is_alive(now) && (!overdue || member.is_waiting()));
@@ -343,16 +347,16 @@ impl Group {
         }
     }
 
-    fn find(&self, who: Identity<'_>) -> Result<usize, ErrorCode> {
-        let place = self.members.iter().position(|member| member.id == who.id);
-        match self.find_instance(who) {
-            Some(holder) if Some(holder) != place => Err(ErrorCode::FENCED_INSTANCE_ID),
-            _ => place.ok_or(ErrorCode::UNKNOWN_MEMBER_ID),
+    fn find(&self, identity: MemberIdentity<'_>) -> Result<usize, ErrorCode> {
+        let position = self.members.iter().position(|member| member.id == identity.id);
+        match self.find_instance(identity) {
+            Some(holder) if Some(holder) != position => Err(ErrorCode::FENCED_INSTANCE_ID),
+            _ => position.ok_or(ErrorCode::UNKNOWN_MEMBER_ID),
         }
     }
 
-    fn find_instance(&self, who: Identity<'_>) -> Option<usize> {
-        let wanted = who.instance_id?;
+    fn find_instance(&self, identity: MemberIdentity<'_>) -> Option<usize> {
+        let wanted = identity.instance_id?;
         self.members.iter().position(|member| member.instance_id.as_deref() == Some(wanted))
     }
 }

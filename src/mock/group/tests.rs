@@ -34,8 +34,8 @@ fn sync(group: &mut Group, id: &str, now: Instant) -> Receiver<SyncGroupResponse
     group.sync(request, now).unwrap()
 }
 
-fn who(id: &str) -> Identity<'_> {
-    Identity { id, instance_id: None }
+fn identity(id: &str) -> MemberIdentity<'_> {
+    MemberIdentity { id, instance_id: None }
 }
 
 /// A stable group in generation 1, and its one member.
@@ -51,12 +51,12 @@ fn stable(instance_id: Option<&str>, now: Instant) -> (Group, String) {
 fn a_silent_member_is_removed_when_its_session_ends() {
     let start = Instant::now();
     let (mut group, id) = stable(None, start);
-    group.heartbeat(who(&id), 1, start + SESSION / 2).unwrap();
+    group.heartbeat(identity(&id), 1, start + SESSION / 2).unwrap();
     group.tick(start + SESSION);
     assert_eq!(group.state(), "Stable");
     group.tick(start + SESSION * 3 / 2);
     assert_eq!(group.state(), "Empty");
-    assert_eq!(group.heartbeat(who(&id), 1, start), Err(ErrorCode::UNKNOWN_MEMBER_ID));
+    assert_eq!(group.heartbeat(identity(&id), 1, start), Err(ErrorCode::UNKNOWN_MEMBER_ID));
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_member_that_heartbeats_but_does_not_rejoin_is_removed_at_the_deadline() {
     let (mut group, slow) = stable(None, start);
     let mut newcomer = join(&mut group, "", start);
     let late = start + REBALANCE - Duration::from_secs(1);
-    assert_eq!(group.heartbeat(who(&slow), 1, late), Err(ErrorCode::REBALANCE_IN_PROGRESS));
+    assert_eq!(group.heartbeat(identity(&slow), 1, late), Err(ErrorCode::REBALANCE_IN_PROGRESS));
     group.tick(late);
     assert!(newcomer.try_recv().is_err());
     group.tick(start + REBALANCE);
@@ -91,12 +91,12 @@ fn followers_rejoin_when_the_leader_dies_before_assigning() {
 fn only_the_current_generation_commits() {
     let now = Instant::now();
     let (mut group, id) = stable(None, now);
-    assert_eq!(group.allow_commit(who(""), -1, now), Err(ErrorCode::UNKNOWN_MEMBER_ID));
+    assert_eq!(group.allow_commit(identity(""), -1, now), Err(ErrorCode::UNKNOWN_MEMBER_ID));
     join(&mut group, "", now);
-    assert_eq!(group.allow_commit(who(&id), 1, now), Ok(()));
+    assert_eq!(group.allow_commit(identity(&id), 1, now), Ok(()));
     join(&mut group, &id, now);
-    assert_eq!(group.allow_commit(who(&id), 1, now), Err(ErrorCode::ILLEGAL_GENERATION));
-    assert_eq!(group.allow_commit(who(&id), 2, now), Err(ErrorCode::REBALANCE_IN_PROGRESS));
+    assert_eq!(group.allow_commit(identity(&id), 1, now), Err(ErrorCode::ILLEGAL_GENERATION));
+    assert_eq!(group.allow_commit(identity(&id), 2, now), Err(ErrorCode::REBALANCE_IN_PROGRESS));
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_restarted_static_member_keeps_its_assignment_and_fences_its_former_self() {
     let joined = joined.unwrap().try_recv().unwrap();
     assert_eq!((joined.generation_id, joined.skip_assignment), (1, true));
     assert_eq!((group.state(), &group.members[0].assignment[..]), ("Stable", &b"all"[..]));
-    let former = Identity { id: &former, instance_id: Some("one") };
+    let former = MemberIdentity { id: &former, instance_id: Some("one") };
     assert_eq!(group.heartbeat(former, 1, now), Err(ErrorCode::FENCED_INSTANCE_ID));
 }
 

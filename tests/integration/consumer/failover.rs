@@ -308,7 +308,7 @@ async fn long_a_log_that_an_unclean_election_cut_back_is_noticed() {
     let error = next_error(&strict).await;
     assert!(
         error.kind() == ErrorKind::OffsetOutOfRange
-            && error.to_string().contains("cut back to offset 10"),
+            && error.to_string().contains("truncated to offset 10"),
         "{error}"
     );
 }

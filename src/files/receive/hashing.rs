@@ -43,12 +43,12 @@ impl Hasher {
 }
 
 /// Two threads behind the writer, so that little is left to do when the last chunk comes.
-pub(super) struct Follower {
+pub(super) struct BackgroundHasher {
     hashing: Worker<Hasher>,
     syncing: Worker<File>,
 }
 
-impl Follower {
+impl BackgroundHasher {
     pub fn start(hasher: Hasher, file: File) -> io::Result<Self> {
         Ok(Self {
             hashing: Worker::start(hasher, HASH_STEP, Hasher::hash_to)?,
@@ -72,22 +72,22 @@ impl Follower {
 struct Worker<S> {
     marks: mpsc::SyncSender<u64>,
     step: u64,
-    told: u64,
+    last_sent: u64,
     thread: JoinHandle<io::Result<S>>,
 }
 
 impl<S: Send + 'static> Worker<S> {
     fn start(mut state: S, step: u64, work: fn(&mut S, u64) -> io::Result<()>) -> io::Result<Self> {
-        let (marks, inbox) = mpsc::sync_channel(1);
+        let (marks, assembler) = mpsc::sync_channel(1);
         let thread = thread::Builder::new().name("kajaq-files".into()).spawn(move || {
-            inbox.iter().try_for_each(|mark| work(&mut state, mark)).map(|()| state)
+            assembler.iter().try_for_each(|mark| work(&mut state, mark)).map(|()| state)
         })?;
-        Ok(Self { marks, step, told: 0, thread })
+        Ok(Self { marks, step, last_sent: 0, thread })
     }
 
     fn advance(&mut self, mark: u64) {
-        if mark >= self.told + self.step && self.marks.try_send(mark).is_ok() {
-            self.told = mark;
+        if mark >= self.last_sent + self.step && self.marks.try_send(mark).is_ok() {
+            self.last_sent = mark;
         }
     }
 

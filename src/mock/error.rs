@@ -1,15 +1,15 @@
-//! Saying no to a client.
+//! Error responses.
 
 use kajaq_protocol::ErrorCode;
 
-/// An error code, with the words that go beside it where a response has room for them.
+/// An error code, with a message for the responses that have a field for one.
 #[derive(Debug)]
-pub(super) struct Refusal {
+pub(super) struct ApiError {
     pub(super) code: ErrorCode,
     pub(super) message: String,
 }
 
-impl Refusal {
+impl ApiError {
     pub(super) fn new(code: ErrorCode, message: impl ToString) -> Self {
         let mut message = message.to_string();
         // It may quote a client's string, and must still fit in one.

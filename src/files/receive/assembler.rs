@@ -9,19 +9,19 @@ use kajaq_protocol::batch::RecordRef;
 
 use super::Receiver;
 use super::checkpoint::Checkpoint;
-use super::ledger::{Action, Arrival, Ending, Ledger};
-use super::staging::{Staging, Unpublished};
-use super::transfer::{Place, Transfer};
+use super::ledger::{Action, ChunkRecord, Ledger, TransferOutcome};
+use super::staging::{PublishError, Staging};
+use super::transfer::{RecordOffset, Transfer};
 use crate::client::Headers;
 use crate::client::internal::{BatchReader, Run};
-use crate::files::chunk::{Chunk, Unreadable};
+use crate::files::chunk::{Chunk, ChunkError};
 use crate::files::report::Reporter;
 use crate::files::{Error, name};
 
 const MAX_OPEN_TRANSFERS: usize = 10_000;
 
 /// After an error the ledger is ahead of the disk, so no later checkpoint may be committed.
-pub(super) struct Inbox {
+pub(super) struct Assembler {
     ledger: Ledger,
     staging: Staging,
     reader: BatchReader,
@@ -30,7 +30,7 @@ pub(super) struct Inbox {
     reporter: Reporter,
 }
 
-impl Inbox {
+impl Assembler {
     pub fn open(receiver: Receiver) -> Result<Self, Error> {
         let Receiver { topic, out, expiry, reporter, .. } = receiver;
         let staging = Staging::open(&out).map_err(|cause| Error::io("write to", &out, cause))?;
@@ -40,8 +40,8 @@ impl Inbox {
 
     /// Tells the ledger of something other than a record.
     pub fn update<T>(&mut self, change: impl FnOnce(&mut Ledger) -> T) -> Result<T, Error> {
-        let answer = change(&mut self.ledger);
-        self.act(&[], &[]).map(|()| answer)
+        let result = change(&mut self.ledger);
+        self.act(&[], &[]).map(|()| result)
     }
 
     /// Takes the records of `run` that come before `end`. At `deadline` it gives the rest back, so
@@ -72,7 +72,7 @@ impl Inbox {
         Ok(run.split_before(reached).map(|_| run))
     }
 
-    /// Makes all that has been published durable, and gives what may then be committed.
+    /// Makes all that has been published durable, and returns what may then be committed.
     pub fn checkpoints(&mut self) -> Result<BTreeMap<i32, Checkpoint>, Error> {
         self.staging.sync().map_err(|cause| Error::io("sync", &self.out, cause))?;
         Ok(self.ledger.checkpoints())
@@ -80,8 +80,8 @@ impl Inbox {
 
     pub fn unfinished(&self) -> Vec<String> {
         let line = |transfer: &Transfer| {
-            let (name, place) = (name::shown(&transfer.name), self.describe(transfer.began));
-            format!("{name}: {} ({place})", extent(transfer))
+            let (name, location) = (name::shown(&transfer.name), self.describe(transfer.began));
+            format!("{name}: {} ({location})", describe_progress(transfer))
         };
         let mut lines: Vec<_> = self.ledger.open().map(line).collect();
         lines.sort();
@@ -89,35 +89,35 @@ impl Inbox {
     }
 
     fn take_record(&mut self, partition: i32, record: &RecordRef, now: i64) -> Result<(), Error> {
-        let place = Place { partition, offset: record.offset };
+        let location = RecordOffset { partition, offset: record.offset };
         let (name, chunk) =
             match (record.key, Chunk::parse(Headers::from_wire(record.headers), record.value)) {
-                (_, Err(Unreadable::NewerVersion(version))) => {
+                (_, Err(ChunkError::NewerVersion(version))) => {
                     return Err(Error::running(format_args!(
                         "{}: the chunk is of version {version}, which needs a newer kajaq",
-                        self.describe(place)
+                        self.describe(location)
                     )));
                 }
                 (Some(name), Ok(chunk)) => (name, chunk),
-                (Some(name), Err(Unreadable::Malformed(why))) => {
-                    return self.skip(place, name, &why);
+                (Some(name), Err(ChunkError::Malformed(why))) => {
+                    return self.skip(location, name, &why);
                 }
-                (None, _) => return self.skip(place, b"(no name)", "the record has no key"),
+                (None, _) => return self.skip(location, b"(no name)", "the record has no key"),
             };
-        self.ledger.accept(Arrival { place, timestamp: record.timestamp, name, chunk }, now);
+        self.ledger.accept(ChunkRecord { location, timestamp: record.timestamp, name, chunk }, now);
         if self.ledger.open().len() > MAX_OPEN_TRANSFERS {
             return Err(Error::running(format_args!(
                 "{}: more than {MAX_OPEN_TRANSFERS} files are unfinished at once; \
                  does this topic hold other things than files?",
-                self.describe(place)
+                self.describe(location)
             )));
         }
         self.act(name, record.value.unwrap_or_default())
     }
 
-    fn skip(&self, place: Place, name: &[u8], why: &str) -> Result<(), Error> {
-        if !self.ledger.is_replay(place) {
-            self.reporter.failed(name, format_args!("{why} ({})", self.describe(place)));
+    fn skip(&self, location: RecordOffset, name: &[u8], why: &str) -> Result<(), Error> {
+        if !self.ledger.is_replay(location) {
+            self.reporter.failed(name, format_args!("{why} ({})", self.describe(location)));
         }
         Ok(())
     }
@@ -128,10 +128,10 @@ impl Inbox {
             match action {
                 // A bad name is reported once, when its transfer ends.
                 Action::Write { .. } if name::check(name).is_err() => {}
-                Action::Write { slot, position, skip, standing } => {
-                    let written = self.staging.write(slot, position, &value[skip..], standing);
+                Action::Write { slot, position, skip, progress } => {
+                    let written = self.staging.write(slot, position, &value[skip..], progress);
                     written.map_err(|cause| self.disk_error(name, cause))?;
-                    self.reporter.progress(name, standing.received, standing.size);
+                    self.reporter.progress(name, progress.received, progress.size);
                 }
                 Action::End(transfer, ending) => {
                     let ended = self.end(&transfer, ending);
@@ -142,32 +142,38 @@ impl Inbox {
         Ok(())
     }
 
-    fn end(&mut self, transfer: &Transfer, ending: Ending) -> io::Result<()> {
+    fn end(&mut self, transfer: &Transfer, ending: TransferOutcome) -> io::Result<()> {
         let reason = match ending {
-            Ending::Whole => match self.publish(transfer) {
+            TransferOutcome::Complete => match self.publish(transfer) {
                 Ok(()) => return Ok(()),
-                Err(Unpublished::Disk(cause)) => return Err(cause),
-                Err(Unpublished::Refused(reason)) => reason,
+                Err(PublishError::Disk(cause)) => return Err(cause),
+                Err(PublishError::Rejected(reason)) => reason,
             },
-            Ending::Abandoned => format!("its sender abandoned it after {}", extent(transfer)),
-            Ending::Contradictory => "its chunks disagree about its name, size or hash".into(),
-            Ending::Withdrawn | Ending::Released => return self.staging.discard(transfer.slot),
+            TransferOutcome::Abandoned => {
+                format!("its sender abandoned it after {}", describe_progress(transfer))
+            }
+            TransferOutcome::Inconsistent => {
+                "its chunks disagree about its name, size or hash".into()
+            }
+            TransferOutcome::Cancelled | TransferOutcome::Released => {
+                return self.staging.discard(transfer.slot);
+            }
         };
-        let place = self.describe(transfer.began);
-        self.reporter.failed(&transfer.name, format_args!("not written: {reason} ({place})"));
+        let location = self.describe(transfer.began);
+        self.reporter.failed(&transfer.name, format_args!("not written: {reason} ({location})"));
         self.staging.discard(transfer.slot)
     }
 
-    fn publish(&mut self, transfer: &Transfer) -> Result<(), Unpublished> {
-        let name = name::check(&transfer.name).map_err(|why| Unpublished::Refused(why.into()))?;
-        let size = transfer.standing().prefix;
+    fn publish(&mut self, transfer: &Transfer) -> Result<(), PublishError> {
+        let name = name::check(&transfer.name).map_err(|why| PublishError::Rejected(why.into()))?;
+        let size = transfer.progress().prefix;
         self.staging.publish(transfer.slot, name, size, transfer.digest)?;
         self.reporter.done("received", &transfer.name, size);
         Ok(())
     }
 
-    fn describe(&self, place: Place) -> String {
-        format!("{}[{}] offset {}", self.topic, place.partition, place.offset)
+    fn describe(&self, location: RecordOffset) -> String {
+        format!("{}[{}] offset {}", self.topic, location.partition, location.offset)
     }
 
     fn disk_error(&self, name: &[u8], cause: io::Error) -> Error {
@@ -179,11 +185,11 @@ impl Inbox {
     }
 }
 
-fn extent(transfer: &Transfer) -> String {
-    let standing = transfer.standing();
-    match standing.size {
-        Some(size) => format!("{} of {size} bytes", standing.received),
-        None => format!("{} bytes and no end", standing.received),
+fn describe_progress(transfer: &Transfer) -> String {
+    let progress = transfer.progress();
+    match progress.size {
+        Some(size) => format!("{} of {size} bytes", progress.received),
+        None => format!("{} bytes and no end", progress.received),
     }
 }
 

@@ -9,14 +9,14 @@ use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode,
 
 use crate::client::internal::lock;
 
-const MAX_HINTS: usize = 16_384;
+const MAX_PENDING_EVENTS: usize = 16_384;
 
 /// Elsewhere a write is not followed by any event that says it was the last.
 const REPORTS_CLOSE: bool = cfg!(any(target_os = "linux", target_os = "android"));
 
-/// The latest news of a path.
+/// The latest event of a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Hint {
+pub(super) enum FileEvent {
     /// Something happened that does not tell whether it is complete.
     Touched,
     /// It was created: by a writer that will close it, or as a link, which no close follows.
@@ -28,47 +28,47 @@ pub(super) enum Hint {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct News {
-    pub hints: HashMap<PathBuf, Hint>,
+pub(super) struct PendingEvents {
+    pub events: HashMap<PathBuf, FileEvent>,
     /// Events were dropped, by the system or by us.
     pub has_gaps: bool,
     /// The system cannot watch all of the tree, as when it is out of watches.
     pub failure: Option<String>,
 }
 
-impl News {
+impl PendingEvents {
     fn add(&mut self, event: Event) {
         self.has_gaps |= event.need_rescan();
         let hint = match event.kind {
             EventKind::Access(AccessKind::Close(AccessMode::Write))
-            | EventKind::Modify(ModifyKind::Name(RenameMode::To)) => Hint::Complete,
+            | EventKind::Modify(ModifyKind::Name(RenameMode::To)) => FileEvent::Complete,
             EventKind::Access(_) | EventKind::Modify(ModifyKind::Name(RenameMode::Both)) => return,
-            EventKind::Create(_) if REPORTS_CLOSE => Hint::Created,
-            EventKind::Modify(ModifyKind::Data(_)) if REPORTS_CLOSE => Hint::Written,
-            _ => Hint::Touched,
+            EventKind::Create(_) if REPORTS_CLOSE => FileEvent::Created,
+            EventKind::Modify(ModifyKind::Data(_)) if REPORTS_CLOSE => FileEvent::Written,
+            _ => FileEvent::Touched,
         };
         for path in event.paths {
-            if self.hints.len() >= MAX_HINTS {
+            if self.events.len() >= MAX_PENDING_EVENTS {
                 self.has_gaps = true;
-            } else if hint == Hint::Touched {
-                self.hints.entry(path).or_insert(hint);
+            } else if hint == FileEvent::Touched {
+                self.events.entry(path).or_insert(hint);
             } else {
-                self.hints.insert(path, hint);
+                self.events.insert(path, hint);
             }
         }
     }
 }
 
 /// A subscription to the events of a tree.
-pub(super) struct Hints {
-    news: Arc<Mutex<News>>,
+pub(super) struct EventSubscription {
+    pending: Arc<Mutex<PendingEvents>>,
     _watcher: RecommendedWatcher,
 }
 
-impl Hints {
+impl EventSubscription {
     pub fn subscribe(root: &Path) -> notify::Result<Self> {
-        let news = Arc::new(Mutex::new(News::default()));
-        let shared = Arc::clone(&news);
+        let pending = Arc::new(Mutex::new(PendingEvents::default()));
+        let shared = Arc::clone(&pending);
         let handler = move |event: notify::Result<Event>| match event {
             Ok(event) => lock(&shared).add(event),
             Err(error) => lock(&shared).failure = Some(error.to_string()),
@@ -77,11 +77,11 @@ impl Hints {
         let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
         let mut watcher = RecommendedWatcher::new(handler, config)?;
         watcher.watch(root, RecursiveMode::Recursive)?;
-        Ok(Self { news, _watcher: watcher })
+        Ok(Self { pending, _watcher: watcher })
     }
 
-    pub fn take(&self) -> News {
-        std::mem::take(&mut lock(&self.news))
+    pub fn take(&self) -> PendingEvents {
+        std::mem::take(&mut lock(&self.pending))
     }
 }
 
