@@ -5,7 +5,6 @@ use super::client::{self, Client};
 use super::guarantee::Role;
 use super::processors;
 use super::reader::Section;
-use crate::client::config::{Assignor, GroupProtocol};
 use crate::pipeline::definition::{Delivery, Origin};
 use crate::pipeline::format::{Format, Formats};
 use crate::pipeline::input::join::Join;
@@ -22,23 +21,19 @@ pub(super) fn read(section: &mut Section<'_>, delivery: Delivery) -> Option<(Ori
         ["left", "right"].map(|key| section.required(key, "{topic: NAME}")?.map(side));
     let key_format = processors::format(section, "key_format", Formats::DEFAULT.key, true);
     let memory_limit = catalog::memory_limit(section);
-    let mut client = client.finish(section)?;
+    let client = client.finish(section)?.with_default("partition.assignment.strategy", "range");
     group?;
 
     let ((left, left_format), (right, right_format)) = (left?, right?);
     if left == right {
         return section.field.reject("joins a topic with itself", "name two different topics");
     }
-    let settings = &client.settings;
-    if settings.group_protocol != GroupProtocol::Classic
-        || client.is_set("partition.assignment.strategy") && settings.assignors != [Assignor::Range]
-    {
+    if !client.guarantees().is_copartitioned {
         return section.field.reject(
             "needs range assignment, which gives both sides of a partition to one process",
             "remove group.protocol and partition.assignment.strategy",
         );
     }
-    client.settings.assignors = vec![Assignor::Range];
     let join = Join {
         kind: kind?,
         topics: [left, right],

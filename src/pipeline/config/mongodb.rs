@@ -13,7 +13,7 @@ pub(super) fn read<'a>(block: &Field<'a>) -> Option<Draft<'a>> {
 
 #[cfg(feature = "mongodb")]
 pub(super) fn read<'a>(block: &Field<'a>) -> Option<Draft<'a>> {
-    use crate::client::config::Secret;
+    use crate::client::internal::Secret;
     use crate::pipeline::definition::Output;
     use crate::pipeline::format::Formats;
     use crate::pipeline::output::mongodb::{Settings, check_url};
