@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Checks that imports in src/ run one way, as docs/architecture.md says."""
+"""Checks that imports in src/ run one way, as docs/architecture.md says, and that code outside
+the client uses only its public API and `client::internal`."""
 
 import graphlib
 import re
@@ -52,8 +53,34 @@ def origin(path: Name, modules: dict[Name, list[Name]]) -> Name:
     return path[:length]
 
 
+def client_items(text: str) -> Iterator[str]:
+    """The first name after `crate::client::` in each path, in any `use` or written in full."""
+    text = re.sub(r"//.*", "", text)
+    trees = re.findall(r"\buse (crate::[^;]*);", text)
+    used = [path.split("::") for tree in trees for path in expand(tree)]
+    yield from (path[2] for path in used if path[1] == "client" and len(path) > 2)
+    has_module = ["crate", "client"] in used or ["crate", "client", "self"] in used
+    prefix = r"(?:\bcrate::|(?<![\w:]))" if has_module else r"\bcrate::"
+    yield from re.findall(prefix + r"client::(\w+)", text)
+
+
+def check_client_api(source: Path) -> None:
+    client = source / "client"
+    trees = re.findall(r"^pub use ([^;]*);", (client / "mod.rs").read_text(), re.MULTILINE)
+    allowed = {path.split("::")[-1] for tree in trees for path in expand(tree)}
+    allowed |= {"internal", "self"}
+    for file in sorted(source.rglob("*.rs")):
+        if client in file.parents:
+            continue
+        for item in client_items(file.read_text()):
+            if item not in allowed:
+                name = file.relative_to(source.parent)
+                sys.exit(f"error: {name} uses client::{item}; export it from client::internal")
+
+
 def main() -> None:
     source = Path(__file__).parent.parent / "src"
+    check_client_api(source)
     modules: dict[Name, list[Name]] = {}
     for file in source.glob("*/**/*.rs"):
         parts = file.relative_to(source).with_suffix("").parts
