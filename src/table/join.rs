@@ -2,12 +2,8 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
-use super::{Full, Memory};
-
-/// About what the map and the allocator take for a row, beside its bytes.
-const ROW_OVERHEAD: usize = 96;
+use super::map::CountedMap;
+use super::memory::{Full, Memory, allocated, allocated_in_arc};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum JoinKind {
@@ -44,7 +40,7 @@ pub(crate) struct JoinState {
 }
 
 struct Rows {
-    by_key: HashMap<Box<[u8]>, Arc<[u8]>>,
+    by_key: CountedMap<Box<[u8]>, Arc<[u8]>>,
     memory: Memory,
 }
 
@@ -52,13 +48,13 @@ impl JoinState {
     pub(crate) fn new(kind: JoinKind, memory: &Memory) -> Self {
         Self {
             kind,
-            sides: Side::BOTH.map(|_| Rows { by_key: HashMap::default(), memory: memory.share() }),
+            sides: Side::BOTH.map(|_| Rows { by_key: CountedMap::new(), memory: memory.share() }),
         }
     }
 
     pub(crate) fn clear(&mut self, side: Side) {
         let rows = &mut self.sides[side as usize];
-        *rows = Rows { by_key: HashMap::default(), memory: rows.memory.share() };
+        *rows = Rows { by_key: CountedMap::new(), memory: rows.memory.share() };
     }
 
     /// Sets or deletes a row.
@@ -69,7 +65,10 @@ impl JoinState {
         row: Option<Arc<[u8]>>,
     ) -> Result<Outcome, Full> {
         let Rows { by_key, memory } = &mut self.sides[side as usize];
-        let size = |row: &Arc<[u8]>| key.len() + row.len() + ROW_OVERHEAD;
+        let size = |row: &Arc<[u8]>| allocated(key.len()) + allocated_in_arc(row.len());
+        if row.is_some() {
+            by_key.reserve_one(memory)?;
+        }
         let old = by_key.get_mut(key);
         memory.resize(old.as_deref().map_or(0, size), row.as_ref().map_or(0, size))?;
         match (old, row.clone()) {
@@ -113,7 +112,7 @@ mod tests {
             });
             let (mut committed, mut output) = ([0, 0], BTreeMap::new());
             for crashes_left in (0..4).rev() {
-                let mut state = JoinState::new(kind, &Memory::new(6 * (ROW_OVERHEAD + 2)));
+                let mut state = JoinState::new(kind, &Memory::new(2000));
                 for side in Side::BOTH {
                     for (key, row) in &logs[side as usize][..committed[side as usize]] {
                         state.apply(side, &[*key], row.clone()).unwrap();
@@ -143,11 +142,11 @@ mod tests {
 
     #[test]
     fn partitions_share_the_limit_and_give_their_part_back() {
-        let memory = Memory::new(150);
+        let memory = Memory::new(3000);
         let [mut one, mut other] = [(); 2].map(|()| JoinState::new(JoinKind::Inner, &memory));
-        let row = || Some(Arc::from(*b"row"));
+        let row = || Some(Arc::from([0; 1500]));
         assert_eq!(one.apply(Side::Left, b"a", row()), Ok(Outcome::Nothing));
-        assert_eq!(other.apply(Side::Left, b"b", row()), Err(Full(150)));
+        assert_eq!(other.apply(Side::Left, b"b", row()), Err(Full(3000)));
         drop(one);
         assert_eq!(other.apply(Side::Left, b"b", row()), Ok(Outcome::Nothing));
     }

@@ -1,17 +1,14 @@
 //! Tables that filters read by key, or by the value of an indexed field.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use foldhash::HashMap;
-
+use super::index::Index;
+use super::map::CountedMap;
+use super::row::Row;
 use super::{Full, Memory, key};
 use crate::jq::{self, Tape, View};
 
-/// About what the map and the allocator take for a row, beside its bytes.
-const ROW_OVERHEAD: usize = 80;
-const INDEX_OVERHEAD: usize = 64;
 /// The same bound as on any value in a filter.
 const MAX_ANSWER: usize = 128 << 20;
 
@@ -29,13 +26,14 @@ pub(crate) struct Table {
 }
 
 struct Content {
-    rows: HashMap<Key, Box<[u8]>>,
-    /// For each indexed field, from its value to the keys of the rows that have it.
-    indexes: Vec<HashMap<Box<[u8]>, BTreeSet<Key>>>,
+    rows: CountedMap<Row, ()>,
+    /// One for each indexed field.
+    indexes: Vec<Index>,
     memory: Memory,
 }
 
-type Key = Arc<[u8]>;
+/// The position of an index, and a row's canonical value for it.
+type IndexedValue = (usize, Box<[u8]>);
 
 /// Why a row was not stored. The table is as it was.
 #[derive(Debug, PartialEq, Eq)]
@@ -51,8 +49,8 @@ impl Table {
         indexed_fields: Vec<String>,
         limit: usize,
     ) -> Self {
-        let indexes = vec![HashMap::default(); indexed_fields.len()];
-        let content = Content { rows: HashMap::default(), indexes, memory: Memory::new(limit) };
+        let indexes = indexed_fields.iter().map(|_| Index::new()).collect();
+        let content = Content { rows: CountedMap::new(), indexes, memory: Memory::new(limit) };
         Self { name: name.to_owned(), has_text_keys, indexed_fields, content: RwLock::new(content) }
     }
 
@@ -67,47 +65,41 @@ impl Table {
                 |part| move |cause| Problem::NotJson(format!("the {part} is not JSON: {cause}"));
             bytes.clear();
             key::write_json(key, tape, bytes).map_err(not_json("key"))?;
-            let key = Arc::<[u8]>::from(&bytes[..]);
+            let key_length = u32::try_from(bytes.len());
+            let key_length = key_length.map_err(|error| not_json("key")(error.to_string()))?;
             let row = row.map(|row| tape.read(row)).transpose().map_err(not_json("value"))?;
             let new = row.map(|row| {
-                bytes.clear();
                 row.write(bytes);
-                (Box::<[u8]>::from(&bytes[..]), self.indexed_values(row))
+                (Row::new(0, key_length, bytes), self.indexed_values(row))
             });
 
             let content = &mut *self.content.write().unwrap_or_else(PoisonError::into_inner);
-            let old = content.rows.get(&key);
-            let indexed =
-                old.filter(|_| !self.indexed_fields.is_empty()).and_then(|row| tape.read(row).ok());
-            let old_values = indexed.map(|row| self.indexed_values(row)).unwrap_or_default();
-            let size = |row: &[u8], values: &[(usize, Box<[u8]>)]| {
-                let indexed: usize =
-                    values.iter().map(|(_, value)| value.len() + INDEX_OVERHEAD).sum();
-                key.len() + row.len() + ROW_OVERHEAD + indexed
+            let Some((row, values)) = new else {
+                self.remove(content, bytes, tape);
+                return Ok(());
             };
-            let before = old.map_or(0, |row| size(row, &old_values));
-            let after = new.as_ref().map_or(0, |(row, values)| size(row, values));
-            content.memory.resize(before, after).map_err(Problem::Full)?;
-
-            content.rows.remove(&key);
-            for (index, value) in old_values {
-                let index = &mut content.indexes[index];
-                if index.get_mut(&value).is_some_and(|keys| keys.remove(&key) && keys.is_empty()) {
-                    index.remove(&value);
-                }
-            }
-            if let Some((row, values)) = new {
-                for (index, value) in values {
-                    content.indexes[index].entry(value).or_default().insert(key.clone());
-                }
-                content.rows.insert(key, row);
-            }
+            let reserved = content.reserve(&row, &values).map_err(Problem::Full)?;
+            self.remove(content, row.key(), tape);
+            let used = content.insert(row, values);
+            content.memory.release(reserved - used);
             Ok(())
         })
     }
 
+    fn remove(&self, content: &mut Content, key: &[u8], tape: &mut Tape) {
+        let Some((row, ())) = content.rows.remove_entry(key) else { return };
+        content.memory.release(row.allocated());
+        if !self.indexed_fields.is_empty()
+            && let Ok(json) = tape.read(row.json())
+        {
+            for (index, value) in self.indexed_values(json) {
+                content.memory.release(content.indexes[index].remove(&value, &row));
+            }
+        }
+    }
+
     /// The canonical value of each indexed field that `row` has, and that is not null.
-    fn indexed_values(&self, row: View<'_>) -> Vec<(usize, Box<[u8]>)> {
+    fn indexed_values(&self, row: View<'_>) -> Vec<IndexedValue> {
         let value = |(index, field): (usize, &String)| {
             let mut value = Vec::new();
             key::write(row.get(field).filter(|value| !value.is_null())?, &mut value);
@@ -133,15 +125,14 @@ impl Table {
             };
             let content = self.content.read().unwrap_or_else(PoisonError::into_inner);
             let Some(index) = index else {
-                let row = content.rows.get(key).filter(|_| wanted != "null");
-                answer.extend_from_slice(row.map_or(b"null", |row| row));
+                let row = content.rows.get_key_value(key).filter(|_| wanted != "null");
+                answer.extend_from_slice(row.map_or(b"null", |(row, ())| row.json()));
                 return Ok(());
             };
             answer.push(b'[');
-            for (position, key) in content.indexes[index].get(key).into_iter().flatten().enumerate()
-            {
+            for (position, row) in content.indexes[index].get(key).enumerate() {
                 answer.extend((position > 0).then_some(b','));
-                answer.extend_from_slice(&content.rows[key]);
+                answer.extend_from_slice(row.json());
                 if answer.len() > MAX_ANSWER {
                     return Err("the rows that share the value take more than 128 MiB".into());
                 }
@@ -149,6 +140,28 @@ impl Table {
             answer.push(b']');
             Ok(())
         })
+    }
+}
+
+impl Content {
+    /// Makes room for a row, and counts the most that it can take, which it returns.
+    fn reserve(&mut self, row: &Row, values: &[IndexedValue]) -> Result<usize, Full> {
+        self.rows.reserve_one(&mut self.memory)?;
+        let mut bytes = row.allocated();
+        for (index, value) in values {
+            bytes += self.indexes[*index].reserve(value, &mut self.memory)?;
+        }
+        self.memory.resize(0, bytes).map(|()| bytes)
+    }
+
+    /// Adds a row whose key is not in the table, and returns the bytes that it takes.
+    fn insert(&mut self, row: Row, values: Vec<IndexedValue>) -> usize {
+        let mut bytes = row.allocated();
+        for (index, value) in values {
+            bytes += self.indexes[index].insert(value, row.clone());
+        }
+        self.rows.insert(row, ());
+        bytes
     }
 }
 
@@ -204,7 +217,7 @@ mod tests {
     #[test]
     fn rows_and_the_index_follow_any_changes() {
         let mut random = fastrand::Rng::with_seed(1);
-        let table = Table::new("t", false, vec!["state".into()], 20 * 200);
+        let table = Table::new("t", false, vec!["state".into()], 10_000);
         let mut model = BTreeMap::new();
         for step in 0..2000 {
             let (key, state) = (random.u8(10..30), random.choice(["1", "2", "null"]).unwrap());
@@ -235,11 +248,14 @@ mod tests {
 
     #[test]
     fn a_row_past_the_limit_changes_nothing() {
-        let table = Table::new("t", false, Vec::new(), 100);
-        table.put(b"1", Some(b"true")).unwrap();
-        assert_eq!(table.put(b"2", Some(b"true")), Err(Problem::Full(Full(100))));
-        assert_eq!(table.len(), 1);
+        let table = Table::new("t", false, vec!["a".into()], 3000);
+        let row = |length| format!(r#"{{"a":1,"b":"{}"}}"#, "x".repeat(length));
+        let put = |key: &[u8], length| table.put(key, Some(row(length).as_bytes()));
+        put(b"1", 1000).unwrap();
+        assert_eq!(put(b"2", 1000), Err(Problem::Full(Full(3000))));
+        assert_eq!(put(b"1", 3000), Err(Problem::Full(Full(3000))));
+        assert_eq!(find(&table, Some(0), "1"), format!("[{}]", row(1000)));
         table.put(b"1", None).unwrap();
-        table.put(b"2", Some(b"true")).unwrap();
+        put(b"2", 1000).unwrap();
     }
 }

@@ -1,4 +1,4 @@
-//! The account of what stored rows take.
+//! The memory limit of tables and joins, and what an allocation counts towards it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -11,7 +11,7 @@ pub(crate) struct Memory {
     own: usize,
 }
 
-/// The limit, in bytes, that a row would have gone past.
+/// The limit, in bytes, that a row would have exceeded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Full(pub(crate) usize);
 
@@ -25,7 +25,7 @@ impl Memory {
         Self { limit: self.limit, total: self.total.clone(), own: 0 }
     }
 
-    /// Notes that something of `before` bytes is to take `after`, unless that does not fit.
+    /// Counts `after` bytes in place of `before`, unless that would exceed the limit.
     pub(super) fn resize(&mut self, before: usize, after: usize) -> Result<(), Full> {
         let resized =
             |total: usize| Some(total - before + after).filter(|total| *total <= self.limit);
@@ -33,10 +33,31 @@ impl Memory {
         self.own = self.own - before + after;
         Ok(())
     }
+
+    pub(super) fn release(&mut self, bytes: usize) {
+        self.total.fetch_sub(bytes, Relaxed);
+        self.own -= bytes;
+    }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
         self.total.fetch_sub(self.own, Relaxed);
     }
+}
+
+/// The memory that an allocation of `bytes` occupies, with the allocator's header and rounding.
+pub(super) const fn allocated(bytes: usize) -> usize {
+    if cfg!(target_env = "gnu") {
+        let chunk = (bytes + 8).next_multiple_of(16);
+        return if chunk < 32 { 32 } else { chunk };
+    }
+    // An upper bound for musl, as measured. Above 128 bytes its size classes are far apart.
+    let slot = (bytes + 4).next_multiple_of(16);
+    slot + slot / if slot <= 128 { 8 } else { 4 }
+}
+
+/// As [`allocated`], for an `Arc<[u8]>`, which also holds two reference counts.
+pub(super) const fn allocated_in_arc(bytes: usize) -> usize {
+    allocated(2 * size_of::<usize>() + bytes)
 }

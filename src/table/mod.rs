@@ -2,10 +2,13 @@
 //!
 //! Nothing here does I/O. `docs/cdc.md` says what is promised.
 
+mod index;
 mod join;
 mod key;
 mod lookup;
+mod map;
 mod memory;
+mod row;
 
 pub(crate) use self::join::{JoinKind, JoinState, Outcome, Side};
 pub(crate) use self::lookup::{Problem, Table, Tables};

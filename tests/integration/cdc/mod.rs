@@ -5,6 +5,8 @@ mod changes;
 mod configurations;
 mod joins;
 mod lookups;
+#[cfg(target_os = "linux")]
+mod memory;
 #[cfg(feature = "mongodb")]
 mod mongodb;
 mod registry;
