@@ -58,8 +58,13 @@ impl Table {
         self.content.read().unwrap_or_else(PoisonError::into_inner).rows.len()
     }
 
-    /// Sets or deletes the row of a key. Both are JSON texts.
-    pub(crate) fn put(&self, key: &[u8], row: Option<&[u8]>) -> Result<(), Problem> {
+    /// Sets or deletes the row of a key, as read from `partition`. Both are JSON texts.
+    pub(crate) fn put(
+        &self,
+        partition: i32,
+        key: &[u8],
+        row: Option<&[u8]>,
+    ) -> Result<(), Problem> {
         SCRATCH.with_borrow_mut(|(tape, bytes)| {
             let not_json =
                 |part| move |cause| Problem::NotJson(format!("the {part} is not JSON: {cause}"));
@@ -70,7 +75,7 @@ impl Table {
             let row = row.map(|row| tape.read(row)).transpose().map_err(not_json("value"))?;
             let new = row.map(|row| {
                 row.write(bytes);
-                (Row::new(0, key_length, bytes), self.indexed_values(row))
+                (Row::new(partition, key_length, bytes), self.indexed_values(row))
             });
 
             let content = &mut *self.content.write().unwrap_or_else(PoisonError::into_inner);
@@ -86,14 +91,30 @@ impl Table {
         })
     }
 
+    /// Deletes the rows that came from `partition`.
+    pub(crate) fn clear_partition(&self, partition: i32) {
+        let content = &mut *self.content.write().unwrap_or_else(PoisonError::into_inner);
+        let Content { rows, indexes, memory } = content;
+        let mut tape = Tape::default();
+        for (row, ()) in rows.extract_if(|row, ()| row.partition() == partition) {
+            self.release(&row, indexes, memory, &mut tape);
+        }
+    }
+
     fn remove(&self, content: &mut Content, key: &[u8], tape: &mut Tape) {
-        let Some((row, ())) = content.rows.remove_entry(key) else { return };
-        content.memory.release(row.allocated());
-        if !self.indexed_fields.is_empty()
+        if let Some((row, ())) = content.rows.remove_entry(key) {
+            self.release(&row, &mut content.indexes, &mut content.memory, tape);
+        }
+    }
+
+    /// Takes a deleted row out of the indexes and the memory count.
+    fn release(&self, row: &Row, indexes: &mut [Index], memory: &mut Memory, tape: &mut Tape) {
+        memory.release(row.allocated());
+        if !indexes.is_empty()
             && let Ok(json) = tape.read(row.json())
         {
             for (index, value) in self.indexed_values(json) {
-                content.memory.release(content.indexes[index].remove(&value, &row));
+                memory.release(indexes[index].remove(&value, row));
             }
         }
     }
@@ -222,7 +243,9 @@ mod tests {
         for step in 0..2000 {
             let (key, state) = (random.u8(10..30), random.choice(["1", "2", "null"]).unwrap());
             let row = random.bool().then(|| format!(r#"{{"state":{state},"step":{step}}}"#));
-            table.put(format!("{key}.0").as_bytes(), row.as_ref().map(String::as_bytes)).unwrap();
+            table
+                .put(0, format!("{key}.0").as_bytes(), row.as_ref().map(String::as_bytes))
+                .unwrap();
             match row {
                 Some(row) => model.insert(key, row),
                 None => model.remove(&key),
@@ -238,10 +261,22 @@ mod tests {
     }
 
     #[test]
+    fn clearing_a_partition_keeps_a_key_that_has_moved_to_another() {
+        let table = Table::new("t", false, vec!["a".into()], 10_000);
+        for (partition, key) in [(0, "1"), (0, "2"), (1, "2"), (1, "3")] {
+            let row = format!(r#"{{"a":0,"b":{key}}}"#);
+            table.put(partition, key.as_bytes(), Some(row.as_bytes())).unwrap();
+        }
+        table.clear_partition(0);
+        assert_eq!(find(&table, None, "1"), "null");
+        assert_eq!(find(&table, Some(0), "0"), r#"[{"a":0,"b":2},{"a":0,"b":3}]"#);
+    }
+
+    #[test]
     fn text_keys_match_other_values_by_their_json_but_never_null() {
         let table = Table::new("t", true, Vec::new(), 1000);
-        table.put(b"\"7\"", Some(b"{ \"a\": 1 }")).unwrap();
-        table.put(b"\"null\"", Some(b"2")).unwrap();
+        table.put(0, b"\"7\"", Some(b"{ \"a\": 1 }")).unwrap();
+        table.put(0, b"\"null\"", Some(b"2")).unwrap();
         let found = ["7", "\"7\"", "null", "\"null\""].map(|key| find(&table, None, key));
         assert_eq!(found, [r#"{"a":1}"#, r#"{"a":1}"#, "null", "2"]);
     }
@@ -250,12 +285,12 @@ mod tests {
     fn a_row_past_the_limit_changes_nothing() {
         let table = Table::new("t", false, vec!["a".into()], 3000);
         let row = |length| format!(r#"{{"a":1,"b":"{}"}}"#, "x".repeat(length));
-        let put = |key: &[u8], length| table.put(key, Some(row(length).as_bytes()));
+        let put = |key: &[u8], length| table.put(0, key, Some(row(length).as_bytes()));
         put(b"1", 1000).unwrap();
         assert_eq!(put(b"2", 1000), Err(Problem::Full(Full(3000))));
         assert_eq!(put(b"1", 3000), Err(Problem::Full(Full(3000))));
         assert_eq!(find(&table, Some(0), "1"), format!("[{}]", row(1000)));
-        table.put(b"1", None).unwrap();
+        table.put(0, b"1", None).unwrap();
         put(b"2", 1000).unwrap();
     }
 }

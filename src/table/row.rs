@@ -20,6 +20,10 @@ impl Row {
         Self(header.chain(key_and_json.iter().copied()).collect())
     }
 
+    pub(super) fn partition(&self) -> i32 {
+        i32::from_ne_bytes(self.0.as_chunks().0[0])
+    }
+
     pub(super) fn key(&self) -> &[u8] {
         &self.0[HEADER..self.key_end()]
     }

@@ -1,6 +1,6 @@
 //! Reading partitions from their start, outside any group, to build state from them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 
 use super::Source;
@@ -17,6 +17,8 @@ pub(super) struct Replay {
     pub(super) consumer: Consumer,
     /// The partitions that have not got to their goal yet.
     goals: HashMap<TopicPartition, i64>,
+    started: HashSet<TopicPartition>,
+    restarted: Option<TopicPartition>,
 }
 
 impl Replay {
@@ -28,6 +30,8 @@ impl Replay {
         Ok(Self {
             consumer: outlast("connect to read a table", connect).await?,
             goals: HashMap::new(),
+            started: HashSet::new(),
+            restarted: None,
         })
     }
 
@@ -35,7 +39,22 @@ impl Replay {
         self.consumer
             .assign(goals.keys().map(|partition| (partition.clone(), Position::Beginning)))?;
         self.goals = goals;
+        self.started.clear();
         Ok(())
+    }
+
+    /// The partition that the last [`advance`](Self::advance) began to read again from its start,
+    /// because its topic was recreated or its log truncated.
+    pub(super) fn take_restarted(&mut self) -> Option<TopicPartition> {
+        self.restarted.take()
+    }
+
+    /// Replaces the goal of a restarted partition. `None` if it has no records.
+    pub(super) fn set_goal(&mut self, partition: TopicPartition, goal: Option<i64>) {
+        match goal {
+            Some(goal) => self.goals.insert(partition, goal),
+            None => self.goals.remove(&partition),
+        };
     }
 
     /// Whether every record before the goals has been handed out.
@@ -46,7 +65,13 @@ impl Replay {
     /// Waits for progress, which may bring records. Cancel-safe.
     pub(super) async fn advance(&mut self) -> Result<Option<Run>, Error> {
         let (partition, position, run) = match self.consumer.next_event().await? {
-            Event::Started { partition, offset, .. } => (partition, offset, None),
+            Event::Started { partition, offset, .. } => {
+                if !self.started.insert(partition.clone()) {
+                    self.restarted = Some(partition);
+                    return Ok(None);
+                }
+                (partition, offset, None)
+            }
             Event::Run(run) => (run.partition().clone(), run.next_offset(), Some(run)),
             _ => return Ok(None),
         };

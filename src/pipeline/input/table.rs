@@ -1,12 +1,13 @@
 //! Loading a lookup table from its topic, and then following it.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
 use super::replay::{self, Replay};
 use crate::avro::{Part, Registry};
-use crate::client::Config;
 use crate::client::internal::Run;
+use crate::client::{Config, TopicPartition, Watermarks};
 use crate::jq::Tape;
 use crate::pipeline::debezium::{self, Change};
 use crate::pipeline::decoder::{Decoder, Encoded};
@@ -49,13 +50,8 @@ impl Follower {
         skips_bad_rows: bool,
     ) -> Result<Self, Error> {
         let (table, mut replay) = (source.table.clone(), Replay::connect(&source.client).await?);
-        let ends = outlast(&format!("load the table {:?}", table.name), || async {
-            let partitions = replay.consumer.partitions(&source.topic).await?;
-            let watermarks = replay.consumer.watermarks(&partitions).await?;
-            Ok(partitions.into_iter().zip(watermarks.into_iter().map(|marks| marks.high)).collect())
-        })
-        .await?;
-        replay.start(ends)?;
+        let watermarks = watermarks(&replay, &source).await?;
+        replay.start(end_offsets(watermarks))?;
         let (decoder, tape, key, value) = Default::default();
         let loader =
             Box::new(Loader { source, registry, skips_bad_rows, decoder, tape, key, value });
@@ -79,15 +75,54 @@ impl Follower {
             (self.loader, ()) =
                 replay::blocking(self.loader, move |loader| loader.apply(&run)).await?;
         }
+        match self.replay.take_restarted() {
+            Some(partition) => self.restart(partition).await,
+            None => Ok(self),
+        }
+    }
+
+    /// Drops the rows of a partition that is read again. If the topic now has another number of
+    /// partitions, all of it is read again.
+    async fn restart(mut self, partition: TopicPartition) -> Result<Self, Error> {
+        let watermarks = watermarks(&self.replay, &self.loader.source).await?;
+        let mut stale = self.replay.consumer.assignment();
+        match watermarks.get(&partition).filter(|_| watermarks.len() == stale.len()) {
+            Some(marks) => {
+                stale = vec![partition.clone()];
+                self.replay.set_goal(partition, (marks.low < marks.high).then_some(marks.high));
+            }
+            None => self.replay.start(end_offsets(watermarks))?,
+        }
+        (self.loader, ()) = replay::blocking(self.loader, move |loader| {
+            stale.iter().for_each(|each| loader.source.table.clear_partition(each.partition()));
+            Ok(())
+        })
+        .await?;
         Ok(self)
     }
+}
+
+async fn watermarks(
+    replay: &Replay,
+    source: &TableSource,
+) -> Result<HashMap<TopicPartition, Watermarks>, Error> {
+    outlast(&format!("load the table {:?}", source.table.name), || async {
+        let partitions = replay.consumer.partitions(&source.topic).await?;
+        let watermarks = replay.consumer.watermarks(&partitions).await?;
+        Ok(partitions.into_iter().zip(watermarks).collect())
+    })
+    .await
+}
+
+fn end_offsets(watermarks: HashMap<TopicPartition, Watermarks>) -> HashMap<TopicPartition, i64> {
+    watermarks.into_iter().map(|(partition, marks)| (partition, marks.high)).collect()
 }
 
 impl Loader {
     fn apply(&mut self, run: &Run) -> Result<(), Error> {
         let (mut skipped, mut first) = (0, None);
         replay::for_each(run, i64::MAX, |record| {
-            let Err(why) = self.store(record) else { return Ok(()) };
+            let Err(why) = self.store(run.partition().partition(), record) else { return Ok(()) };
             let place = format!(
                 "table {:?}: {} offset {}",
                 self.source.table.name,
@@ -107,7 +142,7 @@ impl Loader {
         Ok(())
     }
 
-    fn store(&mut self, record: &Record<'_>) -> Result<(), BadData> {
+    fn store(&mut self, partition: i32, record: &Record<'_>) -> Result<(), BadData> {
         let Self {
             source: TableSource { table, formats, unwraps, .. },
             registry,
@@ -150,7 +185,7 @@ impl Loader {
             key.clear();
             payload.write(key);
         }
-        table.put(key, has_row.then_some(value)).map_err(|problem| match problem {
+        table.put(partition, key, has_row.then_some(value)).map_err(|problem| match problem {
             Problem::NotJson(problem) => BadData::new(problem),
             Problem::Full(Full(limit)) => BadData::new(format_args!(
                 "the table does not fit its limit of {limit} bytes; raise tables.{}.memory_limit",

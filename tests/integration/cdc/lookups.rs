@@ -54,6 +54,29 @@ fn a_table_and_its_index_follow_their_topic() {
 }
 
 #[test]
+fn a_recreated_table_topic_replaces_the_rows_whatever_its_partition_count() {
+    let rows = |round: i32| {
+        (0..20).map(move |n| row(format!("{round}-{n}"), format!(r#"{{"all":1,"round":{round}}}"#)))
+    };
+    let topic = table(3, rows(0));
+    let job = Job::new(1)
+        .set("tables/t", json!({"topic": topic, "indexes": ["all"]}))
+        .query(r#"lookup("t"; "all"; 1) | [length, (map(.round) | unique)]"#);
+    let running = job.start();
+    running.await_log("20 rows");
+    for (round, partitions) in [(1, 3), (2, 1), (3, 4)] {
+        job.kafka.admin().delete_topic(&topic);
+        job.kafka.admin().create_topic(&topic, partitions, None, &[]);
+        job.kafka.java().produce(&topic, &rows(round).collect::<Vec<_>>());
+        wait_until("the table to hold only the new rows", || {
+            job.feed_values(&["0"]);
+            job.values().pop() == Some(format!("[20,[{round}]]"))
+        });
+    }
+    running.stop();
+}
+
+#[test]
 fn geo_distance_is_the_haversine_and_runs_on_the_plan() {
     let filter = Filter::compile("geo_distance(.[0]; .[1]; .[2]; .[3]; .[4])").unwrap();
     assert!(filter.explain().lines().all(|line| line.starts_with("plan ")));
