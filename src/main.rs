@@ -3,5 +3,6 @@
 mod cli;
 
 fn main() -> std::process::ExitCode {
+    let _flush = cli::logging::FlushGuard;
     cli::main()
 }

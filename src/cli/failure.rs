@@ -1,7 +1,6 @@
 //! How a command fails, and the exit status that says so.
 
 use std::fmt::Display;
-use std::io::Write;
 use std::process::ExitCode;
 
 /// The message and exit status of a command that failed.
@@ -26,8 +25,7 @@ impl Failure {
         if super::logging::is_json() {
             tracing::error!("{}", self.message);
         } else {
-            // With standard error closed, the status is all that is left to say it.
-            let _ = writeln!(std::io::stderr(), "error: {}", self.message);
+            super::logging::write_line(format_args!("error: {}", self.message));
         }
         ExitCode::from(self.status)
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use kajaq::jq::{Filter, Input, Limits, Output, Reader, RunError};
 
-use super::{Failure, units};
+use super::{Failure, stdout, units};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -87,6 +87,7 @@ impl From<io::Error> for Ended {
 
 pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let filter = compile(arguments)?;
+    stdout::warn_if_closed();
     let worker =
         std::thread::Builder::new().stack_size(arguments.max_stack.saturating_add(1 << 20));
     let outcome = std::thread::scope(|scope| {

@@ -27,7 +27,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
                 vec![error.to_string()]
             }
         };
-        // With standard error closed, the status still says it.
+        // This is the command's result, so it waits for a slow reader instead of being queued.
         let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
     }
     match mistakes {

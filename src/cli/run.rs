@@ -1,4 +1,4 @@
-//! `kajaq run`, and what surrounds a running pipeline: signals, the live line and the summary.
+//! `kajaq run`, and what surrounds a running pipeline: signals, the progress line and the summary.
 
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use kajaq::pipeline::{ErrorKind, Monitor, Pipeline, Status};
 use tokio::runtime::{Builder, Runtime};
 
+use super::logging::Progress;
 use super::signals::Signals;
-use super::table::digits;
-use super::{Failure, logging};
+use super::table::{digits, printable};
+use super::{Failure, logging, stdout};
 
 #[derive(clap::Args, Debug)]
 pub(crate) struct Arguments {
@@ -29,6 +30,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 /// Runs `pipeline` until it ends or a signal stops it.
 pub(crate) fn supervise(pipeline: Pipeline) -> Result<(), Failure> {
+    if pipeline.writes_to_stdout() {
+        stdout::require_open()?;
+    }
+    kajaq::jq::redirect_stderr(logging::write);
     let runtime = runtime().map_err(Failure::running)?;
     let (monitor, started) = (pipeline.monitor(), Instant::now());
     let shares_screen = pipeline.writes_to_stdout() && io::stdout().is_terminal();
@@ -44,12 +49,12 @@ pub(crate) fn supervise(pipeline: Pipeline) -> Result<(), Failure> {
             () = second_signal => {
                 Err(Failure::running("stopped by a second signal; what is not committed will be read again"))
             }
-            () = show_live(&monitor), if logging::is_interactive() && !shares_screen => Ok(()),
+            () = show_progress(&monitor), if logging::is_interactive() && !shares_screen => Ok(()),
         }
     });
     // A write to a blocked standard output cannot be cancelled, and must not be waited for.
     runtime.shutdown_background();
-    logging::show_live("");
+    logging::clear_progress();
     summarise(&monitor.status(), started.elapsed());
     outcome
 }
@@ -62,8 +67,8 @@ fn runtime() -> io::Result<Runtime> {
     }
 }
 
-/// Keeps the live line up to date, for ever.
-async fn show_live(monitor: &Monitor) {
+/// Keeps the progress line up to date. It never returns.
+async fn show_progress(monitor: &Monitor) {
     // Records arrive in large steps, so the rate is taken over the last two seconds.
     let mut history = VecDeque::from([(Instant::now(), 0)]);
     loop {
@@ -73,19 +78,12 @@ async fn show_live(monitor: &Monitor) {
         let rate = (status.records_in - before) as f64 / then.elapsed().as_secs_f64();
         history.push_back((Instant::now(), status.records_in));
         history.drain(..history.len().saturating_sub(8));
-        logging::show_live(&live_line(&status, rate as u64));
+        logging::show_progress(progress(&status, rate as u64));
     }
 }
 
-fn live_line(status: &Status, rate: u64) -> String {
-    const WIDTH: usize = 20;
-    let mut line = String::new();
-    if let Some((done, total @ 1..)) = status.progress {
-        let share = (done as f64 / total as f64).min(1.0);
-        let filled = "#".repeat((share * WIDTH as f64) as usize);
-        line += &format!("[{filled:WIDTH$}] {:>3}%  ", (share * 100.0) as u8);
-    }
-    line += &format!(
+fn progress(status: &Status, rate: u64) -> Progress {
+    let mut line = format!(
         "{} records/s  {} read  lag {}",
         digits(rate),
         digits(status.records_in),
@@ -94,7 +92,8 @@ fn live_line(status: &Status, rate: u64) -> String {
     if status.failed > 0 {
         line += &format!("  {} failed", digits(status.failed));
     }
-    status.trouble.iter().fold(line, |line, trouble| format!("{line}  ({trouble})"))
+    line.extend(status.trouble.iter().map(|trouble| format!("  ({})", printable(trouble))));
+    Progress { fraction: status.progress.filter(|(_, total)| *total > 0), text: line }
 }
 
 fn summarise(status: &Status, elapsed: Duration) {

@@ -45,8 +45,7 @@ pub(crate) fn remark(text: impl std::fmt::Display) {
     if super::logging::is_json() {
         return tracing::info!("{text}");
     }
-    // With standard error closed there is no one to tell.
-    let _ = writeln!(io::stderr(), "{text}");
+    super::logging::write_line(text);
 }
 
 /// A line to put after an error of this kind, or nothing.

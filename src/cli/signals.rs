@@ -4,24 +4,47 @@ use std::io;
 
 use tokio::sync::oneshot;
 
-/// SIGINT and SIGTERM, from the moment that this is made.
+/// SIGINT, SIGTERM and SIGHUP, from the moment that this is made.
 #[cfg(unix)]
-pub(crate) struct Signals([tokio::signal::unix::Signal; 2]);
+pub(crate) struct Signals {
+    interrupt: tokio::signal::unix::Signal,
+    terminate: tokio::signal::unix::Signal,
+    hangup: Option<tokio::signal::unix::Signal>,
+}
 
 #[cfg(unix)]
 impl Signals {
     pub(crate) fn listen() -> io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+        let hangup = SignalKind::hangup();
+        // A handler would undo `nohup`, so there is none unless SIGHUP is known not to be ignored.
+        let is_handled = is_ignored(hangup.as_raw_value()) == Some(false);
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: is_handled.then(|| signal(hangup)).transpose()?,
+        })
     }
 
+    /// Waits for a signal, and logs it. Cancel-safe.
     pub(crate) async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
+        let hangup = async { self.hangup.as_mut()?.recv().await };
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            _ = self.interrupt.recv() => tracing::info!("received SIGINT; stopping"),
+            _ = self.terminate.recv() => tracing::info!("received SIGTERM; stopping"),
+            Some(()) = hangup => tracing::warn!("received SIGHUP; stopping"),
         }
+        // A closing terminal may send SIGHUP twice, which must not cut the shutdown short.
+        self.hangup = None;
     }
+}
+
+/// Whether the process ignores a signal, where Linux's `/proc` can tell.
+#[cfg(unix)]
+fn is_ignored(signal: i32) -> Option<bool> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    Some(u128::from_str_radix(mask.trim(), 16).ok()? >> (signal - 1) & 1 == 1)
 }
 
 #[cfg(windows)]
@@ -35,6 +58,7 @@ impl Signals {
 
     pub(crate) async fn next(&mut self) {
         self.0.recv().await;
+        tracing::info!("received Ctrl-C; stopping");
     }
 }
 

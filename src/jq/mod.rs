@@ -23,6 +23,7 @@ mod limits;
 mod output;
 mod plan;
 mod span;
+mod stderr;
 mod syntax;
 mod value;
 
@@ -32,6 +33,8 @@ pub use filter::{Filter, Input};
 pub use json::Reader;
 pub use limits::Limits;
 pub use output::Output;
+#[doc(hidden)]
+pub use stderr::redirect_stderr;
 #[cfg(feature = "pipeline")]
 pub(crate) use {
     builtins::enrich::{Lookup, attach_tables},

@@ -18,12 +18,12 @@ use tokio::time::timeout;
 use self::format::Template;
 use self::printer::Printer;
 use self::start::Plan;
-use super::Failure;
 use super::connect::Connect;
 use super::notation::{self, Delimiter};
 use super::reader::Reader;
 use super::session::{block_on, defaults};
 use super::signals::Signals;
+use super::{Failure, logging, stdout};
 
 /// How long a write may take to finish after a signal, so that the last line is whole.
 const LAST_WRITE: Duration = Duration::from_secs(1);
@@ -140,6 +140,11 @@ fn bound(text: &str) -> Result<Bound, String> {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let plan = Plan::new(arguments)?;
+    if plan.commits() {
+        stdout::require_open()?;
+    }
+    stdout::warn_if_closed();
+    kajaq::jq::redirect_stderr(logging::write);
     let printer = Arc::new(Mutex::new(Printer::new(arguments)?));
     let config = arguments.connect.apply(defaults()?.set("auto.offset.reset", "earliest")?)?;
     block_on(async {

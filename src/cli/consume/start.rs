@@ -35,6 +35,10 @@ impl<'a> Plan<'a> {
         Ok(Self { arguments, start: start.unwrap_or(default), before, moves: Moves::default() })
     }
 
+    pub(super) fn commits(&self) -> bool {
+        self.arguments.group.is_some() || self.start == Position::Committed
+    }
+
     /// Connects, and finds the partitions. It never creates a topic.
     pub(super) async fn connect(
         &self,
@@ -42,7 +46,7 @@ impl<'a> Plan<'a> {
     ) -> Result<(Consumer, Vec<TopicPartition>), Failure> {
         let config = match &self.arguments.group {
             Some(group) => config.group_id(group),
-            None if self.start == Position::Committed => config,
+            None if self.commits() => config,
             // A `group.id` in a shared file of properties must not have its offsets moved by a look.
             None => config.auto_commit(false),
         };

@@ -232,7 +232,7 @@ fn supervise<F: Future<Output = Result<Summary, files::Error>>>(
             () = second_signal => Err(Failure::running("stopped by a second signal")),
         }
     });
-    logging::show_live("");
+    logging::clear_progress();
     outcome.inspect(|summary| summarise(verb, summary, started.elapsed().as_secs_f64()))
 }
 

@@ -5,14 +5,13 @@ use std::time::{Duration, Instant};
 
 use kajaq::files::Event;
 
-use crate::cli::logging;
-use crate::cli::table::digits;
+use crate::cli::logging::{self, Progress};
+use crate::cli::table::{digits, printable};
 use crate::cli::units::bytes;
 
-const WIDTH: usize = 20;
 const REDRAW: Duration = Duration::from_millis(100);
 
-/// A listener that keeps the live line up to date, if a person is watching.
+/// A listener that keeps the progress line up to date, if a person is watching.
 pub(super) fn listener() -> impl Fn(Event<'_>) + Send + Sync + 'static {
     let bar = logging::is_interactive().then(Mutex::<Bar>::default);
     move |event| {
@@ -50,24 +49,15 @@ impl Bar {
         self.current.take_if(|(_, _, before)| !is_current || *before > done);
         let (_, since, before) = self.current.get_or_insert_with(|| (name.into(), now, done));
         let mut line = match size {
-            Some(size) => {
-                let share = if size == 0 { 1.0 } else { done as f64 / size as f64 };
-                let (filled, percent) =
-                    ("#".repeat((share * WIDTH as f64) as usize), share * 100.0);
-                format!(
-                    "[{filled:WIDTH$}] {:>3}%  {} of {}",
-                    percent as u8,
-                    bytes(done),
-                    bytes(size)
-                )
-            }
+            Some(size) => format!("{} of {}", bytes(done), bytes(size)),
             None => bytes(done),
         };
         if done > *before {
             let rate = (done - *before) as f64 / (now - *since).as_secs_f64();
             line += &format!("  {}/s", bytes(rate as u64));
         }
-        logging::show_live(&format!("{line}  {} done  {name}", digits(self.files)));
+        let text = format!("{line}  {} done  {}", digits(self.files), printable(name));
+        logging::show_progress(Progress { fraction: size.map(|size| (done, size)), text });
         self.drawn = Some(now);
     }
 }

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use kajaq::client::Header;
 use kajaq::jq::{self, Filter, Output};
@@ -30,8 +31,33 @@ pub(super) fn check(files: &[PathBuf]) -> Result<(), Failure> {
     })
 }
 
+/// What the reading thread shares with the task that stops it.
+#[derive(Default)]
+pub(super) struct ReadState {
+    /// No further read may start.
+    pub(super) is_stopped: AtomicBool,
+    /// The thread waits for input, and has sent on every complete record.
+    pub(super) is_reading: AtomicBool,
+}
+
+impl ReadState {
+    fn while_reading<T>(&self, read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        if self.is_stopped.load(SeqCst) {
+            return Err(io::Error::other("stopped"));
+        }
+        self.is_reading.store(true, SeqCst);
+        let outcome = read();
+        self.is_reading.store(false, SeqCst);
+        outcome
+    }
+}
+
 /// Reads every input, blocking. The records before a mistake are handed over all the same.
-pub(super) fn read(arguments: &Arguments, chunks: mpsc::Sender<Chunk>) -> Result<(), String> {
+pub(super) fn read(
+    arguments: &Arguments,
+    chunks: mpsc::Sender<Chunk>,
+    state: &ReadState,
+) -> Result<(), String> {
     let headers = arguments.headers.iter().map(|text| match text.split_once('=') {
         Some((name, value)) => Header::new(name, value),
         None => Header::null(text),
@@ -50,11 +76,14 @@ pub(super) fn read(arguments: &Arguments, chunks: mpsc::Sender<Chunk>) -> Result
             ("<stdin>".to_owned(), Box::new(io::stdin().lock()))
         } else {
             let name = path.display().to_string();
-            let file = File::open(path).map_err(|error| format!("cannot read {name}: {error}"))?;
+            // Opening a FIFO waits for a writer.
+            let file = state
+                .while_reading(|| File::open(path))
+                .map_err(|error| format!("cannot read {name}: {error}"))?;
             (name, Box::new(file))
         };
         outlet.chunk.replace(Chunk::new(&name));
-        let source = Eager { source, outlet: &outlet };
+        let source = Eager { source, outlet: &outlet, state };
         let outcome = match arguments {
             Arguments { json: true, .. } => read_json(source, &outlet),
             Arguments { whole: true, .. } => read_whole(source, &outlet),
@@ -201,13 +230,14 @@ impl Outlet<'_> {
 struct Eager<'a> {
     source: Box<dyn Read>,
     outlet: &'a Outlet<'a>,
+    state: &'a ReadState,
 }
 
 impl Read for Eager<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.outlet.hand_over();
         loop {
-            match self.source.read(buffer) {
+            match self.state.while_reading(|| self.source.read(buffer)) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 outcome => return outcome,
             }

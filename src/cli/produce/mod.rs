@@ -1,22 +1,24 @@
 //! `kajaq produce`
 //!
-//! A thread reads and parses the input (`input`, `split`), and hands it over in chunks (`chunk`).
+//! A thread (`thread`) parses the input (`input`, `split`), and sends it here in chunks (`chunk`).
 
 mod chunk;
 mod input;
 mod split;
+mod thread;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use kajaq::client::{Deliveries, Failures, Producer};
-use tokio::sync::mpsc;
+use tokio::sync::oneshot;
 
-use self::chunk::Chunk;
+use self::thread::InputThread;
 use super::Failure;
 use super::connect::Connect;
 use super::notation::Delimiter;
 use super::session::{block_on, defaults, hint};
+use super::signals::Signals;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -100,23 +102,34 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     input::check(&arguments.files)?;
     block_on(async {
         let producer = Producer::connect(&config).await?;
-        let (sender, chunks) = mpsc::channel(2);
-        let for_reader = arguments.clone();
-        let reader = tokio::task::spawn_blocking(move || input::read(&for_reader, sender));
-        let mut ledger = Ledger::default();
-        let sent = send(&producer, arguments, chunks, &mut ledger).await;
-        // Any failure that this reports is in the ledger too.
-        producer.flush().await.ok();
-        while ledger.settle_oldest().await {}
-        let trouble = match ledger.first_failure.take().or(sent.err()) {
-            None => reader.await.map_err(Failure::running)?.err(),
-            trouble => trouble,
-        };
-        trouble.map_or(Ok(()), |trouble| {
-            let Ledger { acknowledged, failed, .. } = ledger;
-            let counts = format!("{acknowledged} records were acknowledged, and {failed} failed");
-            Err(Failure::running(format_args!("{trouble}\n  {counts}; the rest was not sent")))
-        })
+        let (stop, second_signal) = Signals::listen().map_err(Failure::running)?.first_and_second();
+        tokio::select! {
+            outcome = produce(&producer, arguments, stop) => outcome,
+            () = second_signal => {
+                Err(Failure::running("stopped by a second signal; records in flight may be lost"))
+            }
+        }
+    })
+}
+
+async fn produce(
+    producer: &Producer,
+    arguments: &Arguments,
+    stop: oneshot::Receiver<()>,
+) -> Result<(), Failure> {
+    let (mut input, mut tally) = (InputThread::spawn(arguments.clone(), stop), Tally::default());
+    let sent = send(producer, arguments, &mut input, &mut tally).await;
+    // Any failure that this reports is in the tally too.
+    producer.flush().await.ok();
+    while tally.settle_oldest().await {}
+    let error = match tally.first_failure.take().or(sent.err()) {
+        None => input.finish().await.err(),
+        error => error,
+    };
+    error.map_or(Ok(()), |error| {
+        let Tally { acknowledged, failed, .. } = tally;
+        let counts = format!("{acknowledged} records were acknowledged, and {failed} failed");
+        Err(Failure::running(format_args!("{error}\n  {counts}; the rest was not sent")))
     })
 }
 
@@ -124,14 +137,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 async fn send(
     producer: &Producer,
     arguments: &Arguments,
-    mut chunks: mpsc::Receiver<Chunk>,
-    ledger: &mut Ledger,
+    input: &mut InputThread,
+    tally: &mut Tally,
 ) -> Result<(), String> {
-    while ledger.first_failure.is_none() {
+    while tally.first_failure.is_none() {
         let chunk = tokio::select! {
             biased;
-            true = ledger.settle_oldest() => continue,
-            chunk = chunks.recv() => chunk,
+            true = tally.settle_oldest() => continue,
+            chunk = input.next() => chunk,
         };
         let Some(chunk) = chunk else { break };
         let deliveries = {
@@ -141,14 +154,14 @@ async fn send(
         let deliveries = deliveries.map_err(|error| error.to_string())?;
         let keeps_partitions = arguments.dump && arguments.partition.is_none();
         let (name, lines) = chunk.into_places();
-        ledger.open.push_back(Call { deliveries, name, lines, keeps_partitions });
+        tally.open.push_back(Call { deliveries, name, lines, keeps_partitions });
     }
     Ok(())
 }
 
 /// What has become of the records so far.
 #[derive(Default)]
-struct Ledger {
+struct Tally {
     open: VecDeque<Call>,
     acknowledged: usize,
     failed: usize,
@@ -163,7 +176,7 @@ struct Call {
     keeps_partitions: bool,
 }
 
-impl Ledger {
+impl Tally {
     /// Gives false if nothing is open. Cancel-safe.
     async fn settle_oldest(&mut self) -> bool {
         let Some(call) = self.open.front_mut() else { return false };

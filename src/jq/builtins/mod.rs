@@ -14,7 +14,6 @@ mod strings;
 mod strptime;
 mod time;
 
-use std::io::Write;
 use std::sync::LazyLock;
 
 use super::limits::{self, Exceeded};
@@ -75,8 +74,7 @@ fn report(value: &Value, ending: &str) {
     limits::spend(200);
     let mut text = String::new();
     value.append_to(&mut text);
-    // A filter does not fail because nobody is listening.
-    let _ = std::io::stderr().write_all((text + ending).as_bytes());
+    super::stderr::write((text + ending).as_bytes());
 }
 
 pub(super) fn natives() -> &'static [&'static Native] {

@@ -6,8 +6,12 @@ mod consume;
 mod demo;
 mod dump;
 mod produce;
+#[cfg(target_os = "linux")]
+mod signals;
 #[cfg(all(target_os = "linux", target_arch = "x86_64", feature = "tls"))]
 mod standalone;
+#[cfg(unix)]
+mod streams;
 mod usage;
 
 use std::fs::File;
