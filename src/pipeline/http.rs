@@ -1,10 +1,16 @@
 //! `/metrics`, `/ready` and `/ping`: one request per connection, with no body.
 
-use std::io;
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -35,9 +41,9 @@ pub(crate) async fn serve(address: SocketAddr, monitor: Monitor) -> Result<Task,
                 Some(_) = connections.join_next() => {}
                 accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                     Ok((stream, _)) => {
-                        connections.spawn(timeout(CONNECTION_TIMEOUT, answer(stream, monitor.clone())));
+                        connections.spawn(timeout(CONNECTION_TIMEOUT, serve_connection(stream, monitor.clone())));
                     }
-                    // Out of file descriptors, most likely, which passes.
+                    // Most likely the process is out of file descriptors, which is temporary.
                     Err(_) => sleep(Duration::from_millis(100)).await,
                 },
             }
@@ -45,47 +51,75 @@ pub(crate) async fn serve(address: SocketAddr, monitor: Monitor) -> Result<Task,
     }))
 }
 
-async fn answer(mut stream: TcpStream, monitor: Monitor) -> io::Result<()> {
-    let mut received = Vec::with_capacity(1024);
-    let ((status, kind, body), is_head) = loop {
-        if stream.read_buf(&mut received).await? == 0 {
-            return Ok(());
-        }
-        let mut headers = [httparse::EMPTY_HEADER; 128];
-        let mut request = httparse::Request::new(&mut headers);
-        match request.parse(&received) {
-            Ok(httparse::Status::Partial) if received.len() < MAX_REQUEST => {}
-            Ok(httparse::Status::Complete(_)) => {
-                break (route(&request, &monitor), request.method == Some("HEAD"));
-            }
-            _ => break (("400 Bad Request", TEXT, "bad request\n".to_owned()), false),
-        }
-    };
-    let response = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\nAllow: GET, HEAD\r\n\
-         Connection: close\r\n\r\n{}",
-        body.len(),
-        if is_head { "" } else { &body },
-    );
-    stream.write_all(response.as_bytes()).await?;
-    stream.shutdown().await
+async fn serve_connection(stream: TcpStream, monitor: Monitor) -> hyper::Result<()> {
+    let service =
+        service_fn(|request| std::future::ready(Ok::<_, Infallible>(respond(&request, &monitor))));
+    http1::Builder::new()
+        .keep_alive(false)
+        // `nc` and some probes close their side as soon as the request is sent.
+        .half_close(true)
+        .title_case_headers(true)
+        .max_headers(128)
+        .max_buf_size(MAX_REQUEST)
+        .serve_connection(TokioIo::new(stream), service)
+        .await
 }
 
-/// The status, content type and body.
-fn route(
-    request: &httparse::Request<'_, '_>,
-    monitor: &Monitor,
-) -> (&'static str, &'static str, String) {
-    if !matches!(request.method, Some("GET" | "HEAD")) {
-        return ("405 Method Not Allowed", TEXT, "use GET\n".to_owned());
-    }
-    match request.path.and_then(|target| target.split('?').next()) {
-        Some("/metrics") => ("200 OK", OPEN_METRICS, monitor.metrics()),
-        Some("/ping") => ("200 OK", TEXT, "pong\n".to_owned()),
-        Some("/ready") => match monitor.status().trouble {
-            None => ("200 OK", TEXT, "ready\n".to_owned()),
-            Some(trouble) => ("503 Service Unavailable", TEXT, trouble + "\n"),
+fn respond<B>(request: &Request<B>, monitor: &Monitor) -> Response<Full<Bytes>> {
+    let (status, content_type, body) = match request.uri().path() {
+        _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
+            (StatusCode::METHOD_NOT_ALLOWED, TEXT, "use GET\n".to_owned())
+        }
+        "/metrics" => (StatusCode::OK, OPEN_METRICS, monitor.metrics()),
+        "/ping" => (StatusCode::OK, TEXT, "pong\n".to_owned()),
+        "/ready" => match monitor.status().trouble {
+            None => (StatusCode::OK, TEXT, "ready\n".to_owned()),
+            Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, TEXT, reason + "\n"),
         },
-        _ => ("404 Not Found", TEXT, "try /metrics, /ready or /ping\n".to_owned()),
+        _ => (StatusCode::NOT_FOUND, TEXT, "try /metrics, /ready or /ping\n".to_owned()),
+    };
+    let mut response = Response::new(Full::from(body));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
+    response
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+    use crate::pipeline::Pipeline;
+
+    /// The response to a client that closes its side after `request`.
+    async fn exchange(request: &str) -> String {
+        let pipeline = Pipeline::from_yaml("input: {stdin: {}}\noutput: {stdout: {}}").unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        client.write_all(request.as_bytes()).await.unwrap();
+        client.shutdown().await.unwrap();
+        serve_connection(listener.accept().await.unwrap().0, pipeline.monitor()).await.unwrap();
+        let mut response = String::new();
+        client.read_to_string(&mut response).await.unwrap();
+        response
+    }
+
+    #[tokio::test]
+    async fn minimal_clients_are_answered_and_head_has_no_body() {
+        for (request, body) in [
+            ("GET /ping HTTP/1.0\r\n\r\n", "pong\n"),
+            ("GET /ping?a HTTP/1.1\n\n", "pong\n"),
+            ("HEAD /ping HTTP/1.1\r\n\r\n", ""),
+        ] {
+            let response = exchange(request).await;
+            let (head, rest) = response.split_once("\r\n\r\n").unwrap();
+            assert_eq!((&head[9..15], rest), ("200 OK", body));
+            assert!(
+                head.contains("Content-Length: 5") && head.contains("Allow: GET, HEAD"),
+                "{head}"
+            );
+            assert_eq!(head.contains("Connection: close"), request.contains("1.1"), "{head}");
+        }
     }
 }
