@@ -1,9 +1,6 @@
 //! Counts of days or of fractions of a second, as ISO 8601 text in the Gregorian calendar.
 
-const SECONDS_PER_DAY: i64 = 86_400;
-const DAYS_PER_400_YEARS: i64 = 146_097;
-/// From 0000-03-01 to 1970-01-01. A year that starts in March has its leap day last.
-const EPOCH: i64 = 719_468;
+use crate::jq::calendar::{SECONDS_PER_DAY, date_from_days, days_from_date};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Temporal {
@@ -96,23 +93,13 @@ impl Temporal {
 }
 
 fn write_date(days: i64, json: &mut Vec<u8>) {
-    let (year, month, day) = to_calendar(days);
+    let (year, month, day) = date_from_days(days);
     if !(0..=9999).contains(&year) {
         json.push(if year < 0 { b'-' } else { b'+' });
     }
     write_padded(year.unsigned_abs(), 4, json);
     let ([a, b], [c, d]) = (pair(month as u64), pair(day as u64));
     json.extend_from_slice(&[b'-', a, b, b'-', c, d]);
-}
-
-fn to_calendar(days: i64) -> (i64, i64, i64) {
-    let days = days + EPOCH;
-    let (cycle, day) = (days.div_euclid(DAYS_PER_400_YEARS), days.rem_euclid(DAYS_PER_400_YEARS));
-    let year = (day - day / 1460 + day / 36_524 - day / 146_096) / 365;
-    let day = day - (365 * year + year / 4 - year / 100);
-    let since_march = (5 * day + 2) / 153;
-    let month = (since_march + 2) % 12 + 1;
-    (cycle * 400 + year + i64::from(month <= 2), month, day - (153 * since_march + 2) / 5 + 1)
 }
 
 fn parse_date(text: &str) -> Option<i128> {
@@ -122,11 +109,8 @@ fn parse_date(text: &str) -> Option<i128> {
     let magnitude = number(magnitude, 1 << 40).filter(|_| magnitude.len() >= 4)? as i64;
     let year = if year.starts_with('-') { -magnitude } else { magnitude };
     let (month, day) = (number(month, 12)? as i64, number(day, 31)? as i64);
-    let years = year - i64::from(month <= 2);
-    let (cycle, years) = (years.div_euclid(400), years.rem_euclid(400));
-    let in_year = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
-    let days = cycle * DAYS_PER_400_YEARS + 365 * years + years / 4 - years / 100 + in_year - EPOCH;
-    (to_calendar(days) == (year, month, day)).then_some(days.into())
+    let days = days_from_date(year, month, day);
+    (date_from_days(days) == (year, month, day)).then_some(days.into())
 }
 
 /// The time before the zone, and the zone's distance from UTC in seconds.

@@ -16,6 +16,7 @@
 mod advice;
 mod builder;
 mod builtins;
+pub(crate) mod calendar;
 mod error;
 mod filter;
 mod json;

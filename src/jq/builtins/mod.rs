@@ -1,11 +1,11 @@
 //! jq's builtins: functions on values that both tiers call, and a prelude written in jq.
 
-mod calendar;
 mod collections;
 mod compiled;
 pub(super) mod enrich;
 mod formats;
 mod math;
+mod moment;
 mod oniguruma;
 mod regex;
 mod sorting;

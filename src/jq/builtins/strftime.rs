@@ -2,15 +2,33 @@
 
 use std::fmt::Write;
 
-use super::calendar::{MONTHS, Moment, WEEKDAYS, shorthand};
+use jiff::tz::TimeZoneOffsetInfo;
+
+use super::moment::{MONTHS, Moment, WEEKDAYS, shorthand};
 use crate::jq::limits;
 
 /// A time zone at one instant.
-#[derive(Clone, Copy)]
-pub(super) struct Zone<'a> {
+pub(super) enum Zone {
+    /// UTC, under this name.
+    Utc(&'static str),
+    Local(TimeZoneOffsetInfo<'static>),
+}
+
+impl Zone {
     /// Seconds east of UTC.
-    pub(super) offset: i64,
-    pub(super) name: &'a str,
+    pub(super) fn offset(&self) -> i64 {
+        match self {
+            Self::Utc(_) => 0,
+            Self::Local(info) => info.offset().seconds().into(),
+        }
+    }
+
+    fn name(&self) -> &str {
+        match self {
+            Self::Utc(name) => name,
+            Self::Local(info) => info.abbreviation(),
+        }
+    }
 }
 
 enum Field<'a> {
@@ -19,7 +37,7 @@ enum Field<'a> {
     Text(&'a str),
 }
 
-pub(super) fn write(format: &str, moment: &Moment, zone: Zone<'_>, text: &mut String) {
+pub(super) fn write(format: &str, moment: &Moment, zone: &Zone, text: &mut String) {
     let mut rest = format;
     while let Some((before, after)) = rest.split_once('%') {
         limits::spend(1);
@@ -38,7 +56,8 @@ pub(super) fn write(format: &str, moment: &Moment, zone: Zone<'_>, text: &mut St
         if let Some(expansion) = shorthand(conversion) {
             write(expansion, moment, zone, text);
         } else if conversion == 'z' {
-            let (sign, minutes) = (if zone.offset < 0 { '-' } else { '+' }, zone.offset.abs() / 60);
+            let (sign, minutes) =
+                (if zone.offset() < 0 { '-' } else { '+' }, zone.offset().abs() / 60);
             // Writing to a string cannot fail.
             let _ = write!(text, "{sign}{:02}{:02}", minutes / 60, minutes % 60);
         } else {
@@ -71,7 +90,7 @@ pub(super) fn write(format: &str, moment: &Moment, zone: Zone<'_>, text: &mut St
     text.push_str(rest);
 }
 
-fn field<'a>(conversion: char, moment: &Moment, zone: Zone<'a>) -> Option<Field<'a>> {
+fn field<'a>(conversion: char, moment: &Moment, zone: &'a Zone) -> Option<Field<'a>> {
     let two_digits = |number| Field::Number(number, 2, '0');
     let weekday = || WEEKDAYS[moment.weekday() as usize];
     let month = MONTHS[moment.month as usize];
@@ -96,7 +115,7 @@ fn field<'a>(conversion: char, moment: &Moment, zone: Zone<'a>) -> Option<Field<
         'n' => Field::Text("\n"),
         'p' => Field::Text(if moment.hour < 12 { "AM" } else { "PM" }),
         'P' => Field::Text(if moment.hour < 12 { "am" } else { "pm" }),
-        's' => Field::Number(moment.seconds() - zone.offset, 1, ' '),
+        's' => Field::Number(moment.seconds() - zone.offset(), 1, ' '),
         'S' => two_digits(moment.second),
         't' => Field::Text("\t"),
         'u' => Field::Number((moment.weekday() + 6) % 7 + 1, 1, '0'),
@@ -106,7 +125,7 @@ fn field<'a>(conversion: char, moment: &Moment, zone: Zone<'a>) -> Option<Field<
         'W' => two_digits((moment.day_of_year() + 7 - (moment.weekday() + 6) % 7) / 7),
         'y' => two_digits(moment.year.rem_euclid(100)),
         'Y' => Field::Number(moment.year, 1, '0'),
-        'Z' => Field::Text(zone.name),
+        'Z' => Field::Text(zone.name()),
         '%' => Field::Text("%"),
         _ => return None,
     })

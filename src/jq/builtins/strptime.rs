@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::calendar::{DAY, MONTHS, Moment, WEEKDAYS, shorthand};
+use super::moment::{MONTHS, Moment, WEEKDAYS, shorthand};
+use crate::jq::calendar::SECONDS_PER_DAY;
 
 /// What a text said, and what was left of it.
 #[derive(Default)]
@@ -160,7 +161,7 @@ impl<'a> Reading<'a> {
             self.day_of_year = Some(first_week + (week - 1) * 7 + (7 + weekday - first) % 7);
         }
         if let Some(day) = self.day_of_year.filter(|_| self.has_date)
-            && let Some(date) = Moment::from_seconds(new_year.seconds() + day * DAY)
+            && let Some(date) = Moment::from_seconds(new_year.seconds() + day * SECONDS_PER_DAY)
         {
             moment.month = if self.has_month { moment.month } else { date.month };
             moment.day = if moment.day > 0 { moment.day } else { date.day };

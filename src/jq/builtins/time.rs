@@ -3,15 +3,15 @@
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
-use tz::TimeZone;
+use jiff::tz::TimeZone;
 
-use super::calendar::Moment;
+use super::moment::Moment;
 use super::strftime::{self, Zone};
 use super::strings::text_of;
 use super::strptime::Reading;
 use super::{Native, define};
-use crate::jq::limits;
 use crate::jq::value::{Kind, Number, Outcome, Stop, Value};
+use crate::jq::{calendar, limits};
 
 pub(super) static NATIVES: &[Native] = &[
     define("now", 0, |_, _| {
@@ -46,28 +46,23 @@ pub(super) static NATIVES: &[Native] = &[
 const NOT_STRINGS: &str = "strptime/1 requires string inputs and arguments";
 
 /// The zone that holds at a number of seconds since 1970.
-type Zones = fn(i64) -> Zone<'static>;
+type Zones = fn(i64) -> Zone;
 
-fn utc(_: i64) -> Zone<'static> {
-    Zone { offset: 0, name: "GMT" }
+fn utc(_: i64) -> Zone {
+    Zone::Utc("GMT")
 }
 
-fn local(seconds: i64) -> Zone<'static> {
-    static LOCAL: LazyLock<Option<TimeZone>> = LazyLock::new(|| match std::env::var("TZ") {
-        Ok(name) => TimeZone::from_posix_tz(&name).ok(),
-        Err(_) => TimeZone::local().ok(),
-    });
-    match LOCAL.as_ref().and_then(|zone| zone.find_local_time_type(seconds).ok()) {
-        Some(found) => {
-            Zone { offset: found.ut_offset().into(), name: found.time_zone_designation() }
-        }
-        None => Zone { offset: 0, name: "UTC" },
+fn local(seconds: i64) -> Zone {
+    static LOCAL: LazyLock<Option<TimeZone>> = LazyLock::new(|| TimeZone::try_system().ok());
+    match &*LOCAL {
+        Some(zone) => Zone::Local(zone.to_offset_info(calendar::timestamp_in_range(seconds))),
+        None => Zone::Utc("UTC"),
     }
 }
 
-fn moment_at(seconds: f64, zones: Zones) -> Outcome<(Moment, Zone<'static>)> {
+fn moment_at(seconds: f64, zones: Zones) -> Outcome<(Moment, Zone)> {
     let zone = zones(seconds as i64);
-    let moment = Moment::from_seconds((seconds as i64).saturating_add(zone.offset));
+    let moment = Moment::from_seconds((seconds as i64).saturating_add(zone.offset()));
     match moment.filter(|_| !seconds.is_nan()) {
         Some(moment) => Ok((moment, zone)),
         None => Err(Stop::message("error converting number of seconds since epoch to datetime")),
@@ -116,11 +111,11 @@ fn write(input: &Value, format: &Value, zones: Zones, name: &str) -> Outcome {
         None => {
             let moment = moment_of(input).and_then(|moment| Moment::from_seconds(moment.seconds()));
             let moment = moment.ok_or_else(|| requires("parsed datetime inputs"))?;
-            (moment, zones(moment.seconds() - zones(moment.seconds()).offset))
+            (moment, zones(moment.seconds() - zones(moment.seconds()).offset()))
         }
     };
 
-    Ok(Value::text(|text| strftime::write(format, &moment, zone, text)))
+    Ok(Value::text(|text| strftime::write(format, &moment, &zone, text)))
 }
 
 fn read<'a>(input: &'a Value, format: &str) -> Outcome<Reading<'a>> {

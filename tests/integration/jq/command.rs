@@ -106,8 +106,8 @@ fn local_time_follows_the_time_zone() {
         .env("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
         .args(["jq", "strflocaltime(\"%H %z %Z\"), localtime[3]"]);
     assert_eq!(
-        finish(start(&mut command), b"0 15724800").1,
-        "\"01 +0100 CET\"\n1\n\"02 +0200 CEST\"\n2\n"
+        finish(start(&mut command), b"0 15724800 1262278080000 1262293804800").1,
+        "\"01 +0100 CET\"\n1\n\"02 +0200 CEST\"\n2\n".repeat(2)
     );
 }
 
