@@ -3,53 +3,43 @@
 use std::fmt::{self, Display};
 use std::io::{self, IsTerminal};
 
+use comfy_table::{CellAlignment, presets};
+
 /// Rows under a heading. Columns of numbers are aligned to the right.
-pub(crate) struct Table {
-    rows: Vec<Vec<String>>,
-}
+pub(crate) struct Table(comfy_table::Table);
 
 impl Table {
     pub(crate) fn new(heading: impl IntoIterator<Item = impl Display>) -> Self {
-        let mut table = Self { rows: Vec::new() };
-        table.push(heading);
-        table
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::NOTHING).set_header(printable_cells(heading));
+        for column in table.column_iter_mut() {
+            column.set_padding((0, 2)).set_cell_alignment(CellAlignment::Right);
+        }
+        Self(table)
     }
 
     pub(crate) fn push(&mut self, cells: impl IntoIterator<Item = impl Display>) {
-        self.rows.push(cells.into_iter().map(|cell| printable(&cell.to_string())).collect());
-    }
-
-    fn column(&self, index: usize) -> impl Iterator<Item = &str> {
-        self.rows.iter().filter_map(move |row| Some(row.get(index)?.as_str()))
+        let cells = printable_cells(cells);
+        for (column, cell) in self.0.column_iter_mut().zip(&cells) {
+            if !cell.bytes().all(|byte| b"0123456789,.-".contains(&byte)) {
+                column.set_cell_alignment(CellAlignment::Left);
+            }
+        }
+        self.0.add_row(cells);
     }
 }
 
 impl Display for Table {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_number = |cell: &str| cell.bytes().all(|byte| b"0123456789,.-".contains(&byte));
-        let layout: Vec<_> = (0..self.rows[0].len())
-            .map(|index| {
-                let width = self.column(index).map(|cell| cell.chars().count()).max();
-                (
-                    width.unwrap_or(0),
-                    self.rows.len() > 1 && self.column(index).skip(1).all(is_number),
-                )
-            })
-            .collect();
-        for (index, row) in self.rows.iter().enumerate() {
-            let mut line = String::new();
-            for (cell, &(width, to_right)) in row.iter().zip(&layout) {
-                let padding = " ".repeat(width - cell.chars().count());
-                let (left, right) = if to_right { (&padding, cell) } else { (cell, &padding) };
-                line.extend([left, right, "  "]);
-            }
-            match line.trim_end() {
-                heading if index == 0 => writeln!(formatter, "{}", bold(heading))?,
-                line => writeln!(formatter, "{line}")?,
-            }
-        }
-        Ok(())
+        self.0.lines().enumerate().try_for_each(|(index, line)| match line.trim_end() {
+            heading if index == 0 => writeln!(formatter, "{}", bold(heading)),
+            line => writeln!(formatter, "{line}"),
+        })
     }
+}
+
+fn printable_cells(cells: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+    cells.into_iter().map(|cell| printable(&cell.to_string())).collect()
 }
 
 /// `text`, in bold if standard output is a terminal and `NO_COLOR` is not set.
@@ -63,7 +53,7 @@ pub(crate) fn bold(text: &str) -> String {
     }
 }
 
-/// Other people choose the names of groups and clients, which must not steer the terminal.
+/// Other people choose the names of groups and clients, so control characters are escaped.
 pub(crate) fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
@@ -78,8 +68,5 @@ pub(crate) fn printable(text: &str) -> String {
 
 /// `number` with commas between its thousands.
 pub(crate) fn digits(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", digits(thousands), number % 1000),
-    }
+    indicatif::HumanCount(number).to_string()
 }
