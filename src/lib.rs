@@ -20,5 +20,8 @@ pub mod avro;
 #[cfg(feature = "pipeline")]
 mod table;
 
+#[cfg(feature = "pipeline")]
+mod units;
+
 #[cfg(feature = "mock")]
 pub mod mock;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::units;
+
 /// Looks up an environment variable.
 pub(crate) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -66,48 +68,14 @@ pub(super) fn integer(text: &str) -> Option<i64> {
 
 /// A number of bytes, such as `5000000`, `32MB` or `1.5 GiB`.
 pub(super) fn size(text: &str) -> Option<u64> {
-    let (number, unit) = leading_number(text.trim())?;
-    let scale: u64 = match unit.trim().to_ascii_lowercase().as_str() {
-        "" | "b" => return integer(text.trim().trim_end_matches(['b', 'B']))?.try_into().ok(),
-        "kb" => 1_000,
-        "mb" => 1_000_000,
-        "gb" => 1_000_000_000,
-        "kib" => 1 << 10,
-        "mib" => 1 << 20,
-        "gib" => 1 << 30,
-        _ => return None,
-    };
-    Some((number * scale as f64) as u64)
+    // `5.000` is more likely to mean five thousand than five.
+    let has_prefix = text.contains(|letter: char| letter.is_alphabetic() && !"bB".contains(letter));
+    units::size(text).filter(|_| has_prefix || !text.contains('.'))
 }
 
-/// A duration as Go writes it, such as `250ms` or `1m30s`.
+/// A duration with units, such as `250ms`, `1m30s` or `7d`.
 pub(super) fn duration(text: &str) -> Option<Duration> {
-    let mut rest = text.trim();
-    let mut seconds = 0.0;
-    loop {
-        let (number, tail) = leading_number(rest)?;
-        let (unit, tail) =
-            tail.split_at(tail.find(|c: char| c.is_ascii_digit()).unwrap_or(tail.len()));
-        let scale = match unit.trim() {
-            "ns" => 1e-9,
-            "us" | "µs" => 1e-6,
-            "ms" => 1e-3,
-            "s" => 1.0,
-            "m" => 60.0,
-            "h" => 3600.0,
-            _ => return None,
-        };
-        seconds += number * scale;
-        rest = tail;
-        if rest.is_empty() {
-            return Duration::try_from_secs_f64(seconds).ok();
-        }
-    }
-}
-
-fn leading_number(text: &str) -> Option<(f64, &str)> {
-    let end = text.find(|c| !matches!(c, '0'..='9' | '.' | '_')).unwrap_or(text.len());
-    Some((text[..end].replace('_', "").parse().ok()?, &text[end..]))
+    units::duration(text)
 }
 
 #[cfg(test)]
@@ -132,12 +100,34 @@ mod tests {
 
     #[test]
     fn sizes_and_durations_take_units() {
-        assert_eq!(size("5_000_000"), Some(5_000_000));
-        assert_eq!(size("32MB"), Some(32_000_000));
-        assert_eq!(size("1.5 KiB"), Some(1536));
-        assert_eq!([size("5.000"), size("5,000"), size("-1"), size("3 m")], [None; 4]);
-        assert_eq!(duration("1m30s"), Some(Duration::from_secs(90)));
-        assert_eq!(duration("250 ms"), Some(Duration::from_millis(250)));
-        assert_eq!([duration("5"), duration(""), duration("-1s"), duration("1d")], [None; 4]);
+        for (text, bytes) in [
+            ("5_000_000", 5_000_000),
+            ("12 b", 12),
+            ("32MB", 32_000_000),
+            ("1.5 KiB", 1536),
+            (".5kb", 500),
+            ("64k", 64 << 10),
+            ("3 M", 3 << 20),
+            ("1g", 1 << 30),
+        ] {
+            assert_eq!(size(text), Some(bytes), "{text}");
+        }
+        assert_eq!(["5.000", "5,000", "-1", "", "1e3", "3 mm"].map(size), [None; 6]);
+        for (text, micros) in [
+            ("1m30s", 90_000_000),
+            ("30s 1m", 90_000_000),
+            ("1.5m1s", 91_000_000),
+            ("250 ms", 250_000),
+            ("1_000us", 1000),
+            ("2µs1000ns", 3),
+            (".5S", 500_000),
+            ("2min", 120_000_000),
+            ("1M", 60_000_000),
+            ("7d", 7 * 86_400_000_000),
+            ("1.5d", 36 * 3_600_000_000),
+        ] {
+            assert_eq!(duration(text), Some(Duration::from_micros(micros)), "{text}");
+        }
+        assert_eq!(["5", "", "-1s", "s", "1m30", "1mo", "1h ago"].map(duration), [None; 7]);
     }
 }

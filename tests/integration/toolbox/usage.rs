@@ -65,6 +65,17 @@ fn bad_usage_has_status_2_and_says_what_is_allowed() {
 }
 
 #[test]
+fn flags_take_the_sizes_and_durations_of_yaml_and_bare_seconds() {
+    for duration in ["1m30s", "7d", "1.5d", "90", ".5"] {
+        kajaq(&format!("files receive -t t --expire {duration}")).fails(2, &["--out"]);
+    }
+    kajaq("files receive -t t --expire 1m30").fails(2, &["expected a duration"]);
+    for (size, bytes) in [("1k", "1024 bytes"), ("1_500", "1500 bytes"), ("1.5kB", "1500 bytes")] {
+        kajaq(&format!("jq -n --max-size {size} [range(1000)]")).fails(1, &[bytes]);
+    }
+}
+
+#[test]
 fn help_has_examples_and_bash_completes_commands() {
     for name in ["produce", "consume", "topics", "groups reset", "bench", "demo", "completions"] {
         assert!(kajaq(&format!("{name} --help")).text().contains("Examples:\n"), "{name}");
