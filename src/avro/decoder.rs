@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Endpoint, Error, Part, Reader, Registry};
+use super::{Endpoint, Error, Part, ReadError, Reader, Registry, SchemaId};
 use crate::client::Headers;
 use crate::net::{Material, Source, TlsOptions, http};
 
@@ -70,8 +70,23 @@ impl Decoder {
     ) -> Result<(), DecodeError> {
         let (header, start) =
             (headers.get(part.header()).and_then(|header| header.value()), json.len());
-        let decoded = self.reader.decode(&self.registry, part, header, bytes, json);
-        decoded.inspect_err(|_| json.truncate(start)).map_err(DecodeError)
+        loop {
+            match self.reader.decode(&self.registry, part, header, bytes, json) {
+                Ok(()) => return Ok(()),
+                Err(ReadError::NotFetched(id)) => self.fetch(id).map_err(DecodeError)?,
+                Err(ReadError::Failed(error)) => {
+                    json.truncate(start);
+                    return Err(DecodeError(error));
+                }
+            }
+        }
+    }
+
+    /// Blocks until the registry has answered or is closed.
+    fn fetch(&self, id: SchemaId) -> Result<(), Error> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let failed = |error| Error::Registry(format!("cannot ask the registry: {error}"));
+        runtime.map_err(failed)?.block_on(self.registry.schema(id)).map(drop)
     }
 }
 

@@ -21,7 +21,7 @@ pub use self::decoder::{DecodeError, Decoder};
 pub(crate) use self::encode::Encoder;
 pub(crate) use self::endpoint::Endpoint;
 pub(crate) use self::frame::{Part, SchemaId};
-pub(crate) use self::reader::Reader;
+pub(crate) use self::reader::{ReadError, Reader};
 pub(crate) use self::registry::Registry;
 pub(crate) use self::schema::Schema;
 

@@ -1,4 +1,4 @@
-//! Turning framed records into JSON on a thread that may block.
+//! Turning framed records into JSON, with the schemas that the registry has given so far.
 
 use std::sync::Arc;
 
@@ -14,11 +14,14 @@ pub(crate) struct Reader {
     latest: usize,
 }
 
+pub(crate) enum ReadError {
+    /// The record can be read once [`Registry::schema`] has fetched this.
+    NotFetched(SchemaId),
+    Failed(Error),
+}
+
 impl Reader {
     /// Appends the JSON of `bytes`, whose schema is named by `header` or else by their own front.
-    ///
-    /// A schema that is new to the process blocks the thread until the registry has answered or
-    /// is closed, so this must not be called from a task.
     #[inline]
     pub(crate) fn decode(
         &mut self,
@@ -27,14 +30,15 @@ impl Reader {
         header: Option<&[u8]>,
         bytes: &[u8],
         json: &mut Vec<u8>,
-    ) -> Result<(), Error> {
+    ) -> Result<(), ReadError> {
         let (id, schema, body) = self.unframe(registry, part, header, bytes)?;
-        schema.decode(body, json).map_err(|misfit| {
-            Error::Data(format!("the {} does not fit Avro schema {id}: {misfit}", part.name()))
+        schema.decode(body, json).map_err(|mismatch| {
+            let message = format!("the {} does not fit Avro schema {id}: {mismatch}", part.name());
+            ReadError::Failed(Error::Data(message))
         })
     }
 
-    /// The schema of `bytes`, and their Avro. It blocks as [`Self::decode`] does.
+    /// The schema of `bytes`, and their Avro.
     #[inline]
     pub(crate) fn unframe<'b>(
         &mut self,
@@ -42,16 +46,16 @@ impl Reader {
         part: Part,
         header: Option<&[u8]>,
         bytes: &'b [u8],
-    ) -> Result<(SchemaId, &Schema, &'b [u8]), Error> {
+    ) -> Result<(SchemaId, &Schema, &'b [u8]), ReadError> {
         let framed = match header {
             Some(header) => SchemaId::split(header).map(|(id, _)| (id, bytes)),
             None => SchemaId::split(bytes),
         };
         let Some((id, body)) = framed else {
             let (name, header) = (part.name(), String::from_utf8_lossy(part.header()));
-            return Err(Error::Data(format!(
+            return Err(ReadError::Failed(Error::Data(format!(
                 "the {name} is not framed Avro: neither its first bytes nor a {header} header name a schema"
-            )));
+            ))));
         };
         let index = match self.recent.iter().position(|(known, _)| *known == id) {
             Some(index) => index,
@@ -67,15 +71,9 @@ impl Reader {
     }
 
     #[cold]
-    fn learn(&mut self, registry: &Registry, id: SchemaId) -> Result<usize, Error> {
-        let schema = registry.known(id).map_or_else(
-            || {
-                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-                let failed = |error| Error::Registry(format!("cannot ask the registry: {error}"));
-                runtime.map_err(failed)?.block_on(registry.schema(id))
-            },
-            Ok,
-        )?;
+    fn learn(&mut self, registry: &Registry, id: SchemaId) -> Result<usize, ReadError> {
+        let schema =
+            registry.cached(id).ok_or(ReadError::NotFetched(id))?.map_err(ReadError::Failed)?;
         self.recent.truncate(RECENT - 1);
         self.recent.insert(0, (id, schema));
         Ok(0)

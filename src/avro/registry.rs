@@ -21,6 +21,7 @@ const MAX_REFERENCES: usize = 1000;
 pub(crate) struct Registry {
     endpoint: Endpoint,
     schemas: Mutex<HashMap<SchemaId, Arc<Schema>>>,
+    failures: Mutex<HashMap<SchemaId, (Instant, Error)>>,
     /// Held while fetching, so that threads which meet a new schema together ask once.
     fetches: tokio::sync::Mutex<Fetches>,
     is_closed: watch::Sender<bool>,
@@ -29,7 +30,6 @@ pub(crate) struct Registry {
 #[derive(Default)]
 struct Fetches {
     references: HashMap<Reference, Arc<Document>>,
-    failures: HashMap<SchemaId, (Instant, Error)>,
 }
 
 /// A schema as the registry gives it.
@@ -59,7 +59,13 @@ impl Registry {
     /// Contacts nobody yet.
     pub(crate) fn new(endpoint: Endpoint) -> Self {
         let is_closed = watch::Sender::new(false);
-        Self { endpoint, schemas: Mutex::default(), fetches: Default::default(), is_closed }
+        Self {
+            endpoint,
+            schemas: Mutex::default(),
+            failures: Mutex::default(),
+            fetches: Default::default(),
+            is_closed,
+        }
     }
 
     /// Makes every request fail, now and later, so that no thread is left waiting out an outage.
@@ -67,20 +73,21 @@ impl Registry {
         self.is_closed.send_replace(true);
     }
 
-    pub(super) fn known(&self, id: SchemaId) -> Option<Arc<Schema>> {
-        lock(&self.schemas).get(&id).cloned()
+    /// What [`schema`](Self::schema) would give without asking the registry.
+    pub(super) fn cached(&self, id: SchemaId) -> Option<Result<Arc<Schema>, Error>> {
+        if let Some(schema) = lock(&self.schemas).get(&id) {
+            return Some(Ok(schema.clone()));
+        }
+        let failures = lock(&self.failures);
+        let (_, error) = failures.get(&id).filter(|(at, _)| at.elapsed() < FAILURE_LIFETIME)?;
+        Some(Err(error.clone()))
     }
 
     /// Cancel-safe.
-    pub(super) async fn schema(&self, id: SchemaId) -> Result<Arc<Schema>, Error> {
+    pub(crate) async fn schema(&self, id: SchemaId) -> Result<Arc<Schema>, Error> {
         let mut fetches = self.fetches.lock().await;
-        if let Some(schema) = self.known(id) {
-            return Ok(schema);
-        }
-        if let Some((_, error)) =
-            fetches.failures.get(&id).filter(|(at, _)| at.elapsed() < FAILURE_LIFETIME)
-        {
-            return Err(error.clone());
+        if let Some(outcome) = self.cached(id) {
+            return outcome;
         }
         let kind = if matches!(id, SchemaId::Guid(_)) { "guids" } else { "ids" };
         let what = format!("schema {id}");
@@ -91,10 +98,11 @@ impl Registry {
         match &outcome {
             Ok(schema) => drop(lock(&self.schemas).insert(id, schema.clone())),
             Err(error) => {
-                if fetches.failures.len() >= MAX_FAILURES {
-                    fetches.failures.clear();
+                let mut failures = lock(&self.failures);
+                if failures.len() >= MAX_FAILURES {
+                    failures.clear();
                 }
-                fetches.failures.insert(id, (Instant::now(), error.clone()));
+                failures.insert(id, (Instant::now(), error.clone()));
             }
         }
         outcome

@@ -3,8 +3,7 @@
 use kajaq_protocol::batch::WireHeaders;
 
 use super::error::BadData;
-use super::location::Location;
-use super::records::{Record, Records, now};
+use super::records::{Origin, Record, Records, now};
 use crate::jq;
 
 const VERSION: &str = "1";
@@ -12,18 +11,20 @@ const MAX_ERROR: usize = 1000;
 const OWN_HEADERS: usize = 6;
 
 /// Appends the dead letter of `original`: its key, value and headers, and then our own headers.
+/// It goes to `topic`.
 pub(crate) fn write(
     original: &Record<'_>,
-    location: Location<'_>,
+    origin: Origin<'_>,
     why: &BadData,
+    topic: &str,
     letters: &mut Records,
 ) {
     let why = why.to_string();
     let own: [(&str, &str); OWN_HEADERS] = [
         ("kajaq.dead_letter.version", VERSION),
-        ("kajaq.dead_letter.topic", location.topic),
-        ("kajaq.dead_letter.partition", &location.partition.to_string()),
-        ("kajaq.dead_letter.offset", &location.offset.to_string()),
+        ("kajaq.dead_letter.topic", origin.topic),
+        ("kajaq.dead_letter.partition", &origin.partition.to_string()),
+        ("kajaq.dead_letter.offset", &original.offset.to_string()),
         ("kajaq.dead_letter.timestamp", &original.timestamp.to_string()),
         ("kajaq.dead_letter.error", &why[..why.floor_char_boundary(MAX_ERROR)]),
     ];
@@ -34,18 +35,15 @@ pub(crate) fn write(
     letters.push(&Record {
         timestamp: now(),
         headers: WireHeaders::encode(all, &mut wire),
+        topic: Some(topic),
         ..*original
     });
 }
 
-/// Appends what stands in for a `letter` that was refused: our own headers, and a key and value
+/// Appends what stands in for a `letter` that was rejected: our own headers, and a key and value
 /// that say where the original is. The value is not null, so no replay can take it for a deletion.
-pub(crate) fn write_reference(
-    letter: &Record<'_>,
-    location: Location<'_>,
-    references: &mut Records,
-) {
-    let Location { topic, partition, offset, .. } = location;
+pub(crate) fn write_reference(letter: &Record<'_>, origin: Origin<'_>, references: &mut Records) {
+    let (Origin { topic, partition, .. }, offset) = (origin, letter.offset);
     let mut value = b"{\"topic\":".to_vec();
     jq::write_string(topic, &mut value);
     value.extend_from_slice(format!(",\"partition\":{partition},\"offset\":{offset}}}").as_bytes());

@@ -1,11 +1,67 @@
 //! Debezium's change events.
 
+use std::ops::Range;
+
+use super::codec::{Decoder, Encoded};
 use super::error::BadData;
-use crate::jq::{Content, View};
+use crate::jq::{Content, Tape, View};
 
 /// The part of `{schema, payload}` that holds the data, if `value` has that form.
 pub(crate) fn payload(value: View<'_>) -> Option<View<'_>> {
     value.get("payload").filter(|_| value.len() == 2 && value.get("schema").is_some())
+}
+
+/// The payload of a JSON key that is `{schema, payload}`, or else the key.
+pub(crate) fn bare_key<'a>(key: &'a [u8], tape: &mut Tape, json: &'a mut Vec<u8>) -> &'a [u8] {
+    let Some(payload) = tape.read(key).ok().and_then(payload) else { return key };
+    json.clear();
+    payload.write(json);
+    json
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Operation {
+    /// An insert, or a row of a snapshot.
+    Create,
+    Update,
+    Delete,
+    Message,
+    Truncate,
+}
+
+impl Operation {
+    fn parse(op: &[u8]) -> Option<Self> {
+        match op {
+            b"c" | b"r" => Some(Self::Create),
+            b"u" => Some(Self::Update),
+            b"d" => Some(Self::Delete),
+            b"m" => Some(Self::Message),
+            b"t" => Some(Self::Truncate),
+            _ => None,
+        }
+    }
+}
+
+/// For an ordinary insert or update, decodes only its rows and gives their places in `json`: the
+/// one before, which is empty unless it is wanted, and the one after. Any other event has to be
+/// decoded whole, for [`Change::read`].
+#[inline]
+pub(crate) fn decode_rows(
+    decoder: &mut dyn Decoder,
+    event: Encoded<'_>,
+    wants_before: bool,
+    json: &mut Vec<u8>,
+) -> Option<[Range<usize>; 2]> {
+    json.clear();
+    let fields = ["op", if wants_before { "before" } else { "" }, "after"];
+    let [op, before, after] = decoder.decode_fields(event, fields, json)?;
+    let is_row = |place: &Range<usize>| json[place.clone()].starts_with(b"{");
+    match Operation::parse(json[op].strip_prefix(b"\"")?.strip_suffix(b"\"")?)? {
+        _ if !is_row(&after) => None,
+        Operation::Create => Some([0..0, after]),
+        Operation::Update if !wants_before || is_row(&before) => Some([before, after]),
+        _ => None,
+    }
 }
 
 /// What an event says about one row.
@@ -29,20 +85,20 @@ impl<'a> Change<'a> {
         if payload.is_some_and(View::is_null) {
             return Ok(None);
         }
-        match event.get("op").and_then(View::text).as_deref() {
-            Some(operation @ ("c" | "r" | "u")) => {
+        match event.get("op").and_then(View::text).and_then(|op| Operation::parse(op.as_bytes())) {
+            Some(operation @ (Operation::Create | Operation::Update)) => {
                 match event.get("after").filter(|row| row.is_object()) {
-                    Some(after) => Ok(change(operation != "u", Some(after))),
+                    Some(after) => Ok(change(operation == Operation::Create, Some(after))),
                     None => Err(BadData::new("the change event has no row in `after`")),
                 }
             }
-            Some("d") => Ok(change(false, None)),
-            Some("m") => Ok(None),
-            Some("t") => {
+            Some(Operation::Delete) => Ok(change(false, None)),
+            Some(Operation::Message) => Ok(None),
+            Some(Operation::Truncate) => {
                 Err(BadData::new("the table was truncated, which names no rows to delete")
                     .hint("delete the rows instead, or give the connector skipped.operations=t"))
             }
-            _ => {
+            None => {
                 Err(BadData::new("the value is not a Debezium change event: it has no known `op`")
                     .hint("read only the topics of tables"))
             }

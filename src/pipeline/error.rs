@@ -1,8 +1,11 @@
-//! Why a pipeline stopped before its time.
+//! Why a pipeline failed, and why one record did.
 
 use std::fmt;
+use std::pin::Pin;
 
 use crate::client;
+
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// What stopped a pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,7 +13,7 @@ use crate::client;
 pub enum ErrorKind {
     /// A record could not be processed or was refused, and the error policy is to stop.
     BadData,
-    /// Kafka reported something that retrying cannot mend, such as denied access.
+    /// Kafka reported something that retrying cannot fix, such as denied access.
     Kafka,
     /// A file, a standard stream or the HTTP address could not be used.
     Io,
@@ -18,7 +21,7 @@ pub enum ErrorKind {
     OutputClosed,
     /// The shutdown timeout passed. What was not committed is delivered again on the next run.
     Unfinished,
-    /// The schema registry or MongoDB reported something that retrying cannot mend.
+    /// The schema registry or MongoDB reported something that retrying cannot fix.
     Service,
     /// The topics of a join do not go together, or it was stopped for too long.
     Join,
@@ -116,6 +119,36 @@ impl BadData {
              (with `kajaq pipe`, pass --dead-letter TOPIC)"
         );
         Error::new(ErrorKind::BadData, message)
+    }
+}
+
+/// Why a processor or a decoder has no result for a record.
+pub(crate) enum ProcessError {
+    Failed(BadData),
+    /// It needs something that it must wait for, such as a schema. The worker moves on, and the
+    /// record is processed again once the future succeeds. If that fails, so does the record.
+    Pending(Box<Wait>),
+}
+
+pub(crate) type Wait = BoxFuture<'static, Result<(), BadData>>;
+
+impl ProcessError {
+    #[cold]
+    pub(crate) fn pending(
+        wait: impl Future<Output = Result<(), BadData>> + Send + 'static,
+    ) -> Self {
+        Self::Pending(Box::new(Box::pin(wait)))
+    }
+
+    /// Whether the record itself is at fault.
+    pub(crate) fn is_bad_data(&self) -> bool {
+        matches!(self, Self::Failed(bad) if !bad.is_fatal())
+    }
+}
+
+impl From<BadData> for ProcessError {
+    fn from(bad: BadData) -> Self {
+        Self::Failed(bad)
     }
 }
 

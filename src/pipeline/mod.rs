@@ -13,36 +13,39 @@
 //! # }
 //! ```
 
-mod catalog;
+mod blocking;
+mod builder;
+mod codec;
 mod config;
+mod coordinator;
 mod dead_letter;
 mod debezium;
-mod decoder;
 mod definition;
+mod delivery;
 mod error;
-mod format;
 mod http;
-mod input;
-mod location;
+mod load;
 mod monitor;
-mod outage;
-mod output;
+mod pipe;
 mod processor;
-mod progress;
 mod records;
+mod retry;
 mod runtime;
-mod schedule;
+mod sink;
+mod source;
+mod tables;
 mod worker;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use config::{ConfigError, Diagnostic, Pipe};
+pub use config::{ConfigError, Diagnostic};
 pub use error::{Error, ErrorKind};
 pub use monitor::{Monitor, Status};
+pub use pipe::Pipe;
 
-use self::definition::{Definition, Output};
+use self::definition::Definition;
 
 /// A checked and compiled pipeline, ready to run. Making one contacts no broker.
 pub struct Pipeline {
@@ -55,7 +58,7 @@ pub struct Pipeline {
 impl Pipeline {
     /// Reads a configuration file, with blocking I/O. `${NAME}` comes from the environment.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let (definition, notes) = config::load(path.as_ref(), &environment)?;
+        let (definition, notes) = load::load(path.as_ref(), &environment)?;
         Ok(Self::new(definition, notes))
     }
 
@@ -69,7 +72,7 @@ impl Pipeline {
         yaml: &str,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, ConfigError> {
-        let (definition, notes) = config::parse(yaml.as_bytes(), &variable)?;
+        let (definition, notes) = load::parse(yaml.as_bytes(), &variable)?;
         Ok(Self::new(definition, notes))
     }
 
@@ -77,7 +80,7 @@ impl Pipeline {
         Self { definition: Arc::new(definition), notes, monitor: Monitor::new(), until_end: false }
     }
 
-    /// Makes the run end once the group has committed all that its topics held at the start.
+    /// Makes the run end once the group has caught up with the end offsets seen at the start.
     pub fn until_end(self, until_end: bool) -> Self {
         Self { until_end, ..self }
     }
@@ -89,7 +92,7 @@ impl Pipeline {
 
     /// Whether the results go to standard output.
     pub fn writes_to_stdout(&self) -> bool {
-        matches!(self.definition.output, Output::Lines { path: None, .. })
+        self.definition.sink.is_stdout()
     }
 
     /// A handle for watching the run.

@@ -13,9 +13,9 @@ use crate::client::internal::lock;
 
 /// A view of a pipeline, before, during and after its run. Cheap to clone.
 #[derive(Clone)]
-pub struct Monitor(Arc<Shared>);
+pub struct Monitor(Arc<Metrics>);
 
-struct Shared {
+struct Metrics {
     counters: Counters,
     snapshot: Mutex<Snapshot>,
 }
@@ -39,7 +39,7 @@ pub struct Status {
     pub failed: u64,
     /// Dead letters written.
     pub dead_letters: u64,
-    /// Offsets of this process's partitions that are not delivered yet.
+    /// Offsets of this process's partitions that are not committed yet.
     pub lag: u64,
     /// With [`until_end`](super::Pipeline::until_end): the offsets done, and all that there are to do.
     pub progress: Option<(u64, u64)>,
@@ -89,7 +89,7 @@ impl Monitor {
             latency: Histogram::new(exponential_buckets(0.001, 2.0, 17)),
         };
         let snapshot = Snapshot { trouble: Some("connecting".to_owned()), ..Snapshot::default() };
-        Self(Arc::new(Shared { counters, snapshot: Mutex::new(snapshot) }))
+        Self(Arc::new(Metrics { counters, snapshot: Mutex::new(snapshot) }))
     }
 
     pub(crate) fn counters(&self) -> &Counters {
@@ -168,7 +168,7 @@ impl Monitor {
             ];
             lags.get_or_create(&labels).set(*lag);
         }
-        registry.register("lag", "Offsets of a partition that are not delivered yet", lags);
+        registry.register("lag", "Offsets of a partition that are not committed yet", lags);
     }
 }
 

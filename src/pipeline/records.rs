@@ -1,6 +1,34 @@
 //! Many records in one reusable buffer.
 
+use std::any::Any;
+use std::ops::Range;
+
 use kajaq_protocol::batch::WireHeaders;
+
+use crate::client::internal::AssignmentId;
+
+/// Consecutive offsets of one partition, within one assignment of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct OffsetRange {
+    pub(crate) id: AssignmentId,
+    pub(crate) offsets: Range<i64>,
+}
+
+impl OffsetRange {
+    /// The part before `end`.
+    pub(crate) fn up_to(&self, end: i64) -> Self {
+        Self { id: self.id, offsets: self.offsets.start..end }
+    }
+}
+
+/// Where some records were read.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    pub(crate) topic: &'a str,
+    pub(crate) partition: i32,
+    /// What a source passes to a processor of its own, such as the rows that a join has matched.
+    pub(crate) attachment: Option<&'a dyn Any>,
+}
 
 /// A borrowed record, on its way in or out.
 #[derive(Clone, Copy)]
@@ -52,12 +80,10 @@ struct Entry {
 
 /// What is kept of a result from when the output has copied it until it is acknowledged.
 #[derive(Clone, Copy)]
-pub(crate) struct Stub {
+pub(crate) struct Summary {
     pub(crate) offset: i64,
     /// The bytes of key, value and headers.
     pub(crate) size: u32,
-    /// Whether a processor chose its topic.
-    pub(crate) is_routed: bool,
 }
 
 /// A length of [`Records`] to go back to.
@@ -118,14 +144,18 @@ impl Records {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    pub(crate) fn stubs(&self) -> Vec<Stub> {
-        let stub = |entry: &Entry| Stub {
+    pub(crate) fn summaries(&self) -> Vec<Summary> {
+        let summary = |entry: &Entry| Summary {
             offset: entry.offset,
             size: (entry.key_length.max(0) + entry.value_length.max(0)) as u32
                 + entry.headers_length,
-            is_routed: entry.topic_length > 0,
         };
-        self.entries.iter().map(stub).collect()
+        self.entries.iter().map(summary).collect()
+    }
+
+    /// Whether a processor chose the topic or partition of any record.
+    pub(crate) fn is_routed(&self) -> bool {
+        !self.topics.is_empty() || self.entries.iter().any(|entry| entry.partition >= 0)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -168,12 +198,3 @@ impl Records {
 pub(crate) fn now() -> i64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64)
 }
-
-/// Whether Kafka allows `name` for a topic.
-pub(crate) fn is_topic_name(name: &[u8]) -> bool {
-    let allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-".contains(byte);
-    (1..=249).contains(&name.len()) && name != b"." && name != b".." && name.iter().all(allowed)
-}
-
-pub(crate) const TOPIC_NAME_RULE: &str =
-    "a topic's name is 1 to 249 letters, digits, `.`, `_` and `-`";

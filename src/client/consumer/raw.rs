@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use kajaq_protocol::Uuid;
+
 use super::budget::Budget;
 use super::core::ConsumerCore;
 use super::event::Event;
@@ -53,6 +55,16 @@ impl RawConsumer {
             Ok(current.map(|(id, commit)| (Some(*id), commit.clone())).collect())
         };
         self.core.commit(current).await
+    }
+
+    /// Whether no rebalance, seek or rewind has ended this assignment.
+    pub(crate) fn is_current(&self, partition: &TopicPartition, id: AssignmentId) -> bool {
+        self.core.table().is_current(partition, id)
+    }
+
+    /// The id of a topic as of the latest metadata, if the brokers have topic ids.
+    pub(crate) fn topic_id(&self, topic: &str) -> Option<Uuid> {
+        Some(self.core.cluster.metadata().topics.get(topic)?.id).filter(|id| *id != Uuid::ZERO)
     }
 
     /// The group metadata for a transaction, if every one of `assignments` is still current.

@@ -3,13 +3,12 @@
 use super::guarantee::{self, Role};
 use super::reader::{Field, Section};
 use crate::client::Config;
-use crate::client::internal::PropertyError;
+use crate::client::internal::{PropertyError, TOPIC_NAME_RULE, is_topic_name};
 use crate::net::TlsOptions;
-use crate::pipeline::definition::Delivery;
-use crate::pipeline::records::{TOPIC_NAME_RULE, is_topic_name};
+use crate::pipeline::delivery::Delivery;
 
 /// Gathers a client's properties from the keys that stand for them.
-pub(super) struct Client<'a> {
+pub(crate) struct Client<'a> {
     config: Config,
     role: Role,
     delivery: Delivery,
@@ -32,7 +31,7 @@ impl<'a> Client<'a> {
     }
 
     /// Reads the keys that make it a member of a group.
-    pub(super) fn group(&mut self, section: &mut Section<'a>) -> Option<()> {
+    pub(crate) fn group(&mut self, section: &mut Section<'a>) -> Option<()> {
         self.copy(section, "instance_id", "group.instance.id");
         let field = section.required("consumer_group", "NAME")?;
         self.set(&field, "group.id", &field.name()?);
@@ -40,7 +39,7 @@ impl<'a> Client<'a> {
     }
 
     /// Reads the shared keys, `properties` aside.
-    pub(super) fn begin(section: &mut Section<'a>, role: Role, delivery: Delivery) -> Self {
+    pub(crate) fn begin(section: &mut Section<'a>, role: Role, delivery: Delivery) -> Self {
         let mut client = Self::new(section.field.clone(), role, delivery);
         if let Some(field) = section.required("addresses", "[HOST:PORT]") {
             let addresses: Vec<String> = field.items().iter().filter_map(Field::name).collect();
@@ -63,7 +62,7 @@ impl<'a> Client<'a> {
     }
 
     /// Sets `property` to the text of `key`, if that is given and not empty.
-    pub(super) fn copy(&mut self, section: &mut Section<'a>, key: &'static str, property: &str) {
+    pub(crate) fn copy(&mut self, section: &mut Section<'a>, key: &'static str, property: &str) {
         if let Some(field) = section.optional(key)
             && let Some(value) = field.text().filter(|value| !value.is_empty())
         {
@@ -71,7 +70,7 @@ impl<'a> Client<'a> {
         }
     }
 
-    pub(super) fn set(&mut self, field: &Field<'a>, property: &str, value: &str) {
+    pub(crate) fn set(&mut self, field: &Field<'a>, property: &str, value: &str) {
         let mut changed = self.config.clone();
         if let Err(PropertyError { problem, hint, .. }) = changed.apply(property, value) {
             return field.refuse(problem, hint);
@@ -87,7 +86,7 @@ impl<'a> Client<'a> {
     }
 
     /// Reads `properties`, and checks the whole.
-    pub(super) fn finish(mut self, section: &mut Section<'a>) -> Option<Config> {
+    pub(crate) fn finish(mut self, section: &mut Section<'a>) -> Option<Config> {
         let properties = section.optional("properties").and_then(|field| field.section());
         for (name, field) in properties.iter().flat_map(Section::all) {
             // The rest of a key with no space after its colon may be a secret.
@@ -97,13 +96,10 @@ impl<'a> Client<'a> {
                 self.set(&field, name, &value);
             }
         }
-        match self.role {
-            Role::Input => guarantee::complete_input(&mut self.config),
-            Role::Output => {
-                guarantee::remarks(&self.config).iter().for_each(|remark| self.block.note(remark));
-                guarantee::complete_output(&mut self.config);
-            }
+        if self.role == Role::Output {
+            guarantee::remarks(&self.config).iter().for_each(|remark| self.block.note(remark));
         }
+        self.config = guarantee::complete(self.config, self.role, self.delivery);
         // After a mistake, a contradiction would only be its echo.
         let is_sound = self.block.reader.mistakes.borrow().len() == self.mistakes_before;
         if !is_sound || !self.config.is_set("bootstrap.servers") {
@@ -171,7 +167,7 @@ impl<'a> Client<'a> {
 }
 
 /// The name of one topic.
-pub(super) fn topic(field: &Field<'_>) -> Option<String> {
+pub(crate) fn topic(field: &Field<'_>) -> Option<String> {
     let name = field.name()?;
     if !is_topic_name(name.as_bytes()) {
         return field.reject(format!("{name:?} cannot name a topic"), TOPIC_NAME_RULE);

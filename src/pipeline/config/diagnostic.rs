@@ -106,3 +106,24 @@ impl fmt::Display for ConfigError {
 }
 
 impl std::error::Error for ConfigError {}
+
+/// Where a setting was made: in a file, or in code.
+#[derive(Clone, Default)]
+pub(crate) struct Site {
+    place: Option<Place>,
+    /// The path of keys, or another name for messages.
+    name: String,
+}
+
+impl Site {
+    pub(crate) fn new(place: impl Into<Option<Place>>, name: &str) -> Self {
+        Self { place: place.into(), name: name.to_owned() }
+    }
+
+    pub(crate) fn describe(&self, problem: &str) -> Diagnostic {
+        match self.name.as_str() {
+            "" => Diagnostic::new(self.place, problem),
+            name => Diagnostic::new(self.place, format!("{name}: {problem}")),
+        }
+    }
+}

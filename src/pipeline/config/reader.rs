@@ -1,59 +1,62 @@
 //! Typed access to the YAML tree. A mistake is noted and reading goes on, so one pass finds all.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::benthos;
-use super::diagnostic::{Diagnostic, Place};
+use super::diagnostic::{Diagnostic, Place, Site};
 use super::scalar::{self, Environment};
 use super::yaml::{Entry, Node, Value};
+use crate::avro::Registry;
 use crate::table::Tables;
 
 /// The text being read, and what has been found in it.
-pub(super) struct Reader<'a> {
-    pub(super) text: &'a str,
+pub(crate) struct Reader<'a> {
+    pub(crate) text: &'a str,
     environment: Environment<'a>,
-    pub(super) mistakes: RefCell<Vec<Diagnostic>>,
-    pub(super) notes: RefCell<Vec<Diagnostic>>,
-    pub(super) has_registry: Cell<bool>,
+    pub(crate) mistakes: RefCell<Vec<Diagnostic>>,
+    pub(crate) notes: RefCell<Vec<Diagnostic>>,
+    /// Unset if there is no such block, and `None` if it has an error.
+    pub(crate) registry: OnceCell<Option<Arc<Registry>>>,
     /// Unset if their block has a mistake.
-    pub(super) tables: OnceCell<Tables>,
+    pub(crate) tables: OnceCell<Tables>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(text: &'a str, environment: Environment<'a>) -> Self {
+    pub(crate) fn new(text: &'a str, environment: Environment<'a>) -> Self {
         Self {
             text,
             environment,
             mistakes: RefCell::default(),
             notes: RefCell::default(),
-            has_registry: Cell::default(),
+            registry: OnceCell::new(),
             tables: OnceCell::new(),
         }
     }
 
-    pub(super) fn root(&'a self, node: &'a Node) -> Field<'a> {
+    pub(crate) fn root(&'a self, node: &'a Node) -> Field<'a> {
         Field { reader: self, node, key_place: node.place, path: String::new() }
     }
 
-    pub(super) fn report(&self, mistake: Diagnostic) {
+    pub(crate) fn report(&self, mistake: Diagnostic) {
         self.mistakes.borrow_mut().push(mistake);
     }
 }
 
 /// One value, and the path of keys that leads to it.
 #[derive(Clone)]
-pub(super) struct Field<'a> {
-    pub(super) reader: &'a Reader<'a>,
-    pub(super) node: &'a Node,
-    pub(super) key_place: Place,
-    pub(super) path: String,
+pub(crate) struct Field<'a> {
+    pub(crate) reader: &'a Reader<'a>,
+    pub(crate) node: &'a Node,
+    pub(crate) key_place: Place,
+    pub(crate) path: String,
 }
 
 impl<'a> Field<'a> {
     /// Notes a mistake in the value, and gives `None` to stand for it.
-    pub(super) fn reject<T>(&self, problem: impl AsRef<str>, hint: impl Into<String>) -> Option<T> {
+    pub(crate) fn reject<T>(&self, problem: impl AsRef<str>, hint: impl Into<String>) -> Option<T> {
         let is_scalar = matches!(self.node.value, Value::Scalar { .. });
         let place = if is_scalar { self.node.place } else { self.key_place };
         self.reader.report(self.describe(place, problem.as_ref()).with_hint(hint));
@@ -61,24 +64,26 @@ impl<'a> Field<'a> {
     }
 
     /// Notes that the key should not be there.
-    pub(super) fn refuse(&self, problem: impl AsRef<str>, hint: impl Into<String>) {
+    pub(crate) fn refuse(&self, problem: impl AsRef<str>, hint: impl Into<String>) {
         self.reader.report(self.describe(self.key_place, problem.as_ref()).with_hint(hint));
     }
 
     /// Remarks on a setting that works, but not as its author may hope.
-    pub(super) fn note(&self, remark: &str) {
+    pub(crate) fn note(&self, remark: &str) {
         self.reader.notes.borrow_mut().push(self.describe(self.key_place, remark));
     }
 
     fn describe(&self, place: Place, problem: &str) -> Diagnostic {
-        match self.path.as_str() {
-            "" => Diagnostic::new(place, problem),
-            path => Diagnostic::new(place, format!("{path}: {problem}")),
-        }
+        Site::new(place, &self.path).describe(problem)
+    }
+
+    /// The place of the key, for a check that comes after the reading.
+    pub(crate) fn site(&self) -> Site {
+        Site::new(self.key_place, &self.path)
     }
 
     /// The text as written, with no variable expanded.
-    pub(super) fn verbatim(&self) -> Option<&'a str> {
+    pub(crate) fn verbatim(&self) -> Option<&'a str> {
         match &self.node.value {
             Value::Scalar { text, .. } => Some(text),
             Value::Null => self.reject("has no value", "give it one, or remove it"),
@@ -89,13 +94,13 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub(super) fn text(&self) -> Option<String> {
+    pub(crate) fn text(&self) -> Option<String> {
         scalar::expand(self.verbatim()?, self.reader.environment)
             .map_or_else(|(problem, hint)| self.reject(problem, hint), Some)
     }
 
     /// Text that is not blank, without the spaces around it.
-    pub(super) fn name(&self) -> Option<String> {
+    pub(crate) fn name(&self) -> Option<String> {
         match self.text()?.trim() {
             "" => self.reject("is empty", "give it a value"),
             name => Some(name.to_owned()),
@@ -107,22 +112,22 @@ impl<'a> Field<'a> {
         parse(&text).or_else(|| self.reject(format!("{text:?} is not {what}"), hint))
     }
 
-    pub(super) fn boolean(&self) -> Option<bool> {
+    pub(crate) fn boolean(&self) -> Option<bool> {
         self.parse("true or false", "write true or false", scalar::boolean)
     }
 
-    pub(super) fn integer(&self, range: RangeInclusive<i64>) -> Option<i64> {
+    pub(crate) fn integer(&self, range: RangeInclusive<i64>) -> Option<i64> {
         let what = format!("a whole number from {} to {}", range.start(), range.end());
         let hint = "write plain digits within that range";
         self.parse(&what, hint, |text| scalar::integer(text).filter(|n| range.contains(n)))
     }
 
-    pub(super) fn size(&self) -> Option<usize> {
+    pub(crate) fn size(&self) -> Option<usize> {
         let hint = "write a number of bytes, such as 5000000, 32MB or 1GiB";
         self.parse("a size", hint, |text| scalar::size(text)?.try_into().ok())
     }
 
-    pub(super) fn duration(&self) -> Option<Duration> {
+    pub(crate) fn duration(&self) -> Option<Duration> {
         let hint = "write a number with a unit, such as 250ms, 1s or 2m";
         let day = Duration::from_secs(24 * 3600);
         self.parse("a duration of at most 24h", hint, |text| {
@@ -131,7 +136,7 @@ impl<'a> Field<'a> {
     }
 
     /// One of `choices`, in any case and with `-` for `_`.
-    pub(super) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
+    pub(crate) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
         let text = self.text()?;
         let fold = |text: &str| text.trim().to_ascii_lowercase().replace('-', "_");
         if let Some((_, choice)) = choices.iter().find(|(name, _)| fold(name) == fold(&text)) {
@@ -142,7 +147,7 @@ impl<'a> Field<'a> {
     }
 
     /// The items of a list. Anything else is a list of one.
-    pub(super) fn items(&self) -> Vec<Field<'a>> {
+    pub(crate) fn items(&self) -> Vec<Field<'a>> {
         let Value::List(nodes) = &self.node.value else { return vec![self.clone()] };
         let item = |(index, node): (usize, &'a std::rc::Rc<Node>)| Field {
             reader: self.reader,
@@ -153,7 +158,7 @@ impl<'a> Field<'a> {
         nodes.iter().enumerate().map(item).collect()
     }
 
-    pub(super) fn section(&self) -> Option<Section<'a>> {
+    pub(crate) fn section(&self) -> Option<Section<'a>> {
         let entries = match &self.node.value {
             Value::Map(entries) => entries.as_slice(),
             Value::Null => &[],
@@ -168,7 +173,7 @@ impl<'a> Field<'a> {
     }
 
     /// Reads a map with `read`, then reports every key that `read` did not ask for.
-    pub(super) fn map<T>(&self, read: impl FnOnce(&mut Section<'a>) -> Option<T>) -> Option<T> {
+    pub(crate) fn map<T>(&self, read: impl FnOnce(&mut Section<'a>) -> Option<T>) -> Option<T> {
         let mut section = self.section()?;
         let value = read(&mut section);
         section.report_unknown_keys();
@@ -177,25 +182,25 @@ impl<'a> Field<'a> {
 }
 
 /// A map, and the keys that have been asked of it.
-pub(super) struct Section<'a> {
-    pub(super) field: Field<'a>,
+pub(crate) struct Section<'a> {
+    pub(crate) field: Field<'a>,
     entries: &'a [Entry],
     known: Vec<&'static str>,
 }
 
 impl<'a> Section<'a> {
     /// The value of `key`, even if it is null.
-    pub(super) fn entry(&mut self, key: &'static str) -> Option<Field<'a>> {
+    pub(crate) fn entry(&mut self, key: &'static str) -> Option<Field<'a>> {
         self.known.push(key);
         self.entries.iter().find(|entry| entry.key == key).map(|entry| self.child(entry))
     }
 
     /// The value of `key`. Null is the same as leaving the key out.
-    pub(super) fn optional(&mut self, key: &'static str) -> Option<Field<'a>> {
+    pub(crate) fn optional(&mut self, key: &'static str) -> Option<Field<'a>> {
         self.entry(key).filter(|field| !matches!(field.node.value, Value::Null))
     }
 
-    pub(super) fn required(&mut self, key: &'static str, example: &str) -> Option<Field<'a>> {
+    pub(crate) fn required(&mut self, key: &'static str, example: &str) -> Option<Field<'a>> {
         let field = self.optional(key);
         // A misspelt key is one mistake, which is reported as unknown.
         let misspelt =
@@ -206,13 +211,28 @@ impl<'a> Section<'a> {
         field
     }
 
+    /// The boolean under `key`, or `None` if it is not one.
+    pub(crate) fn flag(&mut self, key: &'static str, default: bool) -> Option<bool> {
+        self.optional(key).map_or(Some(default), |field| field.boolean())
+    }
+
+    /// Finds which of `components` this is, as [`kind`](Self::kind) does.
+    pub(crate) fn component<T: Copy>(
+        &mut self,
+        components: &[(&'static str, T)],
+    ) -> Option<(T, Field<'a>)> {
+        let names: Vec<_> = components.iter().map(|(name, _)| *name).collect();
+        let (kind, block) = self.kind(&names)?;
+        components.iter().find(|(name, _)| *name == kind).map(|(_, component)| (*component, block))
+    }
+
     /// Every key and value, for a map whose keys the user chooses.
-    pub(super) fn all(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
         self.entries.iter().map(|entry| (entry.key.as_str(), self.child(entry)))
     }
 
     /// Finds which of `kinds` this is, given as `kind: {…}`, as `type: kind`, or as both.
-    pub(super) fn kind(&mut self, kinds: &[&'static str]) -> Option<(&'static str, Field<'a>)> {
+    pub(crate) fn kind(&mut self, kinds: &[&'static str]) -> Option<(&'static str, Field<'a>)> {
         let present: Vec<_> = kinds.iter().filter_map(|&k| Some((k, self.entry(k)?))).collect();
         let declared = match self.optional("type") {
             Some(field) => Some((self.declared_kind(&field, kinds)?, field)),

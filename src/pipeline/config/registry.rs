@@ -7,7 +7,7 @@ use super::reader::Section;
 use crate::avro::{Endpoint, Registry};
 use crate::net::http;
 
-pub(super) fn registry(section: &mut Section<'_>) -> Option<Arc<Registry>> {
+pub(crate) fn registry(section: &mut Section<'_>) -> Option<Arc<Registry>> {
     let tls = section.optional("tls").map(|field| (Client::tls_only(&field), field));
     let (user, password) = (section.optional("user"), section.optional("password"));
     let url = section.required("url", "http://localhost:8081")?;

@@ -12,27 +12,27 @@ use super::diagnostic::{Diagnostic, Place};
 use crate::text::{self, InvalidText};
 
 /// The largest configuration, in bytes.
-pub(super) const MAX_SIZE: usize = 4 << 20;
+pub(crate) const MAX_SIZE: usize = 4 << 20;
 const MAX_DEPTH: usize = 64;
 /// The most bytes of keys and values once aliases are followed.
 const MAX_WEIGHT: usize = 4 * MAX_SIZE;
 
 #[derive(Debug)]
-pub(super) struct Node {
-    pub(super) place: Place,
-    pub(super) value: Value,
+pub(crate) struct Node {
+    pub(crate) place: Place,
+    pub(crate) value: Value,
     weight: usize,
     depth: usize,
 }
 
 impl Node {
     /// Stands for a block that is left out.
-    pub(super) const EMPTY: &Self =
+    pub(crate) const EMPTY: &Self =
         &Self { place: Place::START, value: Value::Null, weight: 0, depth: 0 };
 }
 
 #[derive(Debug)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Null,
     Scalar { text: String, quoted: bool },
     List(Vec<Rc<Node>>),
@@ -40,14 +40,14 @@ pub(super) enum Value {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
-    pub(super) key: String,
-    pub(super) place: Place,
-    pub(super) node: Rc<Node>,
+pub(crate) struct Entry {
+    pub(crate) key: String,
+    pub(crate) place: Place,
+    pub(crate) node: Rc<Node>,
 }
 
 /// Decodes UTF-8, or UTF-16 as Windows tools write it, and makes every line end in `\n`.
-pub(super) fn decode(bytes: &[u8]) -> Result<String, Diagnostic> {
+pub(crate) fn decode(bytes: &[u8]) -> Result<String, Diagnostic> {
     if bytes.len() > MAX_SIZE {
         return Err(Diagnostic::new(None, "a configuration may be at most 4 MiB"));
     }
@@ -58,7 +58,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String, Diagnostic> {
 }
 
 /// Parses the one document in `text`.
-pub(super) fn parse(text: &str) -> Result<Rc<Node>, Diagnostic> {
+pub(crate) fn parse(text: &str) -> Result<Rc<Node>, Diagnostic> {
     let mut builder = Builder::default();
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| {

@@ -4,16 +4,16 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::jq;
+use crate::pipeline::codec::Plain;
 use crate::pipeline::error::BadData;
-use crate::pipeline::format::Format;
 
 /// A key or a value on its way through the processors.
 #[derive(Clone, Copy)]
-pub(super) enum Datum<'a> {
+pub(crate) enum Datum<'a> {
     /// Null on the wire.
     Absent,
     /// Bytes that go out as they are. The format says how a filter reads them.
-    Wire(&'a [u8], Format),
+    Wire(&'a [u8], Plain),
     /// A filter's result that is a string, without quotes or escapes.
     Text(&'a [u8]),
     /// Any other result.
@@ -22,7 +22,7 @@ pub(super) enum Datum<'a> {
 
 impl<'a> Datum<'a> {
     #[inline]
-    pub(super) fn from_wire(bytes: Option<&'a [u8]>, format: Format) -> Self {
+    pub(super) fn from_wire(bytes: Option<&'a [u8]>, format: Plain) -> Self {
         bytes.map_or(Self::Absent, |bytes| Self::Wire(bytes, format))
     }
 
@@ -49,10 +49,8 @@ impl<'a> Datum<'a> {
     ) -> Result<jq::Input<'a>, BadData> {
         match self {
             Self::Absent => Ok(jq::Input::Null),
-            Self::Wire(json, Format::Json | Format::Avro) | Self::Json(json) => {
-                Ok(jq::Input::Json(json))
-            }
-            Self::Wire(text, Format::String) | Self::Text(text) => {
+            Self::Wire(json, Plain::Json) | Self::Json(json) => Ok(jq::Input::Json(json)),
+            Self::Wire(text, Plain::String) | Self::Text(text) => {
                 std::str::from_utf8(text).map(jq::Input::String).map_err(|error| {
                     BadData::new(format_args!(
                         "the {part} is not UTF-8 at byte {}",
@@ -61,7 +59,7 @@ impl<'a> Datum<'a> {
                     .hint(&format!("set {part}_format to base64 on the input"))
                 })
             }
-            Self::Wire(bytes, Format::Base64) => {
+            Self::Wire(bytes, Plain::Base64) => {
                 scratch.clear();
                 STANDARD.encode_string(bytes, scratch);
                 Ok(jq::Input::String(scratch))
@@ -74,22 +72,22 @@ impl<'a> Datum<'a> {
     pub(super) fn write(
         self,
         part: &str,
-        format: Format,
+        format: Plain,
         scratch: &'a mut Vec<u8>,
     ) -> Result<Option<&'a [u8]>, BadData> {
         scratch.clear();
         match (self, format) {
             (Self::Absent, _) => return Ok(None),
             (Self::Wire(bytes, _), _)
-            | (Self::Json(bytes), Format::Json | Format::Avro | Format::String)
-            | (Self::Text(bytes), Format::String) => return Ok(Some(bytes)),
-            (Self::Text(text), Format::Json | Format::Avro) => {
+            | (Self::Json(bytes), Plain::Json | Plain::String)
+            | (Self::Text(bytes), Plain::String) => return Ok(Some(bytes)),
+            (Self::Text(text), Plain::Json) => {
                 jq::write_string(&String::from_utf8_lossy(text), scratch)
             }
-            (Self::Text(text), Format::Base64) => STANDARD
+            (Self::Text(text), Plain::Base64) => STANDARD
                 .decode_vec(text, scratch)
                 .map_err(|error| BadData::new(format_args!("the {part} is not base64: {error}")))?,
-            (Self::Json(_), Format::Base64) => {
+            (Self::Json(_), Plain::Base64) => {
                 return Err(BadData::new(format_args!("the {part} must be a string of base64")));
             }
         }

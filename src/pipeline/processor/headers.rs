@@ -9,8 +9,8 @@ use kajaq_protocol::batch::WireHeaders;
 
 use super::datum::Datum;
 use crate::jq;
+use crate::pipeline::codec::{Plain, write_base64};
 use crate::pipeline::error::BadData;
-use crate::pipeline::format::{Format, write_base64};
 
 /// Gives three results per header: name, value and encoding.
 static FLATTEN: LazyLock<Option<jq::Filter>> = LazyLock::new(|| {
@@ -71,8 +71,8 @@ impl Encoder {
         for header in 0..count {
             let Datum::Text(name) = field(header, 0) else { return Err(misshapen()) };
             let format = match field(header, 2) {
-                Datum::Text(b"base64") if !field(header, 1).is_null() => Format::Base64,
-                Datum::Text(b"base64") | Datum::Json(b"null") => Format::String,
+                Datum::Text(b"base64") if !field(header, 1).is_null() => Plain::Base64,
+                Datum::Text(b"base64") | Datum::Json(b"null") => Plain::String,
                 _ => return Err(BadData::new("a header's only encoding is \"base64\"")),
             };
             parts.push(name);

@@ -1,5 +1,6 @@
 use super::*;
 use crate::pipeline::Pipeline;
+use crate::pipeline::records::{Origin, Record, Records};
 
 type Header = (&'static str, Option<&'static [u8]>);
 
@@ -23,16 +24,16 @@ fn run(
     );
     let record =
         Record { offset: 41, timestamp: 5, key, value, headers, topic: None, partition: None };
-    let location = Location { topic: "orders", partition: 3, offset: 41, joined: None };
+    let origin = Origin { topic: "orders", partition: 3, attachment: None };
     let mut results = Records::default();
-    let outcome = pipeline.definition.inputs[0].chain.apply(
-        &record,
-        location,
-        &mut Scratch::default(),
-        &mut results,
-    );
+    let outcome =
+        pipeline.definition.inputs[0].chain.instantiate().apply(&record, &origin, &mut results);
     assert!(outcome.is_ok() || results.is_empty(), "a failure leaves no result behind");
-    outcome.map(|()| results.iter().map(show).collect()).map_err(|bad| bad.to_string())
+    match outcome {
+        Ok(()) => Ok(results.iter().map(show).collect()),
+        Err(ProcessError::Failed(bad)) => Err(bad.to_string()),
+        Err(ProcessError::Pending(_)) => panic!("these processors wait for nothing"),
+    }
 }
 
 fn show(record: Record<'_>) -> String {

@@ -1,15 +1,15 @@
-//! The one task that joins inputs, workers and output.
+//! The task that carries out the coordinator's commands, and tells it what comes of them.
 //!
-//! It owns the [`Schedule`] and never waits for any one thing: whatever takes time is a future
-//! beside it, so a blocked output does not keep it from answering a rebalance or a signal. Work
-//! that grows with the number of partitions is left to [`Driver::review`], ten times a second.
+//! It decides nothing, and never waits for any one thing: whatever takes time is a future beside
+//! it, so a blocked sink does not keep it from answering a rebalance or a signal.
 
-mod commit;
-mod halt;
-mod health;
-mod intake;
-mod outflow;
+mod acknowledge;
+mod commands;
+mod failure_log;
+mod sinks;
 mod start;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::pin::{Pin, pin};
@@ -20,88 +20,62 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::MissedTickBehavior;
 
-use self::commit::{Commits, Committed};
-use self::halt::Halt;
-use self::health::FailureLog;
-use self::intake::{Feed, Revocation};
-use self::outflow::Writing;
-use super::catalog;
-use super::definition::{Definition, Delivery};
-use super::error::{Error, ErrorKind};
+use self::acknowledge::{Acknowledged, Written};
+use self::failure_log::FailureLog;
+use self::sinks::Sinks;
+use super::coordinator::{self, Coordinator, RevocationId, SourceEvent};
+use super::definition::Definition;
+use super::error::{BoxFuture, Error, ErrorKind};
 use super::http;
-use super::input::news::News;
-use super::input::news::Target;
-use super::monitor::Monitor;
-use super::output::{Problem, Settled, Sink};
-use super::schedule::{self, LaneId, Schedule, Ticket};
-use super::worker::{Piece, Pool, Processed, Yield};
-use crate::client;
-use crate::client::TopicPartition;
-use crate::client::internal::Budget;
+use super::monitor::{Monitor, Snapshot};
+use super::records::{OffsetRange, Records};
+use super::sink::{OpenOptions, Rejections};
+use super::source::{Report, Source};
+use super::worker::{Pool, Processed, Rest, WorkUnit};
+use crate::client::internal::{Budget, Task};
 
-const REVIEW_PERIOD: Duration = Duration::from_millis(100);
+const TICK_PERIOD: Duration = Duration::from_millis(100);
 
-type Pending<T> = Option<Pin<Box<dyn Future<Output = T> + Send>>>;
-type Lane = schedule::Lane<About, Box<Processed>>;
+type Event = coordinator::Event<WorkUnit, Box<Processed>>;
+type Command = coordinator::Command<WorkUnit, Box<Processed>>;
+type Pending<T> = Option<BoxFuture<'static, T>>;
 
 /// Their channel needs no bound of its own: the memory limit bounds input, and the schedule results.
 enum Message {
-    Input(usize, News),
-    Processed(Yield),
-    /// The front of a piece is delivered, while the rest is stuck.
-    Advanced(Ticket),
+    Source(usize, Report),
+    Worker(Result<(Box<Processed>, Rest), Error>),
+    Advanced(OffsetRange),
 }
 
-/// What the driver keeps on a lane, beside its progress.
-struct About {
-    input: usize,
-    /// `None` for a file.
-    partition: Option<TopicPartition>,
-    /// The end of the partition, as last seen.
-    end: i64,
-    /// The end of the finished prefix at the last review, and when it last moved or had no need to.
-    moved: (i64, Instant),
-    /// Whether the open transaction holds results of this lane.
-    in_transaction: bool,
-}
-
-struct Stopping {
-    deadline: Instant,
-    error: Option<Error>,
-    /// The bad record that the error names.
-    record: Option<(LaneId, i64)>,
-}
-
-struct Driver {
+struct Runtime {
     definition: Arc<Definition>,
     monitor: Monitor,
+    coordinator: Coordinator<WorkUnit, Box<Processed>>,
     messages: UnboundedReceiver<Message>,
     sender: UnboundedSender<Message>,
-    schedule: Schedule<About, Piece, Box<Processed>>,
-    pool: Pool,
-    _catalog: catalog::Open,
-
-    feeds: Vec<Feed>,
+    sources: Vec<Box<dyn Source>>,
     budget: Budget,
-    revocations: Vec<Revocation>,
-    /// By group and partition. `None` unless the pipeline is to end there.
-    targets: Option<BTreeMap<(Arc<str>, TopicPartition), Target>>,
-
-    /// `None` while it is being opened again.
-    sink: Option<Sink>,
-    transactional_id: Option<String>,
-    reopening: Pending<Result<Sink, Error>>,
-    /// One write at a time keeps the order.
-    writing: Pending<Writing>,
-    /// The lane of the latest write.
-    writing_lane: Option<LaneId>,
-    unsettled: JoinSet<Settled>,
+    /// The rebalances that wait for [`Command::Release`].
+    revocations: BTreeMap<RevocationId, Box<dyn Send>>,
+    table_followers: JoinSet<Error>,
+    pool: Pool,
+    /// Units and results that wait for a processor or for the sink to prepare.
+    waits: JoinSet<Event>,
+    open_options: OpenOptions,
+    output: Output,
     failure_log: FailureLog,
+}
 
-    commits: Commits,
-    halt: Option<Halt>,
-    stopping: Option<Stopping>,
-    is_over: bool,
+/// All that a rewind drops.
+#[derive(Default)]
+struct Output {
+    /// `None` while they are being opened again.
+    sinks: Option<Sinks>,
+    opening: Pending<Result<Sinks, Error>>,
+    writing: Pending<(Records, Written)>,
+    acknowledgements: JoinSet<Acknowledged>,
+    commits: JoinSet<Event>,
+    flushing: Option<Task>,
 }
 
 /// Runs until the inputs end, something fails, or `stop` completes.
@@ -111,196 +85,192 @@ pub(super) async fn run(
     until_end: bool,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
-    let _server = match &definition.http {
-        Some(settings) => Some(http::serve(settings.address, monitor.clone()).await?),
+    let _server = match definition.http_address {
+        Some(address) => Some(http::serve(address, monitor.clone()).await?),
         None => None,
     };
     let mut stop = pin!(stop);
-    let mut driver = tokio::select! {
-        driver = Driver::start(definition, monitor, until_end) => driver?,
+    let runtime = tokio::select! {
+        runtime = Runtime::start(definition, monitor, until_end) => runtime?,
         () = &mut stop => return Ok(()),
     };
-    driver.drive(stop).await;
-    driver.close().await
+    runtime.drive(stop).await
 }
 
-impl Driver {
-    async fn drive(&mut self, mut stop: Pin<&mut impl Future<Output = ()>>) {
-        let period = self.definition.commit_period().clamp(Duration::from_millis(1), REVIEW_PERIOD);
-        let mut reviews = tokio::time::interval(period);
-        reviews.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        while !self.is_over {
+impl Runtime {
+    async fn drive(mut self, mut stop: Pin<&mut impl Future<Output = ()>>) -> Result<(), Error> {
+        let period = self.definition.commit_period.clamp(Duration::from_millis(1), TICK_PERIOD);
+        let mut ticks = tokio::time::interval(period);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut is_stopping = false;
+        loop {
+            let output = &mut self.output;
             tokio::select! {
-                () = &mut stop, if self.stopping.is_none() => {
+                () = &mut stop, if !is_stopping => {
                     tracing::info!("stopping: finishing what is on its way to the output");
-                    self.stop(None);
+                    is_stopping = true;
+                    self.handle(Event::Stop);
                 }
                 Some(message) = self.messages.recv() => self.receive(message),
-                written = complete(&mut self.writing) => self.written(written),
-                Some(settled) = self.unsettled.join_next() => self.joined(settled, Self::settled),
-                Some(committed) = self.commits.running.join_next() => {
-                    self.joined::<Committed>(committed, Self::committed);
+                (buffer, written) = complete(&mut output.writing) => self.accepted(buffer, written),
+                Some(done) = output.acknowledgements.join_next() => self.joined(done, Self::acknowledged),
+                Some(done) = output.commits.join_next() => self.joined(done, Self::committed),
+                Some(done) = self.waits.join_next() => self.joined(done, Self::handle),
+                Some(done) = self.table_followers.join_next() => {
+                    self.joined(done.map(Event::Failed), Self::handle);
                 }
-                sink = complete(&mut self.reopening) => match sink {
-                    Ok(sink) => self.sink = Some(sink),
-                    Err(error) => self.give_up(error),
-                },
-                _ = reviews.tick() => self.review(),
+                opened = complete(&mut output.opening) => {
+                    let outcome = opened.map(|sinks| self.output.sinks = Some(sinks));
+                    self.handle(Event::SinkReopened(outcome));
+                }
+                _ = ticks.tick() => self.tick(),
             }
-            while let Some(piece) = self.schedule.next_piece() {
-                self.pool.submit(piece);
+            while let Some(command) = self.coordinator.poll(Instant::now()) {
+                if let Some((outcome, abort)) = self.execute(command) {
+                    self.close(abort).await;
+                    return outcome;
+                }
             }
-            self.commit_transaction_if_quiet();
-            self.write_next();
         }
     }
 
-    fn receive(&mut self, message: Message) {
-        match message {
-            Message::Input(input, news) => self.hear(input, news),
-            Message::Processed(Ok((processed, rest))) => self.schedule.processed(processed, rest),
-            Message::Processed(Err(error)) => self.stop(Some(error)),
-            Message::Advanced(Ticket { lane, span }) => {
-                if let Some(lane) = self.schedule.lane(lane) {
-                    lane.progress.finish(span);
-                }
-            }
-        }
+    fn handle(&mut self, event: Event) {
+        self.coordinator.handle(Instant::now(), event);
     }
 
     fn joined<T>(&mut self, outcome: Result<T, JoinError>, handle: fn(&mut Self, T)) {
         match outcome {
             Ok(value) => handle(self, value),
-            Err(error) => self.give_up(Error::new(ErrorKind::Internal, error)),
+            Err(error) => self.handle(Event::Crashed(Error::new(ErrorKind::Internal, error))),
         }
     }
 
-    /// Looks at every lane, to see what is due.
-    fn review(&mut self) {
-        let now = Instant::now();
-        self.review_halt(now);
-        self.review_stamps(now);
-        let is_urgent =
-            self.review_revocations(now) | self.review_stop(now) | self.has_reached_targets();
-        if !self.is_over {
-            self.review_commits(now, is_urgent);
-        }
-        self.publish(now);
-    }
-
-    /// Whether something is waiting for lanes to drain.
-    fn is_draining(&self) -> bool {
-        self.stopping.is_some() || self.halt.is_some() || !self.revocations.is_empty()
-    }
-
-    fn is_exactly_once(&self) -> bool {
-        self.definition.delivery == Delivery::ExactlyOnce
-    }
-
-    /// Takes no more input, and ends once what has been released is delivered and committed.
-    fn stop(&mut self, error: Option<Error>) {
-        // What has been read from a stream cannot be read again, so only a failure drops it.
-        self.schedule.freeze(|_, about| about.partition.is_some() || error.is_some());
-        self.feeds.iter().for_each(Feed::stop);
-        let deadline = Instant::now() + self.definition.shutdown_timeout;
-        let stopping =
-            self.stopping.get_or_insert(Stopping { deadline, error: None, record: None });
-        stopping.error = stopping.error.take().or(error);
-        self.flush();
-    }
-
-    /// Ends at once, committing nothing more.
-    fn give_up(&mut self, error: Error) {
-        self.stop(Some(error));
-        self.is_over = true;
-    }
-
-    /// Returns whether the stop is waiting for a commit.
-    fn review_stop(&mut self, now: Instant) -> bool {
-        let Some(Stopping { deadline, .. }) = self.stopping else { return false };
-        let is_drained = self.schedule.lanes().all(|(_, lane)| lane.is_drained());
-        if is_drained && self.schedule.lanes().all(|(_, lane)| is_committed(lane)) {
-            self.is_over = true;
-        } else if now >= deadline {
-            let what = if is_drained { "the last commit" } else { "the output" };
-            let message = format_args!(
-                "gave up waiting for {what} after {:?}; what is not committed will be read again",
-                self.definition.shutdown_timeout
-            );
-            self.give_up(Error::new(ErrorKind::Unfinished, message));
-        }
-        is_drained
-    }
-
-    /// Leaves the groups, and returns how the run went.
-    async fn close(mut self) -> Result<(), Error> {
-        const LIMIT: Duration = Duration::from_secs(3);
-        self.writing = None;
-        self.unsettled.abort_all();
-        self.commits.running.abort_all();
-        self.revocations.clear();
-        self.messages.close();
-        while self.messages.try_recv().is_ok() {}
-        let mut closing = JoinSet::new();
-        let is_open = self.schedule.lanes().any(|(_, lane)| lane.about.in_transaction);
-        if let Some(producer) =
-            self.sink.as_ref().and_then(Sink::producer).filter(|_| is_open).cloned()
-        {
-            // Readers would otherwise wait for the transaction to time out.
-            closing.spawn(async move { producer.abort_transaction().await });
-        }
-        for consumer in self.feeds.iter().filter_map(Feed::consumer) {
-            let consumer = consumer.clone();
-            closing.spawn(async move { consumer.close().await });
-        }
-        self.publish(Instant::now());
-        self.feeds.clear();
-        // The brokers do both by themselves in time, so a failure only costs that wait.
-        let _ = tokio::time::timeout(LIMIT, closing.join_all()).await;
-        self.failure_log.flush();
-        self.stopping.and_then(|stopping| stopping.error).map_or(Ok(()), Err)
-    }
-
-    /// Forgets lanes that are no longer ours. A transaction that holds their results cannot commit.
-    fn cancel(&mut self, chosen: impl Fn(LaneId, &About) -> bool, why: &str) {
-        if self
-            .schedule
-            .lanes()
-            .any(|(id, lane)| lane.about.in_transaction && chosen(id, &lane.about))
-        {
-            return self.rewind(why);
-        }
-        self.schedule.cancel(chosen);
-        // A write that waits out an outage would later overwrite what the next owner has stored.
-        let is_orphan = self.writing_lane.is_some_and(|lane| self.schedule.lane(lane).is_none());
-        if is_orphan && self.sink.as_ref().is_some_and(Sink::overwrites) {
-            self.writing = None;
+    fn receive(&mut self, message: Message) {
+        match message {
+            Message::Source(source, report) => self.reported(source, report),
+            Message::Worker(Ok((processed, rest))) => self.processed(processed, rest),
+            Message::Worker(Err(error)) => self.handle(Event::Failed(error)),
+            Message::Advanced(front) => self.handle(Event::Advanced(front)),
         }
     }
 
-    fn fail(&mut self, problem: Problem) {
-        let error = match problem {
-            Problem::Producer(error) if self.can_rewind_after(&error) => return self.rewind(error),
-            Problem::Producer(error) if error.kind() == client::ErrorKind::UnknownTopic => {
-                let hint = "the output's topic and that for dead letters must exist: see kajaq topics create";
-                Error::new(ErrorKind::Kafka, format_args!("{error}\n  hint: {hint}"))
+    fn reported(&mut self, source: usize, report: Report) {
+        match report {
+            // A rewind has ended this assignment while the report was on its way.
+            Report::Event(SourceEvent::Started { id, partition, .. })
+                if !self.sources[source].is_current(&partition, id) => {}
+            Report::Event(event) => self.handle(Event::Source(source, event)),
+            Report::Rebalance(event, step) => {
+                match event {
+                    SourceEvent::Revoked(id, _) => _ = self.revocations.insert(id, step),
+                    SourceEvent::Assigned(_) => _ = self.monitor.counters().rebalances.inc(),
+                    _ => {}
+                }
+                self.handle(Event::Source(source, event));
             }
-            Problem::Producer(error) => error.into(),
-            Problem::Refused(error) | Problem::Fatal(error) => error,
-        };
-        if self.is_exactly_once() {
-            return self.give_up(error);
+            Report::Records(range, fetched) => {
+                self.handle(Event::Fetched(WorkUnit::new(range, source, fetched, Instant::now())));
+            }
+            Report::Failed(error) => self.handle(Event::Failed(error)),
         }
-        // Anything written now would overtake the records that failed.
-        self.schedule.abandon(|_, _| true);
-        self.stop(Some(error));
+    }
+
+    fn processed(&mut self, mut processed: Box<Processed>, rest: Rest) {
+        let rest = match rest {
+            Rest::Units(units) => units,
+            Rest::Waiting(unit, wait) => {
+                self.waits.spawn(async { Event::Resumed((*unit).resumed(wait.await)) });
+                Vec::new()
+            }
+        };
+        let Some(preparing) = self.definition.sink.prepare(&processed.results) else {
+            let has_content = !processed.range.offsets.is_empty() || processed.failure.is_some();
+            return self
+                .handle(Event::Processed { results: has_content.then_some(processed), rest });
+        };
+        self.waits.spawn(async move {
+            match preparing.await {
+                Ok(rejections) => remove_rejected(&mut processed, rejections),
+                Err(error) => return Event::Failed(error),
+            }
+            Event::Processed { results: Some(processed), rest }
+        });
+    }
+
+    fn accepted(&mut self, buffer: Records, written: Written) {
+        self.pool.recycle(buffer);
+        let sender = self.sender.clone();
+        let advance = move |front| drop(sender.send(Message::Advanced(front)));
+        self.output.acknowledgements.spawn(written.acknowledged(advance));
+        self.handle(Event::Accepted);
+    }
+
+    fn acknowledged(&mut self, acknowledged: Acknowledged) {
+        let Acknowledged {
+            finished,
+            failure,
+            admitted,
+            records,
+            bytes,
+            dead_letters,
+            rejected,
+            counts,
+        } = acknowledged;
+        let counters = self.monitor.counters();
+        counters.records_out.inc_by(records as u64);
+        counters.bytes_out.inc_by(bytes as u64);
+        counters.dead_letters.inc_by(dead_letters as u64);
+        counters.failed.inc_by(rejected as u64);
+        counters.latency.observe(admitted.elapsed().as_secs_f64());
+        // Only now is it true that the bad records are skipped or dead-lettered.
+        if failure.is_none() {
+            self.failure_log.note(&counts, Instant::now());
+        }
+        self.handle(Event::Acknowledged { finished, failure });
+    }
+
+    fn committed(&mut self, event: Event) {
+        if let Event::OffsetsCommitted { outcome: Ok(()), .. } | Event::TransactionEnded(Ok(())) =
+            event
+        {
+            self.monitor.counters().commits.inc();
+            self.sources.iter().for_each(|source| source.committed());
+        }
+        self.handle(event);
+    }
+
+    fn tick(&mut self) {
+        for source in 0..self.sources.len() {
+            let ends = SourceEvent::FetchedEnds(self.sources[source].fetched_ends());
+            self.handle(Event::Source(source, ends));
+        }
+        self.handle(Event::Tick);
+        self.failure_log.review(Instant::now());
+        self.publish();
+    }
+
+    fn publish(&mut self) {
+        let coordinator::Report { lags, progress, trouble } =
+            self.coordinator.report(Instant::now());
+        let buffered: usize = self.sources.iter().map(|source| source.buffered()).sum();
+        let (buffer_used, buffer_limit) = (self.budget.used() + buffered, self.definition.memory);
+        self.monitor.publish(Snapshot { lags, buffer_used, buffer_limit, progress, trouble });
     }
 }
 
-/// Whether the group holds all that the lane has finished.
-fn is_committed(lane: &Lane) -> bool {
-    lane.about.partition.is_none()
-        || lane.progress.uncommitted().is_none() && !lane.about.in_transaction
+/// Takes the results that the sink has rejected in advance out of those that it will be given.
+fn remove_rejected(processed: &mut Processed, rejections: Rejections) {
+    if rejections.is_empty() {
+        return;
+    }
+    let (all, mut rejections) =
+        (std::mem::take(&mut processed.results), rejections.into_iter().peekable());
+    for (index, result) in all.iter().enumerate() {
+        match rejections.next_if(|(rejected, _)| *rejected == index) {
+            Some((_, why)) => _ = processed.rejected.entry(result.offset).or_insert(why),
+            None => processed.results.push(&result),
+        }
+    }
 }
 
 /// Waits for the future in `slot`, for ever if there is none. Cancel-safe.

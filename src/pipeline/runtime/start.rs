@@ -1,120 +1,109 @@
-//! Opening the output and the inputs.
+//! Opening the components, in an order that takes no partition before it can be served.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::commit::Commits;
-use super::health::FailureLog;
-use super::intake::{Feed, Tap};
-use super::{Driver, Message};
+use super::failure_log::FailureLog;
+use super::sinks::Sinks;
+use super::{Message, Output, Runtime};
 use crate::client::internal::Budget;
-use crate::pipeline::definition::{Definition, Delivery, Input, Origin, Output, Policy};
+use crate::pipeline::coordinator::{Coordinator, Settings};
+use crate::pipeline::definition::{Definition, Policy};
+use crate::pipeline::delivery::Delivery;
 use crate::pipeline::error::Error;
-use crate::pipeline::input::kafka::Applicant;
-use crate::pipeline::input::lines::{self, Allowance};
-use crate::pipeline::input::news::Reporter;
 use crate::pipeline::monitor::Monitor;
-use crate::pipeline::output::Sink;
-use crate::pipeline::schedule::Schedule;
+use crate::pipeline::sink::OpenOptions;
+use crate::pipeline::source::{Context, Reporter};
+use crate::pipeline::tables;
 use crate::pipeline::worker::Pool;
 
-/// The bytes of results that may wait for the output, per worker thread and two more.
-const WINDOW_PER_THREAD: usize = 1 << 20;
-
-impl Driver {
+impl Runtime {
     pub(super) async fn start(
         definition: Arc<Definition>,
         monitor: Monitor,
         until_end: bool,
     ) -> Result<Self, Error> {
-        let (sender, messages) = mpsc::unbounded_channel();
-        let transactional_id = transactional_id(&definition);
+        for encoder in definition.encoders.iter().flatten() {
+            encoder.open().await?;
+        }
         let skips_bad_rows = !matches!(definition.policy, Policy::Stop);
-        // With the driver gone, nobody needs to know, so failures to send are dropped.
-        let reporter = |input| {
-            let sender = sender.clone();
-            Reporter(Arc::new(move |news| drop(sender.send(Message::Input(input, news)))))
-        };
-        let catalog = definition.catalog.open(skips_bad_rows, &reporter(0)).await?;
-        let sink = Sink::open(definition.clone(), transactional_id.clone()).await?;
+        let table_followers = tables::load(&definition.tables, skips_bad_rows).await?;
+        let open_options = open_options(&definition);
+        let sinks = Sinks::open(definition.clone(), open_options.clone()).await?;
+
+        // With the runtime gone, nobody needs to know, so failures to send are dropped.
+        let (sender, messages) = mpsc::unbounded_channel();
         let pool = Pool::start(&definition, {
             let sender = sender.clone();
-            move |outcome| drop(sender.send(Message::Processed(outcome)))
+            move |outcome| drop(sender.send(Message::Worker(outcome)))
         })?;
-
-        let share = definition.memory / definition.inputs.len();
-        let members = definition.inputs.iter().filter_map(Input::kafka).count();
-        let budget = Budget::new(share * members);
-        let mut applicants = Vec::new();
+        let memory_limit = definition.memory / definition.inputs.len();
+        let members = definition.inputs.iter().filter(|input| input.source.kafka().is_some());
+        let budget = Budget::new(memory_limit * members.count());
+        let mut sources = Vec::new();
         for (index, input) in definition.inputs.iter().enumerate() {
-            applicants.push(match input.kafka() {
-                Some(kafka) => {
-                    Some(Applicant::connect(kafka, &budget, until_end, reporter(index)).await?)
-                }
-                None => None,
-            });
+            let sender = sender.clone();
+            let reporter =
+                Reporter(Arc::new(move |report| drop(sender.send(Message::Source(index, report)))));
+            let context = Context { reporter, budget: budget.clone(), memory_limit, until_end };
+            sources.push(input.source.connect(context).await?);
         }
+        sources.iter_mut().try_for_each(|source| source.start())?;
 
-        // Joining comes last, so that no partition is taken from a member that could serve it.
-        let mut feeds = Vec::new();
-        for (index, (input, applicant)) in definition.inputs.iter().zip(applicants).enumerate() {
-            let read = |paths| {
-                let allowance = Allowance::new(share);
-                lines::start(paths, allowance.clone(), reporter(index))
-                    .map(|()| Tap::Lines { allowance, lane: None })
-            };
-            feeds.push(Feed::new(match (&input.origin, applicant) {
-                (Origin::Kafka(kafka), Some(applicant)) => Tap::Kafka {
-                    member: applicant.join(kafka)?,
-                    group: kafka.client.settings.group_id.as_deref().unwrap_or_default().into(),
-                },
-                (Origin::Files(paths), _) => read(paths.clone())?,
-                _ => read(Vec::new())?,
-            }));
-        }
-
-        let threads = definition.threads();
         Ok(Self {
             monitor,
+            coordinator: Coordinator::new(Instant::now(), settings(&definition)),
             messages,
             sender,
-            schedule: Schedule::new(2 * threads, (threads + 2) * WINDOW_PER_THREAD),
-            pool,
-            _catalog: catalog,
-            feeds,
+            sources,
             budget,
-            revocations: Vec::new(),
-            targets: (until_end && members > 0).then(BTreeMap::new),
-            sink: Some(sink),
-            transactional_id,
-            reopening: None,
-            writing: None,
-            writing_lane: None,
-            unsettled: JoinSet::new(),
+            revocations: BTreeMap::new(),
+            table_followers,
+            pool,
+            waits: JoinSet::new(),
+            open_options,
+            output: Output { sinks: Some(sinks), ..Output::default() },
             failure_log: FailureLog::new(&definition.policy, Instant::now()),
-            commits: Commits::new(definition.commit_period(), Instant::now()),
-            halt: None,
-            stopping: None,
-            is_over: false,
             definition,
         })
     }
 }
 
+fn settings(definition: &Definition) -> Settings {
+    let kafka = definition.sink.kafka();
+    Settings {
+        sources: definition.inputs.iter().map(|input| input.source.info()).collect(),
+        delivery: definition.delivery,
+        commit_period: definition.commit_period,
+        transaction_timeout: kafka
+            .map_or(Duration::ZERO, |it| it.client.guarantees().transaction_timeout),
+        shutdown_timeout: definition.shutdown_timeout,
+        stall_timeout: definition.stall_timeout,
+        threads: definition.threads,
+        sink_overwrites: definition.sink.overwrites(),
+    }
+}
+
+fn open_options(definition: &Definition) -> OpenOptions {
+    let dead_letter_topic = match &definition.policy {
+        Policy::DeadLetter { topic } => Some(topic.clone()),
+        Policy::Stop | Policy::Skip => None,
+    };
+    OpenOptions { transactional_id: transactional_id(definition), dead_letter_topic }
+}
+
 /// One per process. It is the group's generation that fences a stale process, not this id.
 fn transactional_id(definition: &Definition) -> Option<String> {
-    let (Delivery::ExactlyOnce, Output::Kafka { client, .. }) =
-        (definition.delivery, &definition.output)
-    else {
-        return None;
+    let output =
+        definition.sink.kafka().filter(|_| definition.delivery == Delivery::ExactlyOnce)?;
+    let prefix = match output.client.configured_transactional_id() {
+        Some(prefix) => prefix.to_owned(),
+        None => format!("kajaq-{}", definition.inputs.first()?.source.info().group?),
     };
-    let group = definition.inputs.first()?.kafka()?.client.settings.group_id.as_deref()?;
     let unique = getrandom::u64().unwrap_or_else(|_| fastrand::u64(..));
-    let prefix =
-        client.settings.transactional_id.clone().unwrap_or_else(|| format!("kajaq-{group}"));
     Some(format!("{prefix}-{unique:016x}"))
 }

@@ -1,0 +1,251 @@
+//! Assembling a pipeline from its components. YAML, `kajaq pipe` and Rust all end here.
+//!
+//! A component checks its own configuration. This checks that they fit together.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::codec::Plain;
+use super::config::{self, Diagnostic, Site};
+use super::definition::{ChainedInput, Definition, Policy};
+use super::delivery::Delivery;
+use super::processor::{ChainConfig, ProcessorConfig};
+use super::sink::{KafkaSinkConfig, Output, SinkConfig};
+use super::source::{Input, KafkaConfig};
+use super::tables::TableConfig;
+use crate::client::Config;
+
+pub(crate) const MAX_THREADS: usize = 1024;
+
+pub(crate) struct Builder {
+    pub(crate) inputs: Vec<Input>,
+    /// For the records of every input, after that input's own.
+    pub(crate) processors: Vec<Arc<dyn ProcessorConfig>>,
+    pub(crate) output: Output,
+    pub(crate) tables: Vec<TableConfig>,
+    pub(crate) delivery: Delivery,
+    /// With the place of its topic.
+    pub(crate) policy: (Policy, Site),
+    // For each of these, `None` is the default.
+    pub(crate) threads: Option<usize>,
+    pub(crate) memory: Option<usize>,
+    pub(crate) http_address: Option<SocketAddr>,
+    pub(crate) stall_timeout: Option<Duration>,
+    pub(crate) shutdown_timeout: Option<Duration>,
+}
+
+/// What is found in a configuration.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub(crate) errors: Vec<Diagnostic>,
+    /// Remarks on settings that work, but not as their author may hope.
+    pub(crate) notes: Vec<Diagnostic>,
+}
+
+impl Findings {
+    fn error(&mut self, site: &Site, problem: &str, hint: &str) {
+        self.errors.push(site.describe(problem).with_hint(hint));
+    }
+}
+
+impl Builder {
+    pub(crate) fn new(inputs: Vec<Input>, output: Output) -> Self {
+        Self {
+            inputs,
+            processors: Vec::new(),
+            output,
+            tables: Vec::new(),
+            delivery: Delivery::default(),
+            policy: Default::default(),
+            threads: None,
+            memory: None,
+            http_address: None,
+            stall_timeout: None,
+            shutdown_timeout: None,
+        }
+    }
+
+    /// The result must not run if this has added errors to `findings`.
+    pub(crate) fn build(self, findings: &mut Findings) -> Definition {
+        self.check_files(findings);
+        if let Some(KafkaSinkConfig { client, topic: Some(topic), .. }) = self.output.sink.kafka() {
+            self.check_feedback(client, topic, &self.output.site, findings);
+        }
+        if self.delivery == Delivery::ExactlyOnce {
+            self.check_exactly_once(findings);
+        }
+        let cpus = || std::thread::available_parallelism().map_or(1, usize::from);
+        Definition {
+            inputs: self.inputs.iter().map(|input| self.chain(input, findings)).collect(),
+            dead_letter_sink: self.dead_letter_sink(findings),
+            tables: self
+                .tables
+                .iter()
+                .filter_map(|table| self.place_table(table, findings))
+                .collect(),
+            commit_period: self.commit_period(),
+            sink: self.output.sink,
+            encoders: self.output.encoders,
+            threads: self.threads.unwrap_or_else(cpus),
+            memory: self.memory.unwrap_or(16_000_000),
+            delivery: self.delivery,
+            policy: self.policy.0,
+            http_address: self.http_address,
+            stall_timeout: self.stall_timeout.unwrap_or(Duration::from_secs(60)),
+            shutdown_timeout: self.shutdown_timeout.unwrap_or(Duration::from_secs(20)),
+        }
+    }
+
+    fn kafka_inputs(&self) -> impl Iterator<Item = &KafkaConfig> {
+        self.inputs.iter().filter_map(|input| input.source.kafka())
+    }
+
+    fn commit_period(&self) -> Duration {
+        let configured = self.kafka_inputs().filter_map(|input| input.commit_period).min();
+        configured.unwrap_or_else(|| match (self.delivery, self.output.sink.kafka()) {
+            // Readers see nothing until a commit, and nothing is written during one.
+            (Delivery::ExactlyOnce, Some(output)) => {
+                Duration::from_millis(500).min(output.client.guarantees().transaction_timeout / 2)
+            }
+            _ => Duration::from_secs(1),
+        })
+    }
+
+    fn chain(&self, input: &Input, findings: &mut Findings) -> ChainedInput {
+        let Output { site, sink, formats, encoders } = &self.output;
+        let chain = ChainConfig {
+            processors: [&input.processors[..], &self.processors].concat(),
+            input: input.formats.clone(),
+            output: formats.clone(),
+            encoders: encoders.clone(),
+            rules: sink.rules(),
+        };
+        if let Some(name) = chain.effects().skip(1).find_map(|effects| effects.decodes_value) {
+            let problem = format!(
+                "{name} must be the first processor of its records, and cannot follow a join"
+            );
+            findings.error(
+                &input.site,
+                &problem,
+                "move it to the front, or into a pipeline before this one",
+            );
+        }
+        if chain.effects().any(|it| it.deletes_by_key) && chain.effects().any(|it| it.rekeys) {
+            let remark = "a key that is computed from the value is not known for a delete: compute it from $key";
+            findings.notes.push(input.site.describe(remark));
+        }
+        if chain.rules.needs_topic && !chain.effects().any(|it| it.routes) {
+            findings.error(
+                site,
+                "`topic` is missing",
+                "add `topic: NAME`, or set `topic` in a jq processor",
+            );
+        }
+        if chain.effects().last().is_some_and(|it| it.writes_raw)
+            && formats.value.plain == Plain::Base64
+        {
+            findings.error(
+                site,
+                "`value_format: base64` contradicts `output_raw`",
+                "keep one of the two",
+            );
+        }
+        ChainedInput { source: input.source.clone(), chain }
+    }
+
+    fn place_table(
+        &self,
+        table: &TableConfig,
+        findings: &mut Findings,
+    ) -> Option<(TableConfig, Config)> {
+        let client =
+            table.client.as_ref().or(self.kafka_inputs().next().map(|input| &input.client));
+        if client.is_none() {
+            let problem = "has no cluster, since the input is not Kafka";
+            findings.error(&table.site, problem, "add `kafka: {addresses: [HOST:PORT]}`");
+        }
+        Some((table.clone(), client?.clone()))
+    }
+
+    /// Dead letters go to the output's cluster, or else to the first Kafka input's.
+    fn dead_letter_sink(&self, findings: &mut Findings) -> Option<Arc<dyn SinkConfig>> {
+        let (Policy::DeadLetter { topic }, site) = &self.policy else { return None };
+        match (self.output.sink.kafka(), self.kafka_inputs().next()) {
+            (Some(output), _) if output.topic.as_ref() == Some(topic) => {
+                let problem = "dead letters would put unprocessed records in the output topic";
+                findings.error(site, problem, "give them a topic of their own");
+            }
+            (Some(output), _) => self.check_feedback(&output.client, topic, site, findings),
+            (None, Some(input)) => {
+                self.check_feedback(&input.client, topic, site, findings);
+                let client = config::dead_letter_client(&input.client);
+                return Some(Arc::new(KafkaSinkConfig::new(client, None)));
+            }
+            (None, None) => {
+                findings.error(
+                    site,
+                    "dead letters need a Kafka input or output",
+                    "use `policy: skip`",
+                );
+            }
+        }
+        None
+    }
+
+    /// Objects if what `client` writes to `topic` would come in again.
+    fn check_feedback(&self, client: &Config, topic: &str, site: &Site, findings: &mut Findings) {
+        if self
+            .kafka_inputs()
+            .any(|it| it.client.is_same_cluster(client) && it.topics.contains(topic))
+        {
+            let problem = "the pipeline also reads this topic, which makes an infinite loop";
+            findings.error(site, problem, "write to another topic");
+        }
+    }
+
+    fn check_files(&self, findings: &mut Findings) {
+        let is_stdin = |input: &&Input| input.source.paths().is_some_and(<[_]>::is_empty);
+        for second in self.inputs.iter().filter(is_stdin).skip(1) {
+            findings.error(
+                &second.site,
+                "standard input is already being read",
+                "remove this input",
+            );
+        }
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let mut read = self.inputs.iter().filter_map(|input| input.source.paths()).flatten();
+        if self.output.sink.path().is_some_and(|written| read.any(|it| real(it) == real(written))) {
+            findings.error(
+                &self.output.site,
+                "the pipeline also reads this file",
+                "write to another one",
+            );
+        }
+    }
+
+    fn check_exactly_once(&self, findings: &mut Findings) {
+        let (site, instead) =
+            (&self.output.site, "use Kafka on both sides, or `delivery: at_least_once`");
+        let Some(output) = self.output.sink.kafka() else {
+            return findings.error(site, "exactly-once delivery needs a Kafka output", instead);
+        };
+        for Input { site, source, .. } in &self.inputs {
+            match source.kafka() {
+                Some(input) if input.client.is_same_cluster(&output.client) => {}
+                Some(_) => findings.error(
+                    site,
+                    "exactly-once delivery needs the input and the output on one cluster",
+                    "give both the same `addresses`, or use `delivery: at_least_once`",
+                ),
+                None => findings.error(site, "exactly-once delivery needs a Kafka input", instead),
+            }
+        }
+        if self.commit_period() * 2 > output.client.guarantees().transaction_timeout {
+            let problem = "transaction.timeout.ms must be at least twice the commit period";
+            let hint = "shorten commit_period, or raise transaction.timeout.ms on the output";
+            findings.error(site, problem, hint);
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The pipeline's state machine: assignments, order, commits, transactions and shutdown.
+//!
+//! It does no I/O and reads no clock. The runtime gives it each [`Event`] with the time, and then
+//! carries out commands until [`Coordinator::poll`] has none. Work that grows with the number of
+//! partitions waits for [`Event::Tick`], unless something is waiting for partitions to drain.
+
+mod commit;
+mod health;
+mod progress;
+mod protocol;
+mod rebalance;
+mod schedule;
+mod shutdown;
+#[cfg(test)]
+mod simulation;
+mod sizing;
+mod targets;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use self::commit::Commits;
+use self::health::Health;
+pub(crate) use self::health::Report;
+pub(crate) use self::protocol::{
+    Command, EndOffsets, Event, Failure, Offset, Results, RevocationId, Settings, SourceEvent,
+    SourceInfo, Target, Unit,
+};
+use self::rebalance::Revocation;
+pub(crate) use self::schedule::Work;
+use self::schedule::{Partition, Schedule};
+use self::shutdown::Shutdown;
+use self::targets::Targets;
+use self::write::SinkState;
+use super::delivery::Delivery;
+use crate::client::TopicPartition;
+
+/// The bytes of results that may wait for the sink, per worker thread and two more.
+const WINDOW_PER_THREAD: usize = 1 << 20;
+
+pub(crate) struct Coordinator<U, R> {
+    settings: Settings,
+    schedule: Schedule<PartitionState, U, R>,
+    sink: SinkState,
+    commits: Commits,
+    revocations: Vec<Revocation>,
+    targets: Targets,
+    health: Health,
+    shutdown: Shutdown,
+    commands: VecDeque<Command<U, R>>,
+}
+
+/// What the coordinator keeps on a partition, beside its progress.
+struct PartitionState {
+    source: usize,
+    name: TopicPartition,
+    /// Whether its source has a group, so that it can be committed and read again.
+    is_replayable: bool,
+    /// Whether the open transaction holds results of it.
+    in_transaction: bool,
+}
+
+impl PartitionState {
+    fn is(&self, source: usize, name: &TopicPartition) -> bool {
+        self.source == source && self.name == *name
+    }
+}
+
+impl<R> Partition<PartitionState, R> {
+    /// Whether the group holds all that is finished.
+    fn is_committed(&self) -> bool {
+        !self.state.is_replayable
+            || self.progress.uncommitted().is_none() && !self.state.in_transaction
+    }
+}
+
+impl<U: Unit, R: Results> Coordinator<U, R> {
+    /// Starts with an open sink and no partitions.
+    pub(crate) fn new(now: Instant, settings: Settings) -> Self {
+        let threads = settings.threads;
+        Self {
+            schedule: Schedule::new(2 * threads, (threads + 2) * WINDOW_PER_THREAD),
+            sink: SinkState::OPEN,
+            commits: Commits::new(now, &settings),
+            revocations: Vec::new(),
+            targets: Targets::default(),
+            health: Health::new(&settings),
+            shutdown: Shutdown::new(&settings),
+            commands: VecDeque::new(),
+            settings,
+        }
+    }
+
+    pub(crate) fn handle(&mut self, now: Instant, event: Event<U, R>) {
+        if self.shutdown.has_exited() {
+            return;
+        }
+        match event {
+            Event::Source(source, event) => self.handle_source(now, source, event),
+            Event::Fetched(unit) => self.admit(unit),
+            Event::Processed { results, rest } => self.schedule.processed(results, rest),
+            Event::Resumed(unit) => self.schedule.resume(unit),
+            Event::Accepted => self.handle_accepted(),
+            Event::Advanced(range) => {
+                if let Some(partition) = self.schedule.partition(range.id) {
+                    partition.progress.finish(range.offsets);
+                }
+            }
+            Event::Acknowledged { finished, failure } => {
+                self.handle_acknowledged(now, finished, failure);
+            }
+            Event::OffsetsCommitted { source, outcome: Ok(()) } => {
+                self.handle_offsets_committed(now, source);
+            }
+            Event::TransactionEnded(verdict) => self.handle_transaction_ended(now, verdict),
+            Event::SinkReopened(Ok(())) => self.sink = SinkState::OPEN,
+            Event::Stop => self.stop(now, None),
+            Event::Failed(error) => self.stop(now, Some(error)),
+            Event::OffsetsCommitted { outcome: Err(error), .. }
+            | Event::SinkReopened(Err(error))
+            | Event::Crashed(error) => self.exit(Some(error)),
+            Event::Tick => self.review(now),
+        }
+    }
+
+    pub(crate) fn poll(&mut self, now: Instant) -> Option<Command<U, R>> {
+        if !self.commands.is_empty() || self.shutdown.has_exited() {
+            return self.commands.pop_front();
+        }
+        match self.schedule.next_unit() {
+            Some(unit) => Some(Command::Process { unit, max_bytes: self.commits.max_bytes() }),
+            None => self.poll_transaction().or_else(|| self.poll_write(now)),
+        }
+    }
+
+    fn handle_source(&mut self, now: Instant, source: usize, event: SourceEvent) {
+        self.health.observe(now, source, &event);
+        match event {
+            SourceEvent::Started { id, partition, offset, committed } => {
+                self.handle_started(now, source, id, partition, offset, committed);
+            }
+            SourceEvent::Revoked(id, partitions) => {
+                self.handle_revoked(now, source, id, partitions)
+            }
+            SourceEvent::Lost(partitions) => self.handle_lost(now, source, partitions),
+            SourceEvent::Targets(targets) => {
+                self.targets.update(&self.settings.sources[source], targets);
+            }
+            SourceEvent::Ended => self.handle_source_ended(now, source),
+            SourceEvent::Assigned(_)
+            | SourceEvent::FetchedEnds(_)
+            | SourceEvent::EndOffsetsRequested
+            | SourceEvent::EndOffsets(_)
+            | SourceEvent::Problem(_) => {}
+        }
+    }
+
+    fn admit(&mut self, mut unit: U) {
+        let range = unit.range().clone();
+        let Some(partition) = self.schedule.partition(range.id) else { return };
+        let end = range.offsets.end.min(self.shutdown.read_limit(&partition.state));
+        if range.offsets.start < end {
+            unit.truncate(end);
+            self.schedule.admit(unit);
+        }
+    }
+
+    /// Looks at every partition, to see what is due.
+    fn review(&mut self, now: Instant) {
+        let is_urgent =
+            self.review_revocations(now) | self.review_shutdown(now) | self.has_reached_targets();
+        if !self.shutdown.has_exited() {
+            self.review_commits(now, is_urgent);
+        }
+    }
+
+    /// Whether something is waiting for partitions to drain.
+    fn is_draining(&self) -> bool {
+        self.shutdown.has_begun() || !self.revocations.is_empty()
+    }
+
+    fn is_exactly_once(&self) -> bool {
+        self.settings.delivery == Delivery::ExactlyOnce
+    }
+
+    fn partitions(&self) -> impl Iterator<Item = &Partition<PartitionState, R>> {
+        self.schedule.partitions().map(|(_, partition)| partition)
+    }
+}

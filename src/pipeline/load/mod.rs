@@ -1,0 +1,145 @@
+//! The top level of a configuration file. Each component reads its own block.
+
+#[cfg(test)]
+mod tests;
+
+use std::io::Read;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::time::Duration;
+
+use super::builder::{Builder, Findings, MAX_THREADS};
+use super::config::{self, ConfigError, Diagnostic, Environment, Reader, Section, Site, yaml};
+use super::definition::{Definition, Policy};
+use super::delivery::Delivery;
+use super::{processor, sink, source, tables};
+use crate::table::Tables;
+
+/// A pipeline, and the remarks on its configuration.
+pub(super) type Loaded = Result<(Definition, Vec<Diagnostic>), ConfigError>;
+
+pub(super) fn load(path: &Path, environment: Environment<'_>) -> Loaded {
+    let mut bytes = Vec::new();
+    let mut loaded = std::fs::File::open(path)
+        .and_then(|file| file.take(yaml::MAX_SIZE as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| {
+            ConfigError::one(Diagnostic::new(None, format!("cannot be read: {error}")))
+        })
+        .and_then(|_| parse(&bytes, environment));
+    let (Ok((_, diagnostics)) | Err(ConfigError { mistakes: diagnostics })) = &mut loaded;
+    diagnostics.iter_mut().for_each(|each| each.file = Some(path.display().to_string()));
+    loaded
+}
+
+pub(super) fn parse(bytes: &[u8], environment: Environment<'_>) -> Loaded {
+    let text = yaml::decode(bytes).map_err(ConfigError::one)?;
+    let root = yaml::parse(&text).map_err(ConfigError::one)?;
+    let reader = Reader::new(&text, environment);
+    let builder = reader.root(&root).map(top_level);
+    let mut findings = Findings { errors: reader.mistakes.take(), notes: reader.notes.take() };
+    let definition = builder.map(|builder| builder.build(&mut findings));
+    // Copies of an input, and aliases, repeat what is said of them.
+    let [errors, notes] = [findings.errors, findings.notes].map(|mut found| {
+        found.sort_by_key(|each| each.place);
+        found.dedup_by(|one, other| (one.place, &one.hint) == (other.place, &other.hint));
+        found
+    });
+    match definition {
+        Some(definition) if errors.is_empty() => Ok((definition, notes)),
+        _ => Err(ConfigError { mistakes: errors }),
+    }
+}
+
+fn top_level(section: &mut Section<'_>) -> Option<Builder> {
+    let reader = section.field.reader;
+    let choices =
+        [("at_least_once", Delivery::AtLeastOnce), ("exactly_once", Delivery::ExactlyOnce)];
+    let delivery =
+        section.optional("delivery").and_then(|it| it.choice(&choices)).unwrap_or_default();
+    if let Some(field) = section.optional("schema_registry") {
+        reader.registry.get_or_init(|| field.map(config::registry));
+    }
+    let tables = section.optional("tables").map_or(Some(Vec::new()), |field| tables::read(&field));
+    if let Some(tables) = &tables {
+        reader.tables.get_or_init(|| Tables(tables.iter().map(|it| it.table.clone()).collect()));
+    }
+    let inputs = section.required("input", "{kafka: …}").and_then(|it| source::read(&it, delivery));
+    let memory = section.optional("buffer").and_then(|field| field.map(buffer));
+    let work = section.optional("pipeline").map_or(Some(Default::default()), |field| {
+        field.map(|section| {
+            // As in Benthos, -1 is one per CPU.
+            let threads =
+                section.optional("threads").and_then(|it| it.integer(-1..=MAX_THREADS as i64));
+            let threads = threads.filter(|threads| *threads > 0).map(|threads| threads as usize);
+            let processors = section.optional("processors");
+            Some((threads, processors.map_or(Some(Vec::new()), |field| processor::read(&field))?))
+        })
+    });
+    let output = section.required("output", "{kafka: …}").and_then(|it| sink::read(&it, delivery));
+    let policy = section.optional("errors").and_then(|field| field.map(errors));
+    let (http_address, stall_timeout) =
+        section.optional("http").and_then(|it| it.map(http)).unzip();
+    let shutdown_timeout = section.optional("shutdown_timeout").and_then(|field| field.duration());
+
+    let (threads, processors) = work?;
+    Some(Builder {
+        processors,
+        tables: tables?,
+        delivery,
+        policy: policy.unwrap_or_default(),
+        threads,
+        memory,
+        http_address,
+        stall_timeout: stall_timeout.flatten(),
+        shutdown_timeout,
+        ..Builder::new(inputs?, output?)
+    })
+}
+
+fn buffer(section: &mut Section<'_>) -> Option<usize> {
+    let (kind, block) = section.kind(&["none", "memory"])?;
+    block.map(|section| {
+        let field = (kind == "memory").then(|| section.optional("limit"))??;
+        match field.size()? {
+            limit @ 1024.. => Some(limit),
+            _ => field.reject("must be at least 1024 bytes", "add a unit, as in 32MB"),
+        }
+    })
+}
+
+/// The policy, and the place of its topic.
+fn errors(section: &mut Section<'_>) -> Option<(Policy, Site)> {
+    let choices =
+        [("stop", Some(&Policy::Stop)), ("skip", Some(&Policy::Skip)), ("dead_letter", None)];
+    let plain =
+        section.optional("policy").map_or(Some(choices[0].1), |field| field.choice(&choices));
+    match (section.optional("topic"), plain?) {
+        (None, Some(policy)) => Some((policy.clone(), Site::default())),
+        (Some(topic), Some(_)) => topic
+            .reject("only dead letters have a topic", "set `policy: dead_letter`, or remove it"),
+        (_, None) => {
+            let field = section.required("topic", "NAME")?;
+            Some((Policy::DeadLetter { topic: config::topic(&field)? }, field.site()))
+        }
+    }
+}
+
+/// The address, and the stall timeout.
+fn http(section: &mut Section<'_>) -> Option<(SocketAddr, Option<Duration>)> {
+    let stall_timeout = section.optional("stall_timeout").and_then(|field| field.duration());
+    let field = section.required("address", "127.0.0.1:4195")?;
+    let text = field.name()?;
+    let on = |host, port: &str| Some(SocketAddr::from((host, port.parse().ok()?)));
+    let address = match text.split_once(':') {
+        Some(("localhost", port)) => on(Ipv4Addr::LOCALHOST, port),
+        Some(("", port)) => on(Ipv4Addr::UNSPECIFIED, port),
+        _ => text.parse().ok(),
+    };
+    let invalid = || {
+        field.reject(
+            format!("{text:?} is not an IP address and a port"),
+            "write it as 127.0.0.1:4195",
+        )
+    };
+    Some((address.or_else(invalid)?, stall_timeout))
+}

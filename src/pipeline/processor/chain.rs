@@ -1,0 +1,210 @@
+//! The processors between one input and the output, and how a record passes through them.
+
+use std::sync::Arc;
+
+use super::transcode::{Decode, Encode};
+use super::{Datum, Effects, Message, Placement, Processor, ProcessorConfig, Split};
+use crate::jq::Tape;
+use crate::pipeline::codec::{Encoders, Formats, Plain};
+use crate::pipeline::error::{BadData, ProcessError};
+use crate::pipeline::records::{Origin, Record, Records};
+
+/// The most bytes that the results of one record may take.
+const MAX_RESULTS: usize = 128 << 20;
+
+/// What an output asks of each record.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct OutputRules {
+    /// The output has no topic of its own.
+    pub(crate) needs_topic: bool,
+    /// A value must not have a line break.
+    pub(crate) single_line: bool,
+}
+
+pub(crate) struct ChainConfig {
+    pub(crate) processors: Vec<Arc<dyn ProcessorConfig>>,
+    pub(crate) input: Formats,
+    pub(crate) output: Formats,
+    pub(crate) encoders: Encoders,
+    pub(crate) rules: OutputRules,
+}
+
+impl ChainConfig {
+    /// Those of the processors that see records, in order.
+    pub(crate) fn effects(&self) -> impl Iterator<Item = Effects> {
+        self.processors.iter().map(|each| each.effects()).filter(|each| each.split.is_none())
+    }
+
+    pub(crate) fn split(&self) -> Split {
+        self.processors.iter().filter_map(|each| each.effects().split).fold(Split::NONE, Split::and)
+    }
+
+    /// For one thread.
+    pub(crate) fn instantiate(&self) -> Chain {
+        let Self { input, output, .. } = self;
+        let placement = Placement { input, output, rekeys: self.effects().any(|it| it.rekeys) };
+        let decodes_value = self.effects().all(|it| it.decodes_value.is_none());
+        let configured = self.processors.iter().map(|each| each.clone().instantiate(&placement));
+        let transcoders =
+            [Encode::create(&self.encoders), Decode::create(&placement, decodes_value)];
+        Chain {
+            processors: transcoders.into_iter().chain(configured).flatten().collect(),
+            input: [input.key.plain, input.value.plain],
+            serializer: Serializer {
+                formats: [output.key.plain, output.value.plain],
+                rules: self.rules,
+                buffers: Default::default(),
+                tape: Tape::default(),
+            },
+        }
+    }
+}
+
+/// One thread's processors and buffers.
+pub(crate) struct Chain {
+    processors: Vec<Box<dyn Processor>>,
+    input: [Plain; 2],
+    serializer: Serializer,
+}
+
+impl Chain {
+    /// Appends the results of `record`: all of them, or after an error none.
+    #[inline]
+    pub(crate) fn apply(
+        &mut self,
+        record: &Record<'_>,
+        origin: &Origin<'_>,
+        results: &mut Records,
+    ) -> Result<(), ProcessError> {
+        let message = Message {
+            key: Datum::from_wire(record.key, self.input[0]),
+            value: Datum::from_wire(record.value, self.input[1]),
+            headers: record.headers,
+            timestamp: record.timestamp,
+            topic: None,
+            partition: None,
+        };
+        let (rest, serializer) = (&mut self.processors[..], &mut self.serializer);
+        let limit = results.size() + MAX_RESULTS;
+        Emitter { record, origin, rest, serializer, results, limit }.emit_all_or_none(&message)
+    }
+}
+
+/// The rest of a chain.
+pub(crate) struct Emitter<'a> {
+    /// The record as it was read.
+    pub(crate) record: &'a Record<'a>,
+    pub(crate) origin: &'a Origin<'a>,
+    rest: &'a mut [Box<dyn Processor>],
+    serializer: &'a mut Serializer,
+    results: &'a mut Records,
+    /// The size that `results` must not pass.
+    limit: usize,
+}
+
+impl Emitter<'_> {
+    /// Runs the later processors on `message`.
+    #[inline]
+    pub(crate) fn emit(&mut self, message: &Message<'_>) -> Result<(), ProcessError> {
+        let Self { record, origin, rest, serializer, results, limit } = self;
+        let Some((first, rest)) = rest.split_first_mut() else { return self.finish(message) };
+        first.process(
+            message,
+            &mut Emitter { record, origin, rest, serializer, results, limit: *limit },
+        )
+    }
+
+    /// As [`emit`](Self::emit), but the results replace those in `results` and go no further.
+    pub(crate) fn collect(
+        &mut self,
+        message: &Message<'_>,
+        results: &mut Records,
+    ) -> Result<(), ProcessError> {
+        results.clear();
+        let Self { record, origin, rest, serializer, .. } = self;
+        Emitter { record, origin, rest, serializer, results, limit: MAX_RESULTS }
+            .emit_all_or_none(message)
+    }
+
+    #[inline]
+    fn emit_all_or_none(&mut self, message: &Message<'_>) -> Result<(), ProcessError> {
+        let mark = self.results.mark();
+        self.emit(message).inspect_err(|_| self.results.roll_back(mark))
+    }
+
+    /// Makes `message` a result, without the later processors.
+    #[inline]
+    pub(crate) fn finish(&mut self, message: &Message<'_>) -> Result<(), ProcessError> {
+        let result = self.serializer.serialize(message, self.record.offset)?;
+        if self.results.size() + result.size() + result.headers.as_bytes().len() > self.limit {
+            return Err(BadData::new("the results of the record take more than 128 MiB").into());
+        }
+        self.results.push(&result);
+        Ok(())
+    }
+
+    /// Adds a result that [`collect`](Self::collect) has given.
+    pub(crate) fn push(&mut self, result: &Record<'_>) {
+        self.results.push(result);
+    }
+
+    /// A count that goes up with each result.
+    pub(crate) fn count(&self) -> usize {
+        self.results.len()
+    }
+}
+
+/// The end of a chain, which writes a key and a value in their plain formats.
+struct Serializer {
+    formats: [Plain; 2],
+    rules: OutputRules,
+    /// For the key, the value, and the value as one line.
+    buffers: [Vec<u8>; 3],
+    tape: Tape,
+}
+
+impl Serializer {
+    #[inline]
+    fn serialize<'a>(
+        &'a mut self,
+        message: &Message<'a>,
+        offset: i64,
+    ) -> Result<Record<'a>, BadData> {
+        let Self { formats, rules, buffers: [key, value, line], tape } = self;
+        if rules.needs_topic && message.topic.is_none() {
+            return Err(BadData::new("no processor gave the record a topic")
+                .hint("give the output a `topic` for such records"));
+        }
+        let key = message.key.write("key", formats[0], key)?;
+        let value = match message.value.write("value", formats[1], value)? {
+            Some(text) if rules.single_line && memchr::memchr(b'\n', text).is_some() => {
+                Some(single_line(text, formats[1], tape, line)?)
+            }
+            value => value,
+        };
+        let Message { headers, timestamp, topic, partition, .. } = *message;
+        Ok(Record { offset, timestamp, key, value, headers, topic, partition })
+    }
+}
+
+/// `text` without its line breaks, if they mean nothing.
+#[cold]
+fn single_line<'a>(
+    text: &'a [u8],
+    format: Plain,
+    tape: &mut Tape,
+    line: &'a mut Vec<u8>,
+) -> Result<&'a [u8], BadData> {
+    if let Some(text) = text.strip_suffix(b"\n").filter(|text| !text.contains(&b'\n')) {
+        return Ok(text);
+    }
+    let Some(json) = tape.read(text).ok().filter(|_| format == Plain::Json) else {
+        return Err(BadData::new(
+            "the value has a line break, and the output is a line per record",
+        )
+        .hint("set `envelope: true` on the output"));
+    };
+    line.clear();
+    json.write(line);
+    Ok(line)
+}

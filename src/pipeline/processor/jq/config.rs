@@ -1,0 +1,219 @@
+//! The keys of the `jq` processor.
+
+use std::sync::Arc;
+
+use super::filter::{Filter, VARIABLES};
+use super::{Jq, Parts, Tombstones};
+use crate::client::internal::is_topic_name;
+use crate::jq;
+use crate::pipeline::config::{Diagnostic, Field, Place, Section, Value};
+use crate::pipeline::processor::ProcessorConfig;
+
+/// Half of a worker's stack.
+const MAX_FILTER_STACK: usize = 8 << 20;
+
+const TOMBSTONES: [(&str, Tombstones); 3] =
+    [("keep", Tombstones::Keep), ("drop", Tombstones::Drop), ("filter", Tombstones::Filter)];
+
+const NOT_EXPANDED: &str = "variables are not expanded in filters: pass the value in `args`";
+
+pub(crate) fn read(block: &Field<'_>) -> Option<Arc<dyn ProcessorConfig>> {
+    if matches!(block.node.value, Value::Scalar { .. }) {
+        return block.reject("must be a map", "write `jq: {query: 'FILTER'}`");
+    }
+    Some(Arc::new(block.map(keys)?))
+}
+
+/// A processor with only a `query`, which messages call `name`.
+pub(crate) fn from_query(text: &str, name: &str) -> Result<Arc<dyn ProcessorConfig>, Diagnostic> {
+    let filter = Filter::builder().compile(text).map_err(|error| describe(&error, text, name))?;
+    let query = Filter::new(filter, name.to_owned());
+    Ok(Arc::new(Jq::new(query, false, Parts::default(), Tombstones::Keep, false)))
+}
+
+fn keys(section: &mut Section<'_>) -> Option<Jq> {
+    let builder = match section.optional("args") {
+        Some(field) => arguments(&field),
+        None => Filter::builder(),
+    };
+    let limits = section.optional("limits").and_then(|field| field.map(limits));
+    let builder = builder.limits(limits.unwrap_or_default());
+    let query = section.optional("query");
+    let is_implicit = query.is_none();
+    let query = match query {
+        Some(field) => compile(&field, &builder),
+        None => {
+            builder.compile(".").ok().map(|filter| Filter::new(filter, section.field.path.clone()))
+        }
+    };
+    let mut part = |key| section.optional(key).and_then(|field| compile(&field, &builder));
+    let parts = Parts {
+        key: part("key"),
+        headers: part("headers"),
+        topic: part("topic"),
+        partition: part("partition"),
+        timestamp: part("timestamp"),
+        tombstone: part("tombstone"),
+    };
+    let tombstones = section.optional("tombstones").and_then(|field| field.choice(&TOMBSTONES));
+    let output_raw = section.optional("output_raw").and_then(|field| field.boolean());
+    Some(Jq::new(
+        query?,
+        is_implicit,
+        parts,
+        tombstones.unwrap_or_default(),
+        output_raw == Some(true),
+    ))
+}
+
+fn limits(section: &mut Section<'_>) -> Option<jq::Limits> {
+    let mut limits = jq::Limits::default();
+    let mut count = |key| section.optional(key)?.integer(1..=i64::MAX);
+    limits.depth = count("depth").map_or(limits.depth, |depth| depth as usize);
+    limits.steps = count("steps").map_or(limits.steps, |steps| steps as u64);
+    limits.results = count("results").map_or(limits.results, |results| results as usize);
+    limits.size = section.optional("size").and_then(|field| field.size()).unwrap_or(limits.size);
+    if let Some(field) = section.optional("stack") {
+        limits.stack = match field.size()? {
+            stack @ ..=MAX_FILTER_STACK => stack,
+            _ => field.reject("is more than a worker thread has", "write at most 8MiB")?,
+        };
+    }
+    Some(limits)
+}
+
+fn arguments(field: &Field<'_>) -> jq::Builder {
+    let mut builder = Filter::builder();
+    for (name, field) in field.section().iter().flat_map(Section::all) {
+        let is_word = name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_word {
+            field.refuse("cannot name a variable", "use letters, digits and _, with no $");
+        } else if VARIABLES.contains(&name) {
+            field.refuse(format!("${name} is already part of the record"), "choose another name");
+        } else {
+            let mut json = Vec::new();
+            write_json(&field, &mut json);
+            builder = builder.argument(name, jq::Input::Json(&json));
+        }
+    }
+    builder
+}
+
+/// A bare number or boolean keeps its type and its digits. Any other scalar is a string.
+fn write_json(field: &Field<'_>, json: &mut Vec<u8>) {
+    match &field.node.value {
+        Value::Null => json.extend_from_slice(b"null"),
+        Value::Scalar { quoted, .. } => match field.text().unwrap_or_default().as_str() {
+            text @ ("true" | "True" | "TRUE" | "false" | "False" | "FALSE") if !quoted => {
+                json.extend_from_slice(text.to_lowercase().as_bytes());
+            }
+            text if !quoted && is_json_number(text) => json.extend_from_slice(text.as_bytes()),
+            text => jq::write_string(text, json),
+        },
+        Value::List(_) => {
+            json.push(b'[');
+            for (index, item) in field.items().iter().enumerate() {
+                json.extend((index > 0).then_some(b','));
+                write_json(item, json);
+            }
+            json.push(b']');
+        }
+        Value::Map(_) => {
+            json.push(b'{');
+            for (index, (key, item)) in field.section().iter().flat_map(Section::all).enumerate() {
+                json.extend((index > 0).then_some(b','));
+                jq::write_string(key, json);
+                json.push(b':');
+                write_json(&item, json);
+            }
+            json.push(b'}');
+        }
+    }
+}
+
+fn is_json_number(text: &str) -> bool {
+    let grammar = regex_lite::Regex::new(r"^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$");
+    grammar.is_ok_and(|grammar| grammar.is_match(text))
+}
+
+fn compile(field: &Field<'_>, builder: &jq::Builder) -> Option<Filter> {
+    let text = field.verbatim()?;
+    match builder.compile(text) {
+        Ok(filter) => {
+            check_lookups(&filter, field);
+            if text.contains("${") {
+                field.note(NOT_EXPANDED);
+            }
+            Some(Filter::new(filter, field.path.clone()))
+        }
+        Err(error) => {
+            let mut diagnostic = describe(&error, text, &field.path);
+            if let Some(hint) = plain_word(text, &field.path) {
+                diagnostic = diagnostic.with_hint(hint);
+            }
+            diagnostic.place = Some(locate(&error, text, field).unwrap_or(field.node.place));
+            field.reader.report(diagnostic);
+            None
+        }
+    }
+}
+
+/// A hint for a word that stands where a filter belongs.
+fn plain_word(text: &str, path: &str) -> Option<String> {
+    match path.rsplit('.').next()? {
+        "tombstone" if TOMBSTONES.iter().any(|(name, _)| *name == text) => {
+            Some(format!("did you mean `tombstones: {text}`?"))
+        }
+        "key" | "topic" if is_topic_name(text.as_bytes()) && !text.starts_with('.') => Some(
+            format!(r#"this is a filter: write '"{text}"' for that text, or .{text} for a field"#),
+        ),
+        _ => None,
+    }
+}
+
+/// The error in the filter `text`, with its line and a caret.
+fn describe(error: &jq::CompileError, text: &str, path: &str) -> Diagnostic {
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let hint = match error.hint() {
+        _ if line.contains("${") => NOT_EXPANDED,
+        Some(hint) => hint,
+        None => "try the filter on a sample with `kajaq jq`",
+    };
+    let skipped = error.column().saturating_sub(80);
+    let shown: String = line.chars().skip(skipped).take(120).collect();
+    let excerpt = Some(format!("{shown}\n{:>1$}", "^", error.column() - skipped));
+    Diagnostic {
+        excerpt,
+        ..Diagnostic::new(None, format!("{path}: {}", error.message())).with_hint(hint)
+    }
+}
+
+/// Finds the error in the file, unless YAML's escapes or folding have changed its line.
+fn locate(error: &jq::CompileError, text: &str, field: &Field<'_>) -> Option<Place> {
+    let mut file = field.reader.text.lines().zip(1..).skip(field.node.place.line - 1);
+    let mut place = None;
+    for wanted in text.lines().take(error.line()).filter(|line| !line.is_empty()) {
+        place = file.by_ref().take(3).find_map(|(written, line)| {
+            let from = if line == field.node.place.line { field.node.place.column - 1 } else { 0 };
+            let from = written.char_indices().nth(from).map_or(written.len(), |(index, _)| index);
+            // A block's place is at its first character, after any extra indentation.
+            let start = written[from..].find(wanted).map(|at| from + at).or(written.find(wanted))?;
+            Some(Place { line, column: written[..start].chars().count() + error.column() })
+        });
+        place?;
+    }
+    place
+}
+
+/// Rejects a `lookup` that names a table or an index which is not declared.
+fn check_lookups(filter: &jq::Filter, field: &Field<'_>) {
+    let Some(tables) = field.reader.tables.get() else { return };
+    for names in filter.lookups() {
+        let [table, index] =
+            names.each_ref().map(|json| serde_json::from_str::<String>(json.as_ref()?).ok());
+        if let Some(Err(problem)) = table.map(|table| tables.resolve(&table, index.as_deref())) {
+            field.refuse(problem, "declare it, or check the spelling");
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! One compiled filter of a processor, and the variables that it can read.
+
+use crate::jq;
+use crate::pipeline::error::{BadData, ErrorKind};
+use crate::pipeline::processor::Datum;
+
+/// The names of the variables, in the order in which their values are given.
+pub(super) const VARIABLES: [&str; 8] =
+    ["input", "key", "headers", "topic", "partition", "offset", "timestamp", "tombstone"];
+pub(super) const INPUT: usize = 0;
+pub(super) const KEY: usize = 1;
+pub(super) const HEADERS: usize = 2;
+
+pub(super) type Variables<'a> = [jq::Input<'a>; VARIABLES.len()];
+
+const DEFINITIONS: &str = "
+    def header($name): [$headers[] | select(.key == $name) | .value] | .[-1];
+    def lookup($table; $key): null | _lookup($table; null; $key);
+    def lookup($table; $field; $value): null | _lookup($table; $field; $value);";
+
+pub(super) struct Filter {
+    filter: jq::Filter,
+    /// Where the configuration has it.
+    path: String,
+}
+
+impl Filter {
+    /// A builder with the variables and definitions that every filter of a processor has.
+    pub(super) fn builder() -> jq::Builder {
+        let builder = jq::Filter::builder().definitions(DEFINITIONS).raw_output(true);
+        VARIABLES.iter().fold(builder, |builder, name| builder.variable(name))
+    }
+
+    /// `filter` must come from [`Filter::builder`].
+    pub(super) fn new(filter: jq::Filter, path: String) -> Self {
+        Self { filter, path }
+    }
+
+    pub(super) fn reads_input(&self) -> bool {
+        self.filter.reads_input()
+    }
+
+    /// Whether it reads the result that it is run on, or the value that came in.
+    pub(super) fn reads_row(&self) -> bool {
+        self.reads_input() || self.reads_variable(INPUT)
+    }
+
+    pub(super) fn reads_variable(&self, index: usize) -> bool {
+        self.filter.reads_variable(index)
+    }
+
+    /// Replaces `results` with the filter's.
+    #[inline]
+    pub(super) fn run(
+        &self,
+        input: jq::Input<'_>,
+        variables: &Variables<'_>,
+        results: &mut jq::Output,
+    ) -> Result<(), BadData> {
+        results.clear();
+        self.filter.run_with(input, variables, results).map_err(|error| self.explain(&error))
+    }
+
+    /// Runs a filter that must have exactly one result.
+    pub(super) fn run_for_one<'r>(
+        &self,
+        input: jq::Input<'_>,
+        variables: &Variables<'_>,
+        results: &'r mut jq::Output,
+    ) -> Result<Datum<'r>, BadData> {
+        self.run(input, variables, results)?;
+        match results.len() {
+            1 => Ok(Datum::from_result(results, 0)),
+            count => {
+                Err(self.blame(BadData::new(format_args!("expected one result, got {count}"))))
+            }
+        }
+    }
+
+    /// Names this filter as the place of `bad`.
+    pub(super) fn blame(&self, bad: BadData) -> BadData {
+        bad.at(format_args!("in {}", self.path))
+    }
+
+    #[cold]
+    fn explain(&self, error: &jq::RunError) -> BadData {
+        let bad = match error.at() {
+            Some(at) => BadData::new(error).at(format_args!("at {at} in {}", self.path)),
+            None => self.blame(BadData::new(error)),
+        };
+        match (error.hint(), error.kind()) {
+            (_, jq::RunErrorKind::Internal) => bad.fatal(ErrorKind::Internal),
+            (Some(hint), _) => bad.hint(hint),
+            (None, jq::RunErrorKind::Input) => {
+                bad.hint("give the input a value_format or key_format of string or base64")
+            }
+            (None, _) => bad,
+        }
+    }
+}

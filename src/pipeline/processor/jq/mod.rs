@@ -1,0 +1,291 @@
+//! The `jq` processor.
+
+mod config;
+mod filter;
+
+use std::sync::{Arc, Once};
+
+use kajaq_protocol::batch::WireHeaders;
+
+pub(crate) use self::config::from_query;
+pub(super) use self::config::read;
+use self::filter::{Filter, HEADERS, INPUT, KEY, Variables};
+use super::{Datum, Effects, Emitter, Message, Placement, Processor, ProcessorConfig, headers};
+use crate::client::internal::{TOPIC_NAME_RULE, is_topic_name};
+use crate::jq;
+use crate::pipeline::codec::Plain;
+use crate::pipeline::error::{BadData, ProcessError};
+
+/// What becomes of a tombstone that comes in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Tombstones {
+    #[default]
+    Keep,
+    Drop,
+    Filter,
+}
+
+/// The filters that set one part each of a result's record.
+#[derive(Default)]
+struct Parts {
+    key: Option<Filter>,
+    headers: Option<Filter>,
+    topic: Option<Filter>,
+    partition: Option<Filter>,
+    timestamp: Option<Filter>,
+    tombstone: Option<Filter>,
+}
+
+impl Parts {
+    fn filters(&self) -> impl Iterator<Item = &Filter> {
+        let Self { key, headers, topic, partition, timestamp, tombstone } = self;
+        [key, headers, topic, partition, timestamp, tombstone].into_iter().flatten()
+    }
+}
+
+struct Jq {
+    query: Filter,
+    /// Whether `query` was left out, so that a value need not be parsed to pass.
+    is_implicit: bool,
+    parts: Parts,
+    tombstones: Tombstones,
+    output_raw: bool,
+    has_parts: bool,
+    parts_read_result: bool,
+    /// Which of `$input`, `$key` and `$headers` are read: the variables that take work to make.
+    query_reads: [bool; 3],
+    parts_read: [bool; 3],
+    lost_key: Once,
+}
+
+struct Instance {
+    config: Arc<Jq>,
+    output_format: Plain,
+    scratch: Scratch,
+}
+
+impl ProcessorConfig for Jq {
+    fn effects(&self) -> Effects {
+        Effects {
+            routes: self.parts.topic.is_some(),
+            rekeys: self.parts.key.as_ref().is_some_and(Filter::reads_row),
+            writes_raw: self.output_raw,
+            ..Effects::default()
+        }
+    }
+
+    fn instantiate(self: Arc<Self>, placement: &Placement<'_>) -> Option<Box<dyn Processor>> {
+        let output_format = placement.output.value.plain;
+        Some(Box::new(Instance { config: self, output_format, scratch: Scratch::default() }))
+    }
+}
+
+impl Processor for Instance {
+    fn process(
+        &mut self,
+        message: &Message<'_>,
+        next: &mut Emitter<'_>,
+    ) -> Result<(), ProcessError> {
+        self.config.apply(message, self.output_format, &mut self.scratch, next)
+    }
+}
+
+#[derive(Default)]
+struct Scratch {
+    value: String,
+    key: String,
+    headers: Vec<u8>,
+    results: jq::Output,
+    parts: PartsScratch,
+}
+
+#[derive(Default)]
+struct PartsScratch {
+    result: String,
+    key: jq::Output,
+    topic: jq::Output,
+    other: jq::Output,
+    headers: headers::Encoder,
+}
+
+impl Jq {
+    fn new(
+        query: Filter,
+        is_implicit: bool,
+        parts: Parts,
+        tombstones: Tombstones,
+        output_raw: bool,
+    ) -> Self {
+        let costly = [INPUT, KEY, HEADERS];
+        let query_reads = costly.map(|index| query.reads_variable(index));
+        let parts_read =
+            costly.map(|index| parts.filters().any(|filter| filter.reads_variable(index)));
+        let has_parts = parts.filters().next().is_some();
+        let parts_read_result = parts.filters().any(Filter::reads_input);
+        Self {
+            query,
+            is_implicit,
+            parts,
+            tombstones,
+            output_raw,
+            has_parts,
+            parts_read_result,
+            query_reads,
+            parts_read,
+            lost_key: Once::new(),
+        }
+    }
+
+    /// Hands each result of `record` to `next`. Values leave the pipeline in `output_format`.
+    #[inline]
+    fn apply(
+        &self,
+        record: &Message<'_>,
+        output_format: Plain,
+        scratch: &mut Scratch,
+        next: &mut Emitter<'_>,
+    ) -> Result<(), ProcessError> {
+        let is_tombstone = matches!(record.value, Datum::Absent);
+        let runs_query = match (record.value, self.tombstones) {
+            (Datum::Absent, Tombstones::Drop) => return Ok(()),
+            (Datum::Absent, tombstones) => tombstones == Tombstones::Filter,
+            (Datum::Wire(_, format), _) if format != output_format => true,
+            _ => !self.is_implicit || self.output_raw,
+        };
+        let reads = |index: usize| self.parts_read[index] || runs_query && self.query_reads[index];
+        let Scratch { value, key, headers, results, parts } = scratch;
+        let blame = |bad| self.query.blame(bad);
+        let mut variables: Variables<'_> = [
+            jq::Input::Null,
+            jq::Input::Null,
+            jq::Input::Null,
+            jq::Input::String(next.origin.topic),
+            jq::Input::Integer(next.origin.partition.into()),
+            jq::Input::Integer(next.record.offset),
+            jq::Input::Integer(record.timestamp),
+            jq::Input::Bool(is_tombstone),
+        ];
+        if reads(INPUT) || runs_query && self.query.reads_input() {
+            variables[INPUT] = record.value.read("value", value).map_err(blame)?;
+        }
+        if reads(KEY) {
+            variables[KEY] = record.key.read("key", key)?;
+        }
+        if reads(HEADERS) {
+            headers::to_json(record.headers, headers)?;
+            variables[HEADERS] = jq::Input::Json(headers);
+        }
+        if !runs_query {
+            return next.emit(&self.set_parts(*record, &variables, parts)?);
+        }
+        self.query.run(variables[INPUT], &variables, results)?;
+        for index in 0..results.len() {
+            let mut result = Message { value: Datum::from_result(results, index), ..*record };
+            if self.has_parts {
+                result = self.set_parts(result, &variables, parts)?;
+            }
+            if let (true, Datum::Text(text)) = (self.output_raw, result.value) {
+                result.value = Datum::Wire(text, Plain::Json);
+            }
+            next.emit(&result)?;
+        }
+        Ok(())
+    }
+
+    fn set_parts<'a>(
+        &self,
+        mut record: Message<'a>,
+        variables: &Variables<'_>,
+        scratch: &'a mut PartsScratch,
+    ) -> Result<Message<'a>, BadData> {
+        let PartsScratch { result, key, topic, other, headers } = scratch;
+        let input = match self.parts_read_result {
+            true => record.value.read("value", result)?,
+            false => jq::Input::Null,
+        };
+        if let Some(filter) = &self.parts.key {
+            let key = filter.run_for_one(input, variables, key)?;
+            if key.is_null()
+                && matches!(record.value, Datum::Absent)
+                && !matches!(record.key, Datum::Absent)
+            {
+                self.lost_key.call_once(|| warn_of_lost_key(filter));
+            }
+            record.key = if key.is_null() { Datum::Absent } else { key };
+        }
+        if let Some(filter) = &self.parts.headers {
+            let listed = filter.run_for_one(input, variables, other)?;
+            let encoded: Result<WireHeaders<'a>, _> = headers.encode(listed);
+            record.headers = encoded.map_err(|bad| filter.blame(bad))?;
+        }
+        if let Some(filter) = &self.parts.topic {
+            let name = filter.run_for_one(input, variables, topic)?;
+            record.topic = topic_name(name).map_err(|bad| filter.blame(bad))?.or(record.topic);
+        }
+        if let Some(filter) = &self.parts.partition {
+            let number = whole(filter.run_for_one(input, variables, other)?, i32::MAX.into());
+            let number = number.map_err(|bad| filter.blame(bad))?;
+            record.partition = number.map(|number| number as i32).or(record.partition);
+        }
+        if let Some(filter) = &self.parts.timestamp {
+            let millis = whole(filter.run_for_one(input, variables, other)?, i64::MAX);
+            record.timestamp = millis.map_err(|bad| filter.blame(bad))?.unwrap_or(record.timestamp);
+        }
+        if let Some(filter) = &self.parts.tombstone
+            && !matches!(
+                filter.run_for_one(input, variables, other)?,
+                Datum::Json(b"null" | b"false")
+            )
+        {
+            record.value = Datum::Absent;
+        }
+        Ok(record)
+    }
+}
+
+#[cold]
+fn warn_of_lost_key(filter: &Filter) {
+    let what = filter.blame(BadData::new("a tombstone lost its key, since the filter ran on null"));
+    tracing::warn!("{what}; end the filter with `// $key`, or set `tombstones: drop`");
+}
+
+fn topic_name(result: Datum<'_>) -> Result<Option<&str>, BadData> {
+    match result {
+        Datum::Text(name) if is_topic_name(name) => Ok(std::str::from_utf8(name).ok()),
+        _ if result.is_null() => Ok(None),
+        _ => Err(BadData::new(format_args!(
+            "{} cannot name a topic: {TOPIC_NAME_RULE}",
+            quote(result)
+        ))),
+    }
+}
+
+/// A whole number from 0 to `most`, or `None` for null.
+fn whole(result: Datum<'_>, most: i64) -> Result<Option<i64>, BadData> {
+    let parse = |json: &[u8]| {
+        let text = std::str::from_utf8(json).ok()?;
+        let is_exact = |number: &f64| number.fract() == 0.0 && number.abs() < 2f64.powi(53);
+        text.parse()
+            .ok()
+            .or_else(|| text.parse().ok().filter(is_exact).map(|number: f64| number as i64))
+    };
+    let number = match result {
+        _ if result.is_null() => return Ok(None),
+        Datum::Json(json) => parse(json).filter(|number| (0..=most).contains(number)),
+        _ => None,
+    };
+    number.map(Some).ok_or_else(|| {
+        BadData::new(format_args!("{} is not a whole number from 0 to {most}", quote(result)))
+            .hint("convert it with tonumber or floor")
+    })
+}
+
+/// The start of `result`, for a message.
+fn quote(result: Datum<'_>) -> String {
+    let start = |bytes: &[u8]| String::from_utf8_lossy(&bytes[..bytes.len().min(60)]).into_owned();
+    match result {
+        Datum::Absent => "null".to_owned(),
+        Datum::Text(text) => format!("{:?}", start(text)),
+        Datum::Wire(bytes, _) | Datum::Json(bytes) => start(bytes),
+    }
+}

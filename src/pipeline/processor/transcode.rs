@@ -1,0 +1,145 @@
+//! The two processors that a chain gets when a format has a codec. All others see only JSON.
+
+use kajaq_protocol::batch::WireHeaders;
+
+use super::{Datum, Emitter, Message, Placement, Processor};
+use crate::jq::{Tape, View};
+use crate::pipeline::codec::{Decoder, Encoded, Encoders, Part};
+use crate::pipeline::error::{BadData, ProcessError};
+use crate::pipeline::records::{Record, Records};
+
+const PARTS: [Part; 2] = [Part::Key, Part::Value];
+
+/// Turns the key and the value into JSON, if either the input or the output needs that.
+pub(super) struct Decode {
+    parts: [Option<PartDecoder>; 2],
+    /// The headers that name the schema of bytes which do not reach the output.
+    stale_headers: Vec<&'static [u8]>,
+    headers: Vec<u8>,
+}
+
+struct PartDecoder {
+    decoder: Box<dyn Decoder>,
+    json: Vec<u8>,
+    tape: Tape,
+}
+
+impl Decode {
+    pub(super) fn create(
+        placement: &Placement<'_>,
+        decodes_value: bool,
+    ) -> Option<Box<dyn Processor>> {
+        let Placement { input, output, .. } = placement;
+        let has_codec = |part: &Part| input.of(*part).has_codec() || output.of(*part).has_codec();
+        let parts = PARTS.map(|part| {
+            let is_needed = has_codec(&part) && !input.of(part).is_json();
+            (is_needed && (part == Part::Key || decodes_value)).then(|| PartDecoder {
+                decoder: input.of(part).decoder(),
+                json: Vec::new(),
+                tape: Tape::default(),
+            })
+        });
+        let stale_headers: Vec<_> = PARTS.into_iter().filter(has_codec).map(Part::header).collect();
+        if stale_headers.is_empty() {
+            return None;
+        }
+        Some(Box::new(Self { parts, stale_headers, headers: Vec::new() }))
+    }
+}
+
+impl Processor for Decode {
+    fn process(
+        &mut self,
+        message: &Message<'_>,
+        next: &mut Emitter<'_>,
+    ) -> Result<(), ProcessError> {
+        let (Self { parts: [key, value], stale_headers, headers }, record) = (self, next.record);
+        let mut message = *message;
+        if let (Some(decoder), Some(bytes)) = (key, record.key) {
+            message.key =
+                decoder.read(Encoded { part: Part::Key, bytes, headers: record.headers })?;
+        }
+        if let (Some(decoder), Some(bytes)) = (value, record.value) {
+            message.value =
+                decoder.read(Encoded { part: Part::Value, bytes, headers: record.headers })?;
+        }
+        message.headers = without_header(message.headers, stale_headers, headers);
+        next.emit(&message)
+    }
+}
+
+impl PartDecoder {
+    /// Gives what a filter's result would be: a string loses its quotes.
+    #[inline]
+    fn read(&mut self, encoded: Encoded<'_>) -> Result<Datum<'_>, ProcessError> {
+        let Self { decoder, json, tape } = self;
+        json.clear();
+        decoder.decode(encoded, json)?;
+        let string = json.starts_with(b"\"").then(|| tape.read(json).ok()).flatten();
+        let Some(text) = string.and_then(View::text) else { return Ok(Datum::Json(json)) };
+        json.clear();
+        json.extend_from_slice(text.as_bytes());
+        Ok(Datum::Text(json))
+    }
+}
+
+/// `headers` without those that have one of `names`.
+#[inline]
+pub(crate) fn without_header<'a>(
+    headers: WireHeaders<'a>,
+    names: &[&[u8]],
+    wire: &'a mut Vec<u8>,
+) -> WireHeaders<'a> {
+    if !headers.iter().any(|(name, _)| names.contains(&name)) {
+        return headers;
+    }
+    wire.clear();
+    WireHeaders::encode(headers.iter().filter(|(name, _)| !names.contains(&name)), wire)
+}
+
+/// Encodes the results of all the other processors, so it is the first of its chain.
+pub(super) struct Encode {
+    encoders: Encoders,
+    results: Records,
+    tape: Tape,
+    encoded: [Vec<u8>; 2],
+}
+
+impl Encode {
+    pub(super) fn create(encoders: &Encoders) -> Option<Box<dyn Processor>> {
+        encoders.iter().flatten().next()?;
+        let (results, tape, encoded) = Default::default();
+        Some(Box::new(Self { encoders: encoders.clone(), results, tape, encoded }))
+    }
+}
+
+impl Processor for Encode {
+    fn process(
+        &mut self,
+        message: &Message<'_>,
+        next: &mut Emitter<'_>,
+    ) -> Result<(), ProcessError> {
+        let Self { encoders, results, tape, encoded: [key, value] } = self;
+        next.collect(message, results)?;
+        for result in results.iter() {
+            let key = encode(encoders, Part::Key, result.key, tape, key)?;
+            let value = encode(encoders, Part::Value, result.value, tape, value)?;
+            next.push(&Record { key, value, ..result });
+        }
+        Ok(())
+    }
+}
+
+fn encode<'a>(
+    encoders: &Encoders,
+    part: Part,
+    json: Option<&'a [u8]>,
+    tape: &mut Tape,
+    bytes: &'a mut Vec<u8>,
+) -> Result<Option<&'a [u8]>, BadData> {
+    let (Some(encoder), Some(json)) = (&encoders[part as usize], json) else { return Ok(json) };
+    let not_json = |cause| BadData::new(format_args!("the {} is not JSON: {cause}", part.name()));
+    bytes.clear();
+    encoder.encode(part, tape.read(json).map_err(not_json)?, bytes)?;
+    Ok(Some(bytes))
+}

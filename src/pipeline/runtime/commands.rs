@@ -1,0 +1,121 @@
+//! Carrying out each command.
+
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+
+use super::acknowledge::Written;
+use super::sinks::Sinks;
+use super::{Command, Event, Output, Runtime};
+use crate::client::internal::Task;
+use crate::pipeline::coordinator::{Failure, Offset};
+use crate::pipeline::error::{Error, ErrorKind};
+use crate::pipeline::worker::Processed;
+
+/// How long an exit waits for the abort and for leaving the groups. The brokers do both by
+/// themselves in time.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+
+impl Runtime {
+    /// Returns the parts of [`Command::Exit`], and `None` for any other.
+    pub(super) fn execute(&mut self, command: Command) -> Option<(Result<(), Error>, bool)> {
+        match (command, self.output.sinks.clone()) {
+            (Command::Exit { outcome, abort }, _) => return Some((outcome, abort)),
+            (Command::Process { unit, max_bytes }, _) => self.pool.submit(unit, max_bytes),
+            (Command::Release(id), _) => drop(self.revocations.remove(&id)),
+            (Command::StopSources, _) => self.sources.iter_mut().for_each(|source| source.stop()),
+            (Command::Rewind { delay }, _) => self.rewind(delay),
+            (Command::CancelWrite, _) => self.output.writing = None,
+            (Command::Flush, sinks) => {
+                self.output.flushing = sinks.map(|sinks| Task::spawn(sinks.flush()));
+            }
+            (Command::Write(processed), Some(sinks)) => self.write(sinks, processed),
+            (Command::CommitOffsets { source, offsets }, Some(sinks)) => {
+                let commit = self.sources[source].commit(offsets);
+                self.output.commits.spawn(async move {
+                    let outcome = async {
+                        sinks.results.sync().await?;
+                        commit.await
+                    }
+                    .await;
+                    Event::OffsetsCommitted { source, outcome }
+                });
+            }
+            (Command::CommitTransaction(offsets), Some(sinks)) => {
+                self.commit_transaction(sinks, offsets)
+            }
+            (
+                Command::Write(_) | Command::CommitOffsets { .. } | Command::CommitTransaction(_),
+                None,
+            ) => {
+                self.handle(Event::Crashed(Error::new(
+                    ErrorKind::Internal,
+                    "the output is not open",
+                )));
+            }
+        }
+        None
+    }
+
+    fn write(&mut self, sinks: Sinks, processed: Box<Processed>) {
+        let (counters, counts) = (self.monitor.counters(), &processed.counts);
+        counters.records_in.inc_by(counts.records as u64);
+        counters.bytes_in.inc_by(counts.bytes as u64);
+        counters.filtered.inc_by(counts.filtered as u64);
+        counters.failed.inc_by(counts.failed as u64);
+        self.output.writing =
+            Some(Box::pin(Written::write(self.definition.clone(), sinks, processed)));
+    }
+
+    fn commit_transaction(&mut self, sinks: Sinks, offsets: Vec<Vec<Offset>>) {
+        let by_source = self.sources.iter().zip(offsets).filter(|(_, offsets)| !offsets.is_empty());
+        let offsets: Option<Vec<_>> =
+            by_source.map(|(source, it)| source.group_offsets(it)).collect();
+        self.output.commits.spawn(async move {
+            Event::TransactionEnded(match offsets {
+                Some(offsets) => sinks.results.commit_transaction(offsets).await,
+                None => Err(Failure::Abortable(Error::new(
+                    ErrorKind::Kafka,
+                    "the group took partitions away",
+                ))),
+            })
+        });
+    }
+
+    fn rewind(&mut self, delay: Duration) {
+        self.monitor.counters().rewinds.inc();
+        let open = Sinks::open(self.definition.clone(), self.open_options.clone());
+        let opening = Box::pin(async move {
+            tokio::time::sleep(delay).await;
+            open.await
+        });
+        self.output = Output { opening: Some(opening), ..Output::default() };
+        self.sources.iter().for_each(|source| source.rewind());
+    }
+
+    /// Leaves the groups. With `abort`, it spares readers the wait for a transaction to time out.
+    pub(super) async fn close(mut self, abort: bool) {
+        let sinks = std::mem::take(&mut self.output).sinks;
+        self.publish();
+        self.failure_log.flush();
+        self.revocations.clear();
+        self.messages.close();
+        while self.messages.try_recv().is_ok() {}
+        let mut closing = JoinSet::new();
+        match sinks {
+            _ if !abort => {}
+            Some(sinks) => {
+                _ = closing.spawn(async move { sinks.results.abort_transaction().await })
+            }
+            None => {
+                let open = Sinks::open(self.definition, self.open_options);
+                closing.spawn(async { drop(open.await) });
+            }
+        }
+        for source in self.sources {
+            closing.spawn(source.close());
+        }
+        let all_closed = async { while closing.join_next().await.is_some() {} };
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, all_closed).await;
+    }
+}

@@ -1,0 +1,149 @@
+//! Sinks: where results and dead letters go.
+
+mod kafka;
+mod lines;
+#[cfg(feature = "mongodb")]
+mod mongodb;
+
+use std::future::Ready;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use self::kafka::KafkaSinkConfig;
+use super::codec::{Encoders, Formats};
+use super::config::{Field, Site};
+use super::coordinator::Failure;
+use super::delivery::Delivery;
+use super::error::{BadData, BoxFuture, Error, ErrorKind};
+use super::processor::OutputRules;
+use super::records::Records;
+use crate::client::{Commit, GroupMetadata};
+
+type ReadOutput = fn(&Field<'_>, Delivery) -> Option<Output>;
+
+/// Every kind of output, by its name in a configuration.
+const OUTPUTS: &[(&str, ReadOutput)] = &[
+    ("kafka", kafka::read),
+    ("file", lines::read_file),
+    ("stdout", lines::read_stdout),
+    #[cfg(feature = "mongodb")]
+    ("mongodb", mongodb::read),
+    #[cfg(not(feature = "mongodb"))]
+    ("mongodb", |block, _| {
+        let hint = "build it with the feature, which needs a C compiler: cargo install --path . --features mongodb";
+        block.reject("this build of kajaq has no MongoDB output", hint)
+    }),
+];
+
+/// A sink, with its formats.
+pub(crate) struct Output {
+    /// That of the topic or the path if there is one, or else of the block.
+    pub(crate) site: Site,
+    pub(crate) sink: Arc<dyn SinkConfig>,
+    pub(crate) formats: Formats,
+    pub(crate) encoders: Encoders,
+}
+
+impl Output {
+    pub(crate) fn new(site: Site, sink: impl SinkConfig + 'static, formats: Formats) -> Self {
+        Self { site, sink: Arc::new(sink), formats, encoders: Encoders::default() }
+    }
+}
+
+/// A sink as it is configured. It is opened again after each rewind.
+pub(crate) trait SinkConfig: Send + Sync {
+    /// Connects, however long that takes, and checks that the destination exists. Cancel-safe.
+    fn open<'a>(&'a self, options: &'a OpenOptions) -> BoxFuture<'a, Result<Arc<dyn Sink>, Error>>;
+
+    /// Does what may take long for these results, so that no transaction is open meanwhile. The
+    /// records that it rejects are not written. `None` means that there is nothing to do.
+    fn prepare(&self, _results: &Records) -> Option<BoxFuture<'static, Result<Rejections, Error>>> {
+        None
+    }
+
+    fn rules(&self) -> OutputRules {
+        OutputRules::default()
+    }
+
+    /// Whether a record replaces the one before it, so that a late write does harm.
+    fn overwrites(&self) -> bool {
+        false
+    }
+
+    /// Its cluster and topic, if it writes to Kafka. It then takes the dead letters too.
+    fn kafka(&self) -> Option<&KafkaSinkConfig> {
+        None
+    }
+
+    /// The file that it writes, if it writes one.
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    fn is_stdout(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct OpenOptions {
+    /// With one, opening ends any transaction of that id, and all writes are in transactions.
+    pub(crate) transactional_id: Option<String>,
+    pub(crate) dead_letter_topic: Option<String>,
+}
+
+/// An open sink.
+pub(crate) trait Sink: Send + Sync {
+    /// Accepts records, waiting for room, and gives their buffer back. The acknowledgement may come
+    /// much later, and many may be outstanding. If this is cancelled, some may still be delivered.
+    fn write(&self, records: Records) -> BoxFuture<'_, Result<(Records, Box<dyn Ack>), Failure>>;
+
+    /// Asks for all that is accepted to be acknowledged soon: a commit or a rebalance is waiting.
+    fn flush(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+
+    /// Makes what is acknowledged as durable as the commit that is about to follow.
+    fn sync(&self) -> BoxFuture<'_, Result<(), Error>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Commits all that is written together with `offsets`. It returns only with a verdict.
+    fn commit_transaction(
+        &self,
+        _offsets: Vec<(Vec<Commit>, GroupMetadata)>,
+    ) -> BoxFuture<'_, Result<(), Failure>> {
+        Box::pin(async {
+            Err(Error::new(ErrorKind::Internal, "the output has no transactions").into())
+        })
+    }
+
+    /// Aborts any open transaction, so that readers need not wait for it to time out.
+    fn abort_transaction(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// The outcome of a write: it ends once each record is acknowledged or rejected.
+pub(crate) trait Ack: Future<Output = Result<Rejections, Failure>> + Send + Unpin {
+    /// How many of the records, from the first on, are acknowledged so far.
+    fn acknowledged(&self) -> usize {
+        0
+    }
+}
+
+impl Ack for Ready<Result<Rejections, Failure>> {}
+
+/// For a sink that has its answer by the time that it accepts a write.
+fn answered(rejections: Rejections) -> Box<dyn Ack> {
+    Box::new(std::future::ready(Ok(rejections)))
+}
+
+/// The index of each record that is rejected for its own content, in order, and the reason.
+pub(crate) type Rejections = Vec<(usize, BadData)>;
+
+/// Reads the `output` block.
+pub(crate) fn read(field: &Field<'_>, delivery: Delivery) -> Option<Output> {
+    let (read, block) = field.map(|section| section.component(OUTPUTS))?;
+    read(&block, delivery)
+}

@@ -1,0 +1,187 @@
+//! The task that joins one partition of the left topic with the same one of the right.
+
+use std::sync::Arc;
+
+use tokio::sync::RwLock;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::processor::Joined;
+use super::{JoinContext, join_error};
+use crate::avro::SchemaId;
+use crate::client::TopicPartition;
+use crate::client::internal::{Run, Task};
+use crate::pipeline::blocking::blocking;
+use crate::pipeline::codec::{Format, Part, Plain};
+use crate::pipeline::error::{Error, ErrorKind};
+use crate::pipeline::records::Record;
+use crate::pipeline::source::kafka::forward_run;
+use crate::pipeline::source::{Replay, Replayed, Report, for_each_record};
+use crate::table::{Full, JoinState, Outcome, Side};
+
+/// Dropping it ends the task, and frees its state.
+pub(super) struct Pair {
+    /// The runs in it count against the pipeline's memory limit, which bounds it.
+    items: UnboundedSender<(Side, Item)>,
+    _task: Task,
+}
+
+enum Item {
+    Restart(TopicPartition, i64),
+    Run(Run),
+}
+
+impl Pair {
+    pub(super) fn spawn(context: Arc<JoinContext>) -> Self {
+        let (items, receiver) = unbounded_channel();
+        let task = Task::spawn(async move {
+            if let Err(error) = serve(&context, receiver).await {
+                context.reporter.report(Report::Failed(error));
+            }
+        });
+        Self { items, _task: task }
+    }
+
+    /// Says that the runs of `side` now begin at `offset`.
+    pub(super) fn restart(&self, side: Side, partition: TopicPartition, offset: i64) {
+        // A task that has ended has reported why.
+        let _ = self.items.send((side, Item::Restart(partition, offset)));
+    }
+
+    pub(super) fn add(&self, side: Side, run: Run) {
+        let _ = self.items.send((side, Item::Run(run)));
+    }
+}
+
+async fn serve(
+    context: &Arc<JoinContext>,
+    mut receiver: UnboundedReceiver<(Side, Item)>,
+) -> Result<(), Error> {
+    let mut rows = Rows {
+        state: JoinState::new(context.join.kind, &context.memory),
+        context: context.clone(),
+    };
+    // `None` until that side's state is rebuilt.
+    let mut waiting: [Option<Vec<Run>>; 2] = [None, None];
+    let (turn, mut current) = (Arc::new(RwLock::new(())), Side::Right);
+    let mut items = Vec::new();
+    while receiver.recv_many(&mut items, usize::MAX).await > 0 {
+        for (side, item) in items.drain(..) {
+            match item {
+                Item::Run(run) => {
+                    waiting[side as usize].iter_mut().for_each(|runs| runs.push(run.clone()))
+                }
+                Item::Restart(partition, offset) => {
+                    rows = rows.rebuild(side, partition, offset).await?;
+                    waiting[side as usize] = Some(Vec::new());
+                }
+            }
+        }
+        let [Some(left), Some(right)] = &mut waiting else { continue };
+        for side in [current, current.other()] {
+            for run in std::mem::take(if side == Side::Left { &mut *left } else { &mut *right }) {
+                // The coordinator keeps order only within a topic's partition. Results of the two sides
+                // could overtake each other, and leave an old pair as the last word on a key.
+                if std::mem::replace(&mut current, side) != side {
+                    drop(turn.write().await);
+                }
+                let (own, mut outcomes) = (run.clone(), Vec::new());
+                (rows, outcomes) = blocking(move || {
+                    rows.apply(side, &own, i64::MAX, |at, outcome| outcomes.push((at, outcome)))?;
+                    Ok((rows, outcomes))
+                })
+                .await?;
+                let joined = Joined { outcomes, _turn: turn.clone().read_owned().await };
+                forward_run(&context.reporter, run, Some(Arc::new(joined)));
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Rows {
+    state: JoinState,
+    context: Arc<JoinContext>,
+}
+
+impl Rows {
+    /// Reads `partition` up to `end`, and emits nothing.
+    async fn rebuild(
+        mut self,
+        side: Side,
+        partition: TopicPartition,
+        end: i64,
+    ) -> Result<Self, Error> {
+        self.state.clear(side);
+        if end == 0 {
+            return Ok(self);
+        }
+        let context = self.context.clone();
+        let _permit = context.rebuilds.acquire().await;
+        let mut replay = Replay::connect(&context.client).await?;
+        replay.start([(partition, end)].into())?;
+        while !replay.is_caught_up() {
+            if let Replayed::Run(run) = replay.advance().await?
+                && run.start_offset() < end
+            {
+                self =
+                    blocking(move || self.apply(side, &run, end, |_, _| {}).map(|()| self)).await?;
+            }
+        }
+        Ok(self)
+    }
+
+    fn apply(
+        &mut self,
+        side: Side,
+        run: &Run,
+        end: i64,
+        mut emit: impl FnMut(i64, Outcome),
+    ) -> Result<(), Error> {
+        let has_codec = self.context.join.value_formats[side as usize].has_codec();
+        for_each_record(run, run.start_offset()..end, |record| {
+            let Some(key) = record.key else { return Ok(()) };
+            self.check_key_schema(side, key, record)?;
+            // A row outlives its record's headers, so it takes its schema's id in front.
+            let row = record.value.map(|value| {
+                match Part::Value.find(record.headers).filter(|_| has_codec) {
+                    Some(id) => id.iter().chain(value).copied().collect(),
+                    None => Arc::from(value),
+                }
+            });
+            let outcome = self.state.apply(side, key, row).map_err(|Full(limit)| {
+                let place = format_args!("{} offset {}", run.partition(), record.offset);
+                let message = format_args!(
+                    "{place}: the rows of the join do not fit their limit of {limit} bytes\n  \
+                     hint: raise the join's memory_limit, or share its partitions among more processes"
+                );
+                Error::new(ErrorKind::Memory, message)
+            })?;
+            emit(record.offset, outcome);
+            Ok(())
+        })
+    }
+
+    /// Keys that begin with different schema ids never match, and nothing else would show it.
+    fn check_key_schema(&self, side: Side, key: &[u8], record: &Record<'_>) -> Result<(), Error> {
+        let join = &self.context.join;
+        let framed = SchemaId::split(key).map(|(id, _)| id).filter(|id| match join.key_format {
+            Format { codec: Some(_), .. } => Part::Key.find(record.headers).is_none(),
+            // No text begins with a zero byte, and no registry gives out the id 0.
+            Format { plain: Plain::String, .. } => {
+                matches!(id, SchemaId::Number(1..))
+                    && join.value_formats.iter().any(Format::has_codec)
+            }
+            Format { plain: Plain::Json | Plain::Base64, .. } => false,
+        });
+        let Some(id) = framed else { return Ok(()) };
+        let (first, first_side) = *self.context.key_schema.get_or_init(|| (id, side));
+        if first == id {
+            return Ok(());
+        }
+        let [one, other] = [first_side, side].map(|side| &join.topics[side as usize]);
+        Err(join_error(format_args!(
+            "keys of {one} have Avro schema {first} and keys of {other} have schema {id}, so their bytes \
+             never match\n  hint: rekey both topics with a pipeline that sets `key`, and join its outputs"
+        )))
+    }
+}

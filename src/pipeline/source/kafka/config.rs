@@ -1,0 +1,83 @@
+//! The keys of the `kafka` input.
+
+use std::sync::Arc;
+
+use regex_lite::Regex;
+
+use super::{KafkaConfig, Topics};
+use crate::client::internal::{TOPIC_NAME_RULE, is_topic_name};
+use crate::pipeline::codec::Formats;
+use crate::pipeline::config::{Client, Field, Role};
+use crate::pipeline::delivery::Delivery;
+use crate::pipeline::processor::{SMALL_UNITS, Split};
+use crate::pipeline::source::Input;
+
+pub(crate) fn read(block: &Field<'_>, delivery: Delivery) -> Option<Vec<Input>> {
+    block.map(|section| {
+        let mut client = Client::begin(section, Role::Input, delivery);
+        let is_pattern = section.flag("regexp_topics", false);
+        let topics = section.required("topics", "[NAME]").and_then(|it| topics(&it, is_pattern?));
+        let group = client.group(section);
+        if let Some(field) = section.optional("start_from_oldest")
+            && let Some(oldest) = field.boolean()
+        {
+            client.set(&field, "auto.offset.reset", if oldest { "earliest" } else { "latest" });
+        }
+        let commit_period = section.optional("commit_period").and_then(|field| field.duration());
+        let split = section.optional("max_batch_count").and_then(|field| {
+            let records = field.integer(1..=i32::MAX.into())? as usize;
+            field.note(SMALL_UNITS);
+            Some(Split { records, ..Split::NONE })
+        });
+        let (client, formats) = (client.finish(section), Formats::read(section, true));
+        let source = KafkaConfig { client: group.and(client)?, topics: topics?, commit_period };
+        let mut input = Input::new(block.site(), source, formats?);
+        input.processors.extend(split.map(|split| Arc::new(split) as _));
+        Some(vec![input])
+    })
+}
+
+fn topics(field: &Field<'_>, is_pattern: bool) -> Option<Topics> {
+    let read = |item: &Field<'_>| if is_pattern { pattern(item) } else { names(item) };
+    let items: Vec<_> = field.items().iter().map(read).collect();
+    let mut items = items.into_iter().collect::<Option<Vec<_>>>()?.concat();
+    items.sort();
+    items.dedup();
+    if items.is_empty() {
+        return field.reject("is empty", "name a topic");
+    }
+    if !is_pattern {
+        return Some(Topics::Names(items));
+    }
+    match Regex::new(&format!("^(?:(?:{}))$", items.join(")|(?:"))) {
+        Ok(regex) => Some(Topics::Pattern { regex, written: items.join(" or ") }),
+        Err(error) => field.reject(error.to_string(), "simplify the patterns"),
+    }
+}
+
+fn pattern(field: &Field<'_>) -> Option<Vec<String>> {
+    let pattern = field.name()?;
+    match Regex::new(&pattern) {
+        Ok(_) => Some(vec![pattern]),
+        Err(error) => field.reject(
+            format!("not a regular expression: {error}"),
+            r"a pattern matches a whole name, as in 'orders\..*'",
+        ),
+    }
+}
+
+/// As in Benthos, one item may hold several names with commas between them.
+fn names(field: &Field<'_>) -> Option<Vec<String>> {
+    let names: Vec<String> = field.name()?.split(',').map(|name| name.trim().to_owned()).collect();
+    let Some(wrong) = names.iter().find(|name| !is_topic_name(name.as_bytes())) else {
+        return Some(names);
+    };
+    let hint = if wrong.contains(['*', '^', '[', '+', '|', '\\']) {
+        "add `regexp_topics: true` if it is a pattern"
+    } else if wrong.contains(':') {
+        "name only the topic: the group assigns its partitions"
+    } else {
+        TOPIC_NAME_RULE
+    };
+    field.reject(format!("{wrong:?} cannot name a topic"), hint)
+}

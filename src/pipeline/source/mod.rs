@@ -1,0 +1,182 @@
+//! Sources: where records come from.
+
+mod broker;
+mod join;
+mod kafka;
+mod lines;
+mod replay;
+
+use std::ops::{ControlFlow, Range};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use self::kafka::{KafkaConfig, KafkaRecords, Topics};
+pub(crate) use self::replay::{Replay, Replayed, for_each_record};
+use super::codec::Formats;
+use super::config::{Field, Site};
+use super::coordinator::{Offset, SourceEvent, SourceInfo};
+use super::delivery::Delivery;
+use super::error::{BoxFuture, Error};
+use super::processor::{self, ProcessorConfig};
+use super::records::{OffsetRange, Origin, Record};
+use crate::client::internal::{AssignmentId, BatchReader, Budget};
+use crate::client::{Commit, GroupMetadata, TopicPartition};
+
+type ReadInput = fn(&Field<'_>, Delivery) -> Option<Vec<Input>>;
+
+/// Every kind of input, by its name in a configuration.
+const INPUTS: &[(&str, ReadInput)] = &[
+    ("kafka", kafka::read),
+    ("kafka_balanced", kafka::read),
+    ("broker", broker::read),
+    ("file", lines::read_file),
+    ("stdin", lines::read_stdin),
+    ("join", join::read),
+];
+
+/// A source, with its formats and the processors that only its records pass.
+#[derive(Clone)]
+pub(crate) struct Input {
+    pub(crate) site: Site,
+    pub(crate) source: Arc<dyn SourceConfig>,
+    pub(crate) formats: Formats,
+    pub(crate) processors: Vec<Arc<dyn ProcessorConfig>>,
+}
+
+impl Input {
+    pub(crate) fn new(site: Site, source: impl SourceConfig + 'static, formats: Formats) -> Self {
+        Self { site, source: Arc::new(source), formats, processors: Vec::new() }
+    }
+}
+
+/// A source as it is configured.
+pub(crate) trait SourceConfig: Send + Sync {
+    fn info(&self) -> SourceInfo {
+        SourceInfo::default()
+    }
+
+    /// Connects, however long that takes, but reads nothing yet. Cancel-safe.
+    fn connect(&self, context: Context) -> BoxFuture<'_, Result<Box<dyn Source>, Error>>;
+
+    /// The topics that it reads, if it reads Kafka.
+    fn kafka(&self) -> Option<&KafkaConfig> {
+        None
+    }
+
+    /// The files that it reads, if it reads files. An empty list is standard input.
+    fn paths(&self) -> Option<&[PathBuf]> {
+        None
+    }
+
+    /// One of several copies that share the work, if it can have such.
+    fn copy(&self, _index: usize) -> Option<Arc<dyn SourceConfig>> {
+        None
+    }
+}
+
+/// A connected source. It tells what happens through its [`Reporter`], and ends when dropped.
+///
+/// The methods with a body are for a source that has a group.
+pub(crate) trait Source: Send {
+    fn start(&mut self) -> Result<(), Error>;
+
+    /// Stops reading. A source with no group then reports all that it has read, and `Ended`.
+    fn stop(&mut self);
+
+    /// The bytes that it holds outside the shared [`Budget`].
+    fn buffered(&self) -> usize {
+        0
+    }
+
+    /// Whether this assignment has not been replaced since it was reported.
+    fn is_current(&self, _partition: &TopicPartition, _id: AssignmentId) -> bool {
+        true
+    }
+
+    /// How far each partition could be read at its latest fetch.
+    fn fetched_ends(&self) -> Vec<(TopicPartition, i64)> {
+        Vec::new()
+    }
+
+    /// Commits those of `offsets` that are still assigned, waiting out any outage.
+    fn commit(&self, _offsets: Vec<Offset>) -> BoxFuture<'static, Result<(), Error>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// What a transaction needs to commit `offsets`, if they are all still assigned.
+    fn group_offsets(&self, _offsets: Vec<Offset>) -> Option<(Vec<Commit>, GroupMetadata)> {
+        None
+    }
+
+    /// Says that a commit has succeeded.
+    fn committed(&self) {}
+
+    /// Starts every partition again from its committed offset.
+    fn rewind(&self) {}
+
+    /// Leaves the group.
+    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// Records of one partition as they were read. While they live, they count against the memory limit.
+pub(crate) trait Fetched: Send + Sync {
+    /// Shows `visit` each record within `offsets`, until it breaks.
+    fn visit(
+        &self,
+        reader: &mut BatchReader,
+        offsets: Range<i64>,
+        visit: &mut dyn FnMut(&Record<'_>) -> ControlFlow<()>,
+    ) -> Result<(), Error>;
+
+    fn origin(&self) -> Origin<'_>;
+
+    /// Names a record for people.
+    fn describe(&self, offset: i64) -> String;
+}
+
+/// What a source gets from the pipeline.
+pub(crate) struct Context {
+    pub(crate) reporter: Reporter,
+    /// The memory that all Kafka sources share.
+    pub(crate) budget: Budget,
+    /// The bytes that any other source may hold.
+    pub(crate) memory_limit: usize,
+    pub(crate) until_end: bool,
+}
+
+pub(crate) enum Report {
+    Event(SourceEvent),
+    /// A step of a rebalance, which goes on when the second part is dropped.
+    Rebalance(SourceEvent, Box<dyn Send>),
+    /// The next offsets of a partition that has started.
+    Records(OffsetRange, Arc<dyn Fetched>),
+    Failed(Error),
+}
+
+#[derive(Clone)]
+pub(crate) struct Reporter(pub(crate) Arc<dyn Fn(Report) + Send + Sync>);
+
+impl Reporter {
+    pub(crate) fn report(&self, report: Report) {
+        self.0(report);
+    }
+
+    pub(crate) fn event(&self, event: SourceEvent) {
+        self.0(Report::Event(event));
+    }
+}
+
+/// Reads an `input` block. A `broker` gives an input for each copy of each of its inputs.
+pub(crate) fn read(field: &Field<'_>, delivery: Delivery) -> Option<Vec<Input>> {
+    field.map(|section| {
+        let component = section.component(INPUTS);
+        let own =
+            section.optional("processors").map_or(Some(Vec::new()), |it| processor::read(&it));
+        let (read, block) = component?;
+        let (mut inputs, own) = (read(&block, delivery)?, own?);
+        inputs.iter_mut().for_each(|input| input.processors.extend_from_slice(&own));
+        Some(inputs)
+    })
+}

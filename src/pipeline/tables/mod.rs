@@ -1,0 +1,64 @@
+//! Lookup tables: the `tables` block, and the tasks that keep each table current.
+
+mod follower;
+
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+
+use self::follower::Follower;
+use super::codec::{Formats, Plain};
+use super::config::{self, Client, Field, Role, Section, Site};
+use super::delivery::Delivery;
+use super::error::Error;
+use crate::client::Config;
+use crate::table::Table;
+
+#[derive(Clone)]
+pub(crate) struct TableConfig {
+    pub(crate) site: Site,
+    pub(crate) table: Arc<Table>,
+    topic: String,
+    formats: Formats,
+    /// Whether the values are Debezium's events rather than rows.
+    unwraps: bool,
+    /// `None` is the cluster of the first Kafka input.
+    pub(crate) client: Option<Config>,
+}
+
+pub(crate) fn read(field: &Field<'_>) -> Option<Vec<TableConfig>> {
+    let section = field.section()?;
+    let each: Vec<_> =
+        section.all().map(|(name, it)| it.map(|section| table(name, section))).collect();
+    each.into_iter().collect()
+}
+
+fn table<'a>(name: &str, section: &mut Section<'a>) -> Option<TableConfig> {
+    let topic = section.required("topic", "NAME").and_then(|field| config::topic(&field));
+    let cluster = |section: &mut Section<'a>| {
+        Client::begin(section, Role::Input, Delivery::AtLeastOnce).finish(section)
+    };
+    let client = section.optional("kafka").map_or(Some(None), |field| field.map(cluster).map(Some));
+    let formats = Formats::read(section, true);
+    let unwraps = section.flag("unwrap_cdc", false);
+    let indexes = section.optional("indexes").map(|field| field.items()).unwrap_or_default();
+    let indexes: Vec<_> = indexes.iter().map(Field::name).collect();
+    let (limit, formats) = (config::memory_limit(section)?, formats?);
+    let indexes = indexes.into_iter().collect::<Option<_>>()?;
+    let table = Arc::new(Table::new(name, formats.key.plain == Plain::String, indexes, limit));
+    let site = section.field.site();
+    Some(TableConfig { site, table, topic: topic?, formats, unwraps: unwraps?, client: client? })
+}
+
+/// Loads every table, however long that takes, and gives the tasks that go on following them. A
+/// task ends only with an error. Cancel-safe.
+pub(crate) async fn load(
+    tables: &[(TableConfig, Config)],
+    skips_bad_rows: bool,
+) -> Result<JoinSet<Error>, Error> {
+    let mut followers = JoinSet::new();
+    for (table, client) in tables {
+        followers.spawn(Follower::load(table.clone(), client, skips_bad_rows).await?.follow());
+    }
+    Ok(followers)
+}

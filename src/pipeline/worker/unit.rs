@@ -1,0 +1,138 @@
+//! A unit of work, and what a worker makes of it.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::client::internal::BatchReader;
+use crate::pipeline::coordinator::{Results, Unit, Work};
+use crate::pipeline::error::{BadData, Error};
+use crate::pipeline::records::{OffsetRange, Record, Records};
+use crate::pipeline::source::Fetched;
+
+/// How many failures of one unit are kept for the log.
+const MAX_SAMPLES: usize = 10;
+
+/// Some consecutive records of one partition.
+pub(crate) struct WorkUnit {
+    pub(crate) range: OffsetRange,
+    /// Which of the pipeline's inputs it came from.
+    pub(crate) input: usize,
+    pub(crate) fetched: Arc<dyn Fetched>,
+    pub(crate) admitted: Instant,
+    /// The same records, decoded, where several units share one compressed batch.
+    pub(super) unpacked: Option<(Arc<Records>, Range<usize>)>,
+    /// Set if the first record has waited for something that failed.
+    pub(super) failure: Option<BadData>,
+}
+
+impl WorkUnit {
+    pub(crate) fn new(
+        range: OffsetRange,
+        input: usize,
+        fetched: Arc<dyn Fetched>,
+        admitted: Instant,
+    ) -> Self {
+        Self { range, input, fetched, admitted, unpacked: None, failure: None }
+    }
+
+    /// The same unit, once its first record has the outcome of what it waited for.
+    pub(crate) fn resumed(self, outcome: Result<(), BadData>) -> Self {
+        Self { failure: outcome.err(), ..self }
+    }
+
+    /// Shows `visit` each record from the offset `from` on, until it breaks.
+    #[inline]
+    pub(super) fn visit(
+        &self,
+        reader: &mut BatchReader,
+        from: i64,
+        mut visit: impl FnMut(&Record<'_>) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let Some((records, indexes)) = &self.unpacked else {
+            return self.fetched.visit(reader, from..self.range.offsets.end, &mut visit);
+        };
+        let records = indexes.clone().map(|index| records.get(index));
+        let _ =
+            records.filter(|record| record.offset >= from).try_for_each(|record| visit(&record));
+        Ok(())
+    }
+
+    pub(super) fn part(
+        &self,
+        offsets: Range<i64>,
+        unpacked: Option<(Arc<Records>, Range<usize>)>,
+    ) -> Self {
+        let range = OffsetRange { id: self.range.id, offsets };
+        Self { unpacked, ..Self::new(range, self.input, self.fetched.clone(), self.admitted) }
+    }
+}
+
+impl Work for WorkUnit {
+    fn range(&self) -> &OffsetRange {
+        &self.range
+    }
+}
+
+impl Unit for WorkUnit {
+    fn truncate(&mut self, end: i64) {
+        self.range.offsets.end = end;
+    }
+}
+
+/// The outcome of the records of a range.
+pub(crate) struct Processed {
+    pub(crate) range: OffsetRange,
+    /// Kept until acknowledgement, for the dead letter of a record whose result is rejected.
+    pub(crate) fetched: Arc<dyn Fetched>,
+    pub(crate) admitted: Instant,
+    pub(crate) results: Records,
+    pub(crate) dead_letters: Records,
+    pub(crate) counts: Counts,
+    /// By offset, the records that have had a result rejected.
+    pub(crate) rejected: BTreeMap<i64, BadData>,
+    /// Why the pipeline must stop at the end of the range.
+    pub(crate) failure: Option<Error>,
+}
+
+impl Work for Box<Processed> {
+    fn range(&self) -> &OffsetRange {
+        &self.range
+    }
+
+    fn weight(&self) -> usize {
+        // Even an empty one holds a buffer.
+        self.size().max(16 << 10)
+    }
+}
+
+impl Results for Box<Processed> {
+    fn size(&self) -> usize {
+        // Each rejected record may yet get a dead letter.
+        self.results.size() + self.dead_letters.size() + self.rejected.len() * 1024
+    }
+
+    fn take_failure(&mut self) -> Option<Error> {
+        self.failure.take()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Counts {
+    pub(crate) records: usize,
+    pub(crate) bytes: usize,
+    pub(crate) filtered: usize,
+    pub(crate) failed: usize,
+    /// The first failures that the error policy has passed over, in words.
+    pub(crate) samples: Vec<String>,
+}
+
+impl Counts {
+    pub(crate) fn fail(&mut self, fetched: &dyn Fetched, offset: i64, why: &BadData) {
+        self.failed += 1;
+        if self.samples.len() < MAX_SAMPLES {
+            self.samples.push(format!("{}: {why}", fetched.describe(offset)));
+        }
+    }
+}
