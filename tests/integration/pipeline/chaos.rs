@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{Scope, ScopedJoinHandle, sleep};
+use std::sync::mpsc::sync_channel;
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use kajaq_protocol::Request;
@@ -23,34 +24,63 @@ const PROTOCOLS: [(&str, &str); 3] = [
     ("group.protocol", "consumer"),
 ];
 const SESSION_MILLIS: u64 = 2000;
+const BROKER_SESSION_MILLIS: u64 = 4000;
+/// A transaction has to outlast a failover. That takes a broker's session, after an election of
+/// some 3 s if the broker was also the active controller, and longer on a loaded machine.
+const TRANSACTION_MILLIS: u64 = 5 * BROKER_SESSION_MILLIS;
+/// The faults of the long run, for each group protocol.
+const LONG_RUN: u64 = 70;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Trouble {
     Kill,
-    /// SIGTERM, and a new process at the next fault.
+    /// SIGTERM, and then a new process.
     LeaveAndJoin,
     ShortFreeze,
-    /// For longer than the session and the transaction may last.
-    LongFreeze,
-    BrokerKill,
-    BrokerRestart,
+    FreezePastSession,
+    FreezePastTransaction,
+    Broker(Restart),
 }
 
-/// Dealt like cards, so that even a short run meets each kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Restart {
+    /// `kill -9` and a start at once, as a supervisor does it.
+    Immediate,
+    /// `kill -9`, and a start once the controller has fenced the broker.
+    OnceFenced,
+    Orderly,
+}
+
+/// Dealt like cards, so that the shares are fixed and even a short run meets the main kinds.
 fn troubles(random: &mut fastrand::Rng, count: usize) -> Vec<Trouble> {
     use Trouble::*;
+    // Each kind, with its number in the first deck and in every later one.
+    let shares = [
+        (Kill, 2, 15),
+        (LeaveAndJoin, 1, 8),
+        (ShortFreeze, 1, 7),
+        (FreezePastSession, 1, 7),
+        (FreezePastTransaction, 0, 2),
+        (Broker(Restart::Immediate), 1, 23),
+        (Broker(Restart::OnceFenced), 0, 1),
+        (Broker(Restart::Orderly), 0, 1),
+    ];
     let mut all = Vec::new();
     while all.len() < count {
-        let mut deck = vec![Kill, LeaveAndJoin, ShortFreeze, LongFreeze, BrokerKill, Kill];
-        if !all.is_empty() {
-            deck.push(BrokerRestart);
-            deck.extend([Kill, Kill, LeaveAndJoin, ShortFreeze, LongFreeze].repeat(4));
-        }
+        let cards = |(kind, first, later)| vec![kind; if all.is_empty() { first } else { later }];
+        let mut deck = shares.map(cards).concat();
         random.shuffle(&mut deck);
         all.extend(deck);
     }
     all.truncate(count);
     all
+}
+
+#[test]
+fn a_third_of_the_long_run_is_immediate_broker_restarts() {
+    let dealt = troubles(&mut fastrand::Rng::with_seed(0), LONG_RUN as usize);
+    let immediate = dealt.iter().filter(|each| **each == Trouble::Broker(Restart::Immediate));
+    assert!(3 * immediate.count() >= dealt.len());
 }
 
 /// The processes of one delivery mode.
@@ -74,7 +104,7 @@ impl<'a> Fleet<'a> {
             // A long linger keeps records in flight, where a fault can meet them.
             .set(
                 "output/kafka/properties",
-                json!({"linger.ms": 150, "transaction.timeout.ms": SESSION_MILLIS + 500}),
+                json!({"linger.ms": 150, "transaction.timeout.ms": TRANSACTION_MILLIS}),
             );
         Self { mode, job, letters, processes: Vec::new() }
     }
@@ -85,10 +115,6 @@ impl<'a> Fleet<'a> {
             let status = kajaq.process.try_wait().unwrap();
             assert!(status.is_none(), "{}: a process ended by itself:\n{}", self.mode, kajaq.log());
         }
-    }
-
-    fn committed(&self) -> i64 {
-        self.job.committed().iter().flatten().sum()
     }
 
     fn judge(&mut self) -> Verdict {
@@ -130,26 +156,31 @@ fn feed(kafka: &Kafka, topic: &str, is_over: &AtomicBool) {
     }
 }
 
-/// Takes a broker down and up again, while the other faults go on.
-fn bounce<'s>(
-    scope: &'s Scope<'s, '_>,
-    kafka: &'s Kafka,
-    topics: &'s [String],
-    id: i32,
-    kill: bool,
-) -> ScopedJoinHandle<'s, ()> {
-    scope.spawn(move || {
-        if kill {
-            kafka.node(id).kill();
-            // Started sooner, it can tear a transaction: see docs/guarantees.md.
-            wait_until("the controller to fence the broker", || {
-                let partitions = kafka.admin().partitions("__transaction_state");
-                partitions.iter().all(|partition| !partition.in_sync.contains(&id))
-            });
-        }
-        kafka.node(id).restart();
-        topics.iter().for_each(|topic| kafka.admin().await_in_sync(topic));
-    })
+/// Takes a broker down and up again, and waits until the cluster can spare another.
+fn restart_broker(kafka: &Kafka, topics: &[String], id: i32, restart: Restart) {
+    if restart != Restart::Orderly {
+        kafka.node(id).kill();
+    }
+    if restart == Restart::OnceFenced {
+        wait_until("the controller to fence the broker", || {
+            let partitions = kafka.admin().partitions("__transaction_state");
+            partitions.iter().all(|partition| !partition.in_sync.contains(&id))
+        });
+    }
+    kafka.node(id).restart();
+    topics.iter().for_each(|topic| kafka.admin().await_in_sync(topic));
+}
+
+/// Waits until each group commits. Faults that only ever met a stalled pipeline would prove nothing.
+fn await_progress(kafka: &Kafka, groups: &[String; 2], topic: &str, mut meanwhile: impl FnMut()) {
+    let committed =
+        |group: &String| kafka.admin().committed(group, topic).iter().flatten().sum::<i64>();
+    for (group, before) in groups.iter().zip(groups.each_ref().map(committed)) {
+        wait_until("progress between faults", || {
+            meanwhile();
+            committed(group) > before
+        });
+    }
 }
 
 fn disturb(fleets: &mut [Fleet<'_>], trouble: Trouble, victim: usize, random: &mut fastrand::Rng) {
@@ -160,7 +191,12 @@ fn disturb(fleets: &mut [Fleet<'_>], trouble: Trouble, victim: usize, random: &m
         Trouble::Kill => ("KILL", 0..300),
         Trouble::LeaveAndJoin => ("TERM", 0..1000),
         Trouble::ShortFreeze => ("STOP", 100..SESSION_MILLIS),
-        _ => ("STOP", SESSION_MILLIS + 300..2 * SESSION_MILLIS),
+        Trouble::FreezePastSession => ("STOP", SESSION_MILLIS + 300..2 * SESSION_MILLIS),
+        // The broker looks for expired transactions once a second.
+        Trouble::FreezePastTransaction => {
+            ("STOP", TRANSACTION_MILLIS + 1500..TRANSACTION_MILLIS + 3000)
+        }
+        Trouble::Broker(_) => unreachable!("it strikes no process"),
     };
     // A process handles signals before it serves HTTP.
     each(&|kajaq, _| kajaq.await_log("serving"));
@@ -183,6 +219,7 @@ fn run(faults: u64, seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     let kafka = Kafka::builder()
         .brokers(3)
+        .property("broker.session.timeout.ms", BROKER_SESSION_MILLIS)
         .property("group.consumer.session.timeout.ms", SESSION_MILLIS)
         .start();
     let (property, protocol) =
@@ -201,40 +238,45 @@ fn run(faults: u64, seed: u64) {
         .map(str::to_owned)
         .collect();
 
+    let groups = fleets.each_ref().map(|fleet| fleet.job.group.clone());
+
     let (started, is_over, mut tally) = (Instant::now(), AtomicBool::new(false), BTreeMap::new());
+    let announce = |index: usize, trouble: Trouble, victim: usize| {
+        println!("{:.1?}: fault {index}: {trouble:?} of {victim}", started.elapsed());
+    };
     std::thread::scope(|scope| {
         let _raise = Raise(&is_over);
         scope.spawn(|| feed(&kafka, &from, &is_over));
-        let mut bouncing: Option<ScopedJoinHandle<'_, ()>> = None;
+        // Restarts take most of the time, so they follow each other on a thread of their own. The
+        // short queue keeps the other faults spread among them.
+        let (restarts, queue) = sync_channel(3);
+        let restarting = scope.spawn(|| {
+            for (index, restart, victim) in queue {
+                await_progress(&kafka, &groups, &from, || {});
+                announce(index, Trouble::Broker(restart), victim);
+                restart_broker(&kafka, &topics, victim as i32, restart);
+            }
+        });
         for (index, trouble) in troubles(&mut random, faults as usize).into_iter().enumerate() {
-            // Faults that only ever met a stalled pipeline would prove nothing.
-            for fleet in fleets.iter_mut().filter(|_| index % 3 == 0) {
-                let before = fleet.committed();
-                wait_until("progress between faults", || {
-                    fleet.assert_alive();
-                    fleet.committed() > before
-                });
+            let victim = random.usize(..3);
+            *tally.entry(trouble).or_insert(0) += 1;
+            if let Trouble::Broker(restart) = trouble {
+                restarts.send((index, restart, victim)).expect("the brokers came back");
+                continue;
+            }
+            let mut assert_alive = || fleets.iter_mut().for_each(Fleet::assert_alive);
+            if index % 3 == 0 {
+                await_progress(&kafka, &groups, &from, &mut assert_alive);
             }
             sleep(Duration::from_millis(random.u64(..600)));
-            fleets.iter_mut().for_each(Fleet::assert_alive);
-            let victim = random.usize(..3);
-            println!("{:.1?}: fault {index}: {trouble:?} of {victim}", started.elapsed());
-            *tally.entry(trouble).or_insert(0) += 1;
-            if let Trouble::BrokerKill | Trouble::BrokerRestart = trouble {
-                bouncing.take().into_iter().for_each(|earlier| earlier.join().unwrap());
-                bouncing = Some(bounce(
-                    scope,
-                    &kafka,
-                    &topics,
-                    victim as i32,
-                    trouble == Trouble::BrokerKill,
-                ));
-            } else {
-                disturb(&mut fleets, trouble, victim, &mut random);
-            }
+            assert_alive();
+            announce(index, trouble, victim);
+            disturb(&mut fleets, trouble, victim, &mut random);
         }
-        bouncing.into_iter().for_each(|last| last.join().unwrap());
+        drop(restarts);
+        restarting.join().unwrap();
     });
+    fleets.iter_mut().for_each(Fleet::assert_alive);
 
     println!("seed {seed}, {protocol}, {faults} faults in {:.0?}: {tally:?}", started.elapsed());
     let verdicts = fleets.each_mut().map(|fleet| (fleet.mode, fleet.judge()));
@@ -250,7 +292,7 @@ fn each_mode_keeps_its_promise_through_faults() {
 #[test]
 #[ignore = "long: run by .ci/full"]
 fn long_each_mode_keeps_its_promise_through_faults() {
-    (0..3).for_each(|seed| run(70, seed));
+    (0..3).for_each(|seed| run(LONG_RUN, seed));
 }
 
 /// Makes every commit claim `end`, as a pipeline would that committed what it had only read.

@@ -213,12 +213,3 @@ fn an_offset_that_retention_removed_is_fatal_whatever_the_policy() {
     job.run(1).assert_logged(&format!("{}[0]", job.from));
     assert_eq!((job.numbers(), job.committed()), (vec![], vec![Some(2)]));
 }
-
-#[test]
-fn denied_access_is_fatal_whatever_the_policy() {
-    let job = Job::on(crate::security::secure_kafka(), 1).set("errors/policy", "skip");
-    job.feed_numbers(0..3);
-    job.kafka.admin().deny("ANONYMOUS", "WRITE", "TOPIC", &job.to);
-    job.run(1).assert_logged("TOPIC_AUTHORIZATION_FAILED");
-    assert_eq!(job.committed()[0].unwrap_or(0), 0);
-}

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use kajaq_testcontainers::{Kafka, Process, Record, Scratch, unique, wait_for, wait_until};
+use kajaq_testcontainers::{Kafka, Process, Proxy, Record, Scratch, unique, wait_for, wait_until};
 use serde_json::{Value, json};
 
 pub const MODES: [&str; 2] = ["at_least_once", "exactly_once"];
@@ -26,12 +26,18 @@ pub fn project_file(path: &str) -> String {
 
 /// Runs `test` once per delivery mode, side by side.
 pub fn in_both_modes(test: impl Fn(&str) + Sync) {
+    side_by_side(&MODES, test);
+}
+
+/// Runs `test` once per case, each on a thread that is named after it.
+pub fn side_by_side(cases: &[&str], test: impl Fn(&str) + Sync) {
+    let parent = std::thread::current();
     std::thread::scope(|scope| {
-        for mode in MODES {
+        for case in cases {
             let test = &test;
             std::thread::Builder::new()
-                .name(mode.to_owned())
-                .spawn_scoped(scope, move || test(mode))
+                .name(format!("{}/{case}", parent.name().unwrap_or_default()))
+                .spawn_scoped(scope, move || test(case))
                 .unwrap();
         }
     });
@@ -53,6 +59,17 @@ impl Kajaq {
         let files = Scratch::new("kajaq");
         let path = files.write("pipeline.yaml", config.to_string());
         Self::spawn_in(files, command().arg("run").arg(path).args(flags))
+    }
+
+    /// `kajaq run` on `config`, with the standard input or output that `redirect` sets.
+    pub fn run_redirected(
+        config: impl ToString,
+        redirect: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Self {
+        let (files, mut command) = (Scratch::new("kajaq"), command());
+        command.arg("run").arg(files.write("pipeline.yaml", config.to_string()));
+        command.stdout(files.create("out")).stderr(files.create("log"));
+        Self { process: Process::spawn(redirect(&mut command)), files }
     }
 
     fn spawn_in(files: Scratch, command: &mut Command) -> Self {
@@ -180,6 +197,22 @@ impl<'a> Job<'a> {
         self.set("input/kafka/addresses", addresses).set("output/kafka/addresses", addresses)
     }
 
+    /// Reaches the cluster through a proxy of its own.
+    pub fn proxied(self) -> (Self, Proxy) {
+        let proxy = self.kafka.proxy();
+        (self.through(&proxy.bootstrap()), proxy)
+    }
+
+    /// Reads the topics whose names match `pattern`.
+    pub fn matching(self, pattern: &str) -> Self {
+        self.set("input/kafka/topics", pattern).set("input/kafka/regexp_topics", true)
+    }
+
+    /// Notices new topics and partitions at once.
+    pub fn with_fresh_metadata(self) -> Self {
+        self.set("input/kafka/properties/topic.metadata.refresh.interval.ms", 200)
+    }
+
     pub fn start(&self) -> Kajaq {
         Kajaq::run(&self.config, &[])
     }
@@ -257,6 +290,20 @@ impl<'a> Job<'a> {
 
     pub fn committed(&self) -> Vec<Option<i64>> {
         self.kafka.admin().committed(&self.group, &self.from)
+    }
+
+    /// Waits until the group has an offset for every partition, as after its first commit.
+    #[track_caller]
+    pub fn await_first_commit(&self) {
+        wait_until("the first commit", || self.committed().iter().all(Option::is_some));
+    }
+
+    /// Not even an aborted record is in the output topic, and the group has no offset.
+    #[track_caller]
+    pub fn assert_untouched(&self) {
+        let written: i64 = self.kafka.admin().end_offsets(&self.to).iter().sum();
+        assert_eq!(written, 0, "records were written");
+        assert_eq!(self.committed().iter().flatten().next(), None, "an offset was committed");
     }
 
     /// The deadline is for each advance, since a large backlog takes as long as the machine needs.

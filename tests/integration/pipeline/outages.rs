@@ -88,6 +88,10 @@ fn a_cluster_that_is_down_at_the_start_is_waited_for() {
 fn a_member_joins_and_leaves_while_the_output_is_blocked() {
     in_both_modes(|mode| {
         let job = Job::new(4).set("delivery", mode).set("shutdown_timeout", "500ms");
+        // The member that leaves may not get to end its transaction.
+        let job = job
+            .set("input/kafka/properties/session.timeout.ms", 10_000)
+            .set("output/kafka/properties/transaction.timeout.ms", 10_000);
         let proxy = job.kafka.proxy();
         let job = job.through(&proxy.bootstrap());
         job.feed_numbers(0..400);
