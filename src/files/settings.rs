@@ -87,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn mistakes_name_their_line() {
+    fn errors_name_their_line() {
         for (text, expected) in [
             (
                 "topic=a\nwatch.dir=b",

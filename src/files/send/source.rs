@@ -68,7 +68,7 @@ pub(super) struct Source {
     hasher: Option<Sha256>,
 }
 
-/// A stretch of a file that was still unchanged after it was read.
+/// A part of a file that was still unchanged after it was read.
 pub(super) struct Block {
     pub position: u64,
     pub bytes: Vec<u8>,

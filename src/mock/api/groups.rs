@@ -49,10 +49,10 @@ pub(super) fn heartbeat(
     request: HeartbeatRequest,
 ) -> HeartbeatResponse {
     let identity = MemberIdentity::new(&request.member_id, &request.group_instance_id);
-    let heard = with(context, &request.group_id, |group, now| {
+    let result = with(context, &request.group_id, |group, now| {
         group.heartbeat(identity, request.generation_id, now)
     });
-    HeartbeatResponse { error_code: heard.err().unwrap_or_default(), ..Default::default() }
+    HeartbeatResponse { error_code: result.err().unwrap_or_default(), ..Default::default() }
 }
 
 pub(super) fn leave(

@@ -90,8 +90,8 @@ impl Group {
             let prefix = &client_id[..client_id.floor_char_boundary(255)];
             request.member_id = format!("{prefix}-{:032x}", fastrand::u128(..));
             if version >= 4 && request.group_instance_id.is_none() {
-                let patience = Duration::from_millis(request.session_timeout_ms as u64);
-                self.offered.insert(request.member_id.clone(), now + patience);
+                let session_timeout = Duration::from_millis(request.session_timeout_ms as u64);
+                self.offered.insert(request.member_id.clone(), now + session_timeout);
                 let (error_code, member_id) = (ErrorCode::MEMBER_ID_REQUIRED, request.member_id);
                 let _ =
                     reply.send(JoinGroupResponse { error_code, member_id, ..Default::default() });
