@@ -40,7 +40,7 @@ impl Budget {
     }
 
     /// Waits until `bytes` fit, or nothing else is held. Cancel-safe.
-    pub(super) async fn admit(&self, bytes: usize) -> Permit {
+    pub(crate) async fn admit(&self, bytes: usize) -> Permit {
         let _guard = self.0.waiters.lock().await;
         while self.used() > 0 && self.used() + bytes.max(1) > self.limit() {
             self.0.freed.notified().await;
@@ -52,7 +52,7 @@ impl Budget {
 
 /// A part of the budget, which returns to it on drop.
 #[derive(Debug)]
-pub(super) struct Permit {
+pub(crate) struct Permit {
     budget: Budget,
     bytes: usize,
 }

@@ -41,7 +41,7 @@ mod tests;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use self::budget::Budget;
+pub(crate) use self::budget::{Budget, Permit};
 use self::core::ConsumerCore;
 pub(crate) use self::event::{Event, Rebalance};
 pub use self::hooks::RebalanceHooks;

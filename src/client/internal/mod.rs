@@ -11,7 +11,7 @@ pub(crate) use super::backoff::Backoff;
 pub(crate) use super::config::file::read as read_properties;
 pub(crate) use super::config::{PropertyError, Secret};
 pub(crate) use super::consumer::{
-    AssignmentId, BatchReader, Budget, Event, RawConsumer, Rebalance, Run,
+    AssignmentId, BatchReader, Budget, Event, Permit, RawConsumer, Rebalance, Run,
 };
 pub(crate) use super::sync::{Task, lock};
 pub(crate) use super::topic_name::{TOPIC_NAME_RULE, check_topic_name, is_topic_name};

@@ -90,11 +90,12 @@ pub(crate) fn without_header<'a>(
     names: &[&[u8]],
     wire: &'a mut Vec<u8>,
 ) -> WireHeaders<'a> {
-    if !headers.iter().any(|(name, _)| names.contains(&name)) {
+    let is_named = |(name, _): &(&[u8], _)| names.contains(name);
+    if !headers.iter().any(|header| is_named(&header)) {
         return headers;
     }
     wire.clear();
-    WireHeaders::encode(headers.iter().filter(|(name, _)| !names.contains(&name)), wire)
+    WireHeaders::encode(headers.iter().filter(|header| !is_named(header)), wire)
 }
 
 /// Encodes the results of all the other processors, so it is the first of its chain.

@@ -16,7 +16,7 @@ use crate::pipeline::delivery::Delivery;
 use crate::pipeline::error::{BadData, BoxFuture, Error, ProcessError};
 use crate::pipeline::processor::{Emitter, Message, Placement, Processor, ProcessorConfig, Split};
 use crate::pipeline::records::Records;
-use crate::pipeline::sink::{Ack, OpenOptions, Output, Rejections, Sink, SinkConfig};
+use crate::pipeline::sink::{Accepted, Ack, OpenOptions, Output, Rejections, Sink, SinkConfig};
 use crate::pipeline::{Pipeline, source};
 
 /// Acknowledges nothing before a flush, and then the latest write first.
@@ -45,7 +45,7 @@ impl SinkConfig for LateSink {
 }
 
 impl Sink for LateSink {
-    fn write(&self, records: Records) -> BoxFuture<'_, Result<(Records, Box<dyn Ack>), Failure>> {
+    fn write(&self, records: Records) -> BoxFuture<'_, Result<Accepted, Failure>> {
         let (sender, receiver) = oneshot::channel();
         self.unacknowledged.lock().unwrap().push(sender);
         let texts =

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::{Ack, OpenOptions, Output, Sink, SinkConfig, answered};
+use super::{Accepted, OpenOptions, Output, Sink, SinkConfig, answered};
 use crate::client::internal::lock;
 use crate::jq;
 use crate::pipeline::blocking::blocking;
@@ -70,7 +70,7 @@ impl SinkConfig for LinesConfig {
 struct Lines(Arc<Mutex<LineWriter>>);
 
 impl Sink for Lines {
-    fn write(&self, records: Records) -> BoxFuture<'_, Result<(Records, Box<dyn Ack>), Failure>> {
+    fn write(&self, records: Records) -> BoxFuture<'_, Result<Accepted, Failure>> {
         let writer = self.0.clone();
         let written = blocking(move || lock(&writer).write(&records).map(|()| records));
         Box::pin(async { Ok((written.await?, answered(Vec::new()))) })

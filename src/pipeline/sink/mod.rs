@@ -94,9 +94,9 @@ pub(crate) struct OpenOptions {
 
 /// An open sink.
 pub(crate) trait Sink: Send + Sync {
-    /// Accepts records, waiting for room, and gives their buffer back. The acknowledgement may come
+    /// Accepts records, waiting for room. The acknowledgement may come
     /// much later, and many may be outstanding. If this is cancelled, some may still be delivered.
-    fn write(&self, records: Records) -> BoxFuture<'_, Result<(Records, Box<dyn Ack>), Failure>>;
+    fn write(&self, records: Records) -> BoxFuture<'_, Result<Accepted, Failure>>;
 
     /// Asks for all that is accepted to be acknowledged soon: a commit or a rebalance is waiting.
     fn flush(&self) -> BoxFuture<'_, ()> {
@@ -123,6 +123,9 @@ pub(crate) trait Sink: Send + Sync {
         Box::pin(async {})
     }
 }
+
+/// The buffer of a write, for reuse, and its acknowledgement.
+pub(crate) type Accepted = (Records, Box<dyn Ack>);
 
 /// The outcome of a write: it ends once each record is acknowledged or rejected.
 pub(crate) trait Ack: Future<Output = Result<Rejections, Failure>> + Send + Unpin {

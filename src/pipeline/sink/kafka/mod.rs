@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 
 pub(super) use self::config::read;
 use self::destinations::Destinations;
-use super::{Ack, OpenOptions, Rejections, Sink, SinkConfig};
+use super::{Accepted, Ack, OpenOptions, Rejections, Sink, SinkConfig};
 use crate::client::{self, Commit, Config, Deliveries, GroupMetadata, Headers, Producer};
 use crate::pipeline::coordinator::Failure;
 use crate::pipeline::error::{BadData, BoxFuture, Error, ErrorKind};
@@ -108,7 +108,7 @@ impl KafkaSink {
 }
 
 impl Sink for KafkaSink {
-    fn write(&self, records: Records) -> BoxFuture<'_, Result<(Records, Box<dyn Ack>), Failure>> {
+    fn write(&self, records: Records) -> BoxFuture<'_, Result<Accepted, Failure>> {
         Box::pin(async move {
             let is_transactional = self.is_transactional;
             let deliveries =

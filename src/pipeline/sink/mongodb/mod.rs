@@ -18,7 +18,7 @@ use mongodb::{Client, Database};
 
 pub(super) use self::config::read;
 use self::document::Write;
-use super::{Ack, OpenOptions, Rejections, Sink, SinkConfig, answered};
+use super::{Accepted, OpenOptions, Rejections, Sink, SinkConfig, answered};
 use crate::client::internal::{Backoff, Secret};
 use crate::jq::Tape;
 use crate::pipeline::blocking::blocking;
@@ -52,7 +52,7 @@ impl Sink for Collection {
     fn write(
         &self,
         records: Records,
-    ) -> BoxFuture<'_, Result<(Records, Box<dyn Ack>), coordinator::Failure>> {
+    ) -> BoxFuture<'_, Result<Accepted, coordinator::Failure>> {
         Box::pin(async {
             let (records, rejections) = self.store(records).await?;
             Ok((records, answered(rejections)))

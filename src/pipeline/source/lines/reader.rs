@@ -10,17 +10,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio::runtime::Handle;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::watch;
 
 use super::records::LineRecords;
 use crate::client::TopicPartition;
-use crate::client::internal::{AssignmentId, lock};
+use crate::client::internal::{AssignmentId, Budget, Permit, lock};
 use crate::pipeline::coordinator::SourceEvent;
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::records::{OffsetRange, now};
 use crate::pipeline::source::{Report, Reporter};
 
 const CHUNK: usize = 256 << 10;
+/// Bounds the number of reads that are held, however short each is.
+const MIN_RESERVATION: usize = 64 << 10;
 const MAX_LINE: usize = 64 << 20;
 
 /// Consumers number their assignments upwards from zero, so files count down from the top.
@@ -29,9 +31,9 @@ static NEXT_ID: AtomicU64 = AtomicU64::new(u64::MAX);
 pub(super) struct LineReader {
     reporter: Reporter,
     runtime: Handle,
-    /// This input's share of the memory limit, in chunks. It is closed by a stop.
-    free: Arc<Semaphore>,
-    chunks: usize,
+    /// This input's share of the memory limit.
+    budget: Budget,
+    is_stopped: watch::Sender<bool>,
     bytes_read: AtomicU64,
     unreported: Mutex<Option<Unreported>>,
 }
@@ -46,13 +48,18 @@ struct Unreported {
 
 impl LineReader {
     pub(super) fn new(memory_limit: usize, reporter: Reporter) -> Self {
-        let chunks = (memory_limit / CHUNK).clamp(1, 1 << 20);
-        let (free, runtime) = (Arc::new(Semaphore::new(chunks)), Handle::current());
-        Self { reporter, runtime, free, chunks, bytes_read: 0.into(), unreported: Mutex::default() }
+        Self {
+            reporter,
+            runtime: Handle::current(),
+            budget: Budget::new(memory_limit),
+            is_stopped: watch::Sender::new(false),
+            bytes_read: AtomicU64::new(0),
+            unreported: Mutex::default(),
+        }
     }
 
     pub(super) fn buffered(&self) -> usize {
-        (self.chunks - self.free.available_permits()) * CHUNK
+        self.budget.used()
     }
 
     pub(super) fn bytes_read(&self) -> u64 {
@@ -61,7 +68,7 @@ impl LineReader {
 
     /// Makes the thread end at the end of its line.
     pub(super) fn stop(&self) {
-        self.free.close();
+        self.is_stopped.send_replace(true);
     }
 
     /// Reports the rest, as at the end of a file, and then the end of the source.
@@ -76,14 +83,14 @@ impl LineReader {
             [] => self.read("stdin", unbuffered_stdin()),
             paths => paths
                 .iter()
-                .take_while(|_| !self.free.is_closed())
+                .take_while(|_| !self.is_stopped())
                 .try_for_each(|path| self.read(&path.display().to_string(), File::open(path))),
         };
         match outcome {
             Ok(()) => self.end(),
             Err(error) => {
                 // The lines before the failure are delivered first.
-                self.reserve(usize::MAX);
+                self.await_delivery();
                 self.reporter.report(Report::Failed(error));
             }
         }
@@ -97,8 +104,8 @@ impl LineReader {
             Some(Unreported { id, name: partition.clone(), line: 1, text: Vec::new() });
         self.reporter.event(SourceEvent::Started { id, partition, offset: 1, committed: None });
         let (mut buffer, mut is_within_line) = (vec![0; CHUNK], false);
-        while is_within_line || !self.free.is_closed() {
-            let wanted = if self.free.is_closed() { 1 } else { CHUNK };
+        while is_within_line || !self.is_stopped() {
+            let wanted = if self.is_stopped() { 1 } else { CHUNK };
             let read = match file.read(&mut buffer[..wanted]) {
                 Ok(0) => break,
                 Ok(length) => &buffer[..length],
@@ -108,12 +115,12 @@ impl LineReader {
             is_within_line = !read.ends_with(b"\n");
             let held = self.append(name, read)?;
             if memchr::memchr(b'\n', read).is_some() {
-                self.report(false, self.reserve(held / CHUNK));
+                self.report(false, self.reserve(held));
             }
         }
-        self.report(true, self.reserve(1));
+        self.report(true, self.reserve(0));
         // The next file begins when this one is delivered, which keeps the two in order.
-        self.reserve(usize::MAX);
+        self.await_delivery();
         Ok(())
     }
 
@@ -137,7 +144,7 @@ impl LineReader {
     }
 
     /// Reports the whole lines that have been read, and at the end of a file the last part too.
-    fn report(&self, is_end: bool, memory: Option<OwnedSemaphorePermit>) {
+    fn report(&self, is_end: bool, memory: Option<Permit>) {
         // The lock is held until the report is made, so that `Ended` cannot overtake it.
         let mut unreported = lock(&self.unreported);
         if let Some(Unreported { id, name, line, text }) = &mut *unreported {
@@ -160,10 +167,24 @@ impl LineReader {
         unreported.take_if(|_| is_end);
     }
 
-    /// Waits for this many chunks of the memory limit, unless there is a stop.
-    fn reserve(&self, chunks: usize) -> Option<OwnedSemaphorePermit> {
-        let chunks = chunks.clamp(1, self.chunks) as u32;
-        self.runtime.block_on(self.free.clone().acquire_many_owned(chunks)).ok()
+    /// Waits for this much of the memory limit, unless there is a stop.
+    fn reserve(&self, bytes: usize) -> Option<Permit> {
+        let mut is_stopped = self.is_stopped.subscribe();
+        self.runtime.block_on(async {
+            tokio::select! {
+                permit = self.budget.admit(bytes.max(MIN_RESERVATION)) => Some(permit),
+                _ = is_stopped.wait_for(|is_stopped| *is_stopped) => None,
+            }
+        })
+    }
+
+    /// Waits until all that was reported is delivered, unless there is a stop.
+    fn await_delivery(&self) {
+        self.reserve(self.budget.limit());
+    }
+
+    fn is_stopped(&self) -> bool {
+        *self.is_stopped.borrow()
     }
 }
 

@@ -3,10 +3,9 @@
 use std::ops::{ControlFlow, Range};
 
 use kajaq_protocol::batch::WireHeaders;
-use tokio::sync::OwnedSemaphorePermit;
 
 use crate::client::TopicPartition;
-use crate::client::internal::BatchReader;
+use crate::client::internal::{BatchReader, Permit};
 use crate::pipeline::error::Error;
 use crate::pipeline::records::{Origin, Record};
 use crate::pipeline::source::Fetched;
@@ -17,7 +16,7 @@ pub(super) struct LineRecords {
     pub(super) text: Vec<u8>,
     pub(super) first_line: i64,
     pub(super) timestamp: i64,
-    pub(super) _memory: Option<OwnedSemaphorePermit>,
+    pub(super) _memory: Option<Permit>,
 }
 
 impl Fetched for LineRecords {
