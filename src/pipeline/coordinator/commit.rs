@@ -60,6 +60,10 @@ impl Commits {
         matches!(self.phase, Phase::Committing { .. })
     }
 
+    pub(super) fn is_rewind_pending(&self) -> bool {
+        matches!(self.phase, Phase::Committing { rewind: Some(_) })
+    }
+
     /// The most that the results of one unit should take.
     pub(super) fn max_bytes(&self) -> usize {
         self.size.limit()
@@ -148,8 +152,11 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         // Counting from here leaves time to write, however long commits take.
         self.commits.due = now + self.settings.commit_period;
         (0..self.settings.sources.len()).for_each(|source| self.note_committed(source));
-        if let Phase::Committing { rewind: Some(cause) } = phase {
-            self.rewind(now, &cause);
+        if let Phase::Committing { rewind: Some(cause) } = phase
+            && self.shutdown.allows_rewind()
+        {
+            tracing::info!("{cause} during a commit, which succeeded; reading resumes after it");
+            self.restart();
         } else if self.is_draining() {
             self.review(now);
         }
@@ -183,6 +190,10 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         }
         tracing::warn!("{cause}; reading resumes at the committed offsets");
         self.health.note_rewind(cause);
+        self.restart();
+    }
+
+    fn restart(&mut self) {
         self.schedule.cancel(|_, _| true);
         self.sink = SinkState::CLOSED;
         self.commits.phase = Phase::Open;

@@ -127,7 +127,11 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
     }
 
     pub(crate) fn poll(&mut self, now: Instant) -> Option<Command<U, R>> {
-        if !self.commands.is_empty() || self.shutdown.has_exited() {
+        if self.shutdown.has_exited() {
+            // The exit is first in the queue, and voids whatever was added after it.
+            return std::mem::take(&mut self.commands).pop_front();
+        }
+        if !self.commands.is_empty() {
             return self.commands.pop_front();
         }
         match self.schedule.next_unit() {

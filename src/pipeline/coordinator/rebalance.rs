@@ -29,12 +29,13 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         committed: Option<i64>,
     ) {
         let earlier = self.schedule.partitions().find(|(_, each)| each.state.is(source, &name));
-        if let Some((earlier, partition)) = earlier {
-            if partition.state.in_transaction {
-                // `offset` may be from before that transaction, and the rewind starts it once more.
-                return self.rewind(now, "a partition started over");
-            }
+        let was_open = self.sink.is_open;
+        if let Some((earlier, _)) = earlier {
             self.cancel(now, &[earlier].into(), "a partition started over");
+        }
+        // `offset` may be out of date, and the rewind ends this assignment too.
+        if was_open && !self.sink.is_open || self.commits.is_rewind_pending() {
+            return;
         }
         let is_replayable = self.settings.sources[source].group.is_some();
         let state = PartitionState { source, name, is_replayable, in_transaction: false };
@@ -99,15 +100,16 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
 
     /// Forgets partitions that are no longer ours.
     ///
-    /// An open transaction that holds their results cannot commit. One whose commit was sent may:
-    /// the group's generation decides, and the next owner waits for the verdict.
+    /// An open transaction that holds their results cannot commit. One whose commit was sent may,
+    /// and the next owner waits for its verdict. But if that owner is this member again, in the
+    /// same generation, it may have read the offsets before they were sent. So both need a rewind.
     fn cancel(&mut self, now: Instant, assignments: &BTreeSet<AssignmentId>, cause: &str) {
         let in_transaction = self
             .schedule
             .partitions()
             .any(|(id, partition)| partition.state.in_transaction && assignments.contains(&id));
-        if in_transaction && !self.commits.awaits_verdict() {
-            return self.rewind(now, cause);
+        if in_transaction {
+            self.rewind(now, cause);
         }
         self.schedule.cancel(|id, _| assignments.contains(&id));
         // A write that waits out an outage would later overwrite what the next owner has stored.

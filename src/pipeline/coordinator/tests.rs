@@ -132,6 +132,19 @@ fn a_stop_that_times_out_leaves_a_commit_that_was_sent_alone() {
 }
 
 #[test]
+fn a_partition_that_comes_back_during_a_commit_starts_again_after_the_verdict() {
+    let mut rig = Rig::new(settings(Delivery::ExactlyOnce));
+    rig.fetch(0..10);
+    rig.wait(1);
+    rig.source(SourceEvent::Lost(vec![name(0)]));
+    rig.start();
+    rig.fetch(0..10);
+    assert!(matches!(rig.commands[..], [Command::CommitTransaction(_)]));
+    rig.handle(Event::TransactionEnded(Ok(())));
+    assert!(matches!(rig.commands[..], [Command::CommitTransaction(_), Command::Rewind { .. }]));
+}
+
+#[test]
 fn a_stop_waits_for_all_that_a_stream_has_read() {
     let sources = vec![SourceInfo::default()];
     let mut rig = Rig::new(Settings { sources, ..settings(Delivery::AtLeastOnce) });

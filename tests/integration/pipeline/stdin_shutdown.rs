@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io::{Seek, Write, pipe, read_to_string};
+use std::thread::sleep;
+use std::time::Duration;
 
 use kajaq_testcontainers::{Scratch, wait_until};
 use serde_json::{Value, json};
@@ -89,4 +91,24 @@ fn a_stop_delivers_a_last_line_that_has_no_newline_yet() {
     let kajaq = Kajaq::run_redirected(config(), |command| command.stdin(reader));
     wait_until("the whole lines", || kajaq.output() == "1\n2\n");
     assert_eq!(kajaq.stop().output(), "1\n2\n3\n");
+}
+
+#[test]
+fn a_line_that_comes_long_after_the_stop_costs_none_that_wait() {
+    let ((stdin, mut feed), (reader, stdout)) = (pipe().unwrap(), pipe().unwrap());
+    let mut config = config();
+    config["buffer"]["memory"]["limit"] = "16MB".into();
+    let mut kajaq = Kajaq::run_redirected(config, |command| command.stdin(stdin).stdout(stdout));
+    // More than the output's pipe holds. The sleeps let the process take all of it, and then give
+    // up on more: it shows neither.
+    let lines = "1234567\n".repeat(50_000);
+    feed.write_all(lines.as_bytes()).unwrap();
+    sleep(Duration::from_secs(1));
+    kajaq.process.signal("TERM");
+    kajaq.await_log("stopping");
+    sleep(Duration::from_secs(2));
+    feed.write_all(b"late\n").unwrap();
+    let output = std::thread::spawn(|| read_to_string(reader).unwrap());
+    let _kajaq = kajaq.ends(0);
+    assert!(output.join().unwrap().starts_with(&lines));
 }

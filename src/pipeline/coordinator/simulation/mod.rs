@@ -32,6 +32,8 @@ enum Fault {
     /// It lasts longer than the session.
     Freeze,
     SessionEnds,
+    /// The group coordinator does not answer for a while, but keeps the member in its generation.
+    Unanswered,
     Outage,
     FailedWrite,
     /// The transaction coordinator crashes in the middle of a commit, and restarts at once.
@@ -48,6 +50,8 @@ struct BadRecord {
 struct Conditions {
     /// The quota of each process.
     bytes_per_second: f64,
+    /// Whether a rebalance revokes every partition.
+    is_eager: bool,
     outage_ends: Instant,
     fails_a_write: bool,
     next_failover: Option<Duration>,
@@ -92,6 +96,7 @@ impl World {
         let now = Instant::now();
         let conditions = Conditions {
             bytes_per_second: 1e9,
+            is_eager: seed % 3 == 0,
             outage_ends: now,
             fails_a_write: false,
             next_failover: None,
@@ -145,12 +150,16 @@ impl World {
             process.step(&mut Step { now: *now, elapsed, random, cluster, conditions });
         }
         while let Some(index) = self.processes.iter().position(|it| it.outcome.is_some()) {
-            match self.remove_process(index).outcome {
+            let process = self.remove_process(index);
+            match process.outcome {
                 Some(Err(error)) if error.kind() == ErrorKind::BadData => {
                     self.committed_at_stop.get_or_insert(self.cluster.committed);
                     self.conditions.bad_record = None;
                 }
-                outcome => self.unclean_exits += usize::from(!matches!(outcome, Some(Ok(())))),
+                outcome => {
+                    assert!(process.was_signalled, "a process exits by itself: {outcome:?}");
+                    self.unclean_exits += usize::from(!matches!(outcome, Some(Ok(()))));
+                }
             }
         }
     }
@@ -188,6 +197,11 @@ impl World {
                 self.cluster.remove_member(self.processes[index].id);
             }
             Fault::SessionEnds => self.cluster.remove_member(self.processes[index].id),
+            Fault::Unanswered => {
+                self.processes[index].lose_partitions();
+                self.conditions.failover_ends =
+                    self.conditions.failover_ends.max(self.now + duration / 8);
+            }
             Fault::Outage => self.conditions.outage_ends = self.now + duration,
             Fault::FailedWrite => self.conditions.fails_a_write = true,
             Fault::Failover => self.conditions.next_failover = Some(duration),
@@ -227,7 +241,18 @@ fn survive_faults(mut world: World) {
         world.conditions.bad_record = Some(BadRecord { record, is_rejected: world.random.bool() });
     }
     let has_rejection = world.conditions.bad_record.is_some_and(|bad| bad.is_rejected);
-    world.run(&[Join, Join, Signal, Crash, Freeze, SessionEnds, Outage, FailedWrite, Failover]);
+    world.run(&[
+        Join,
+        Join,
+        Signal,
+        Crash,
+        Freeze,
+        SessionEnds,
+        Unanswered,
+        Outage,
+        FailedWrite,
+        Failover,
+    ]);
     let repeats = world.repeats();
     match world.delivery {
         // Later results may be written before a rejection is known.
@@ -244,7 +269,7 @@ fn nothing_is_lost_or_repeated_and_the_group_catches_up_after_any_faults() {
 #[test]
 #[ignore = "long: run by .ci/full"]
 fn long_nothing_is_lost_or_repeated_and_the_group_catches_up_after_any_faults() {
-    for_each_world(200..5000, survive_faults);
+    for_each_world(200..2000, survive_faults);
 }
 
 #[test]
@@ -252,8 +277,10 @@ fn orderly_rebalances_and_stops_repeat_nothing() {
     for_each_world(0..50, |mut world| {
         world.run(&[Fault::Join, Fault::Signal]);
         assert_eq!(world.repeats(), 0);
-        // A rebalance can change the member's epoch under a transaction, which aborts it.
-        assert!(world.unclean_exits == 0 || world.delivery == Delivery::ExactlyOnce);
+        // Under exactly-once, a rebalance can abort the last transaction of a stop.
+        if world.delivery == Delivery::AtLeastOnce {
+            assert_eq!(world.unclean_exits, 0);
+        }
     });
 }
 

@@ -123,6 +123,7 @@ pub(super) struct Process {
     /// From the workers, in any order.
     work: Vec<Event>,
     producer: Producer,
+    pub(super) was_signalled: bool,
     pub(super) frozen_until: Instant,
     pub(super) outcome: Option<Result<(), Error>>,
 }
@@ -149,12 +150,20 @@ impl Process {
             reports: VecDeque::new(),
             work: Vec::new(),
             producer: Producer::default(),
+            was_signalled: false,
             frozen_until: now,
             outcome: None,
         }
     }
 
+    /// Gives its partitions up as lost, although the group may still count it as their owner.
+    pub(super) fn lose_partitions(&mut self) {
+        let lost = std::mem::take(&mut self.assignments).into_keys().map(name).collect();
+        self.reports.push_back(Event::Source(0, SourceEvent::Lost(lost)));
+    }
+
     pub(super) fn signal(&mut self) {
+        self.was_signalled = true;
         self.reports.push_front(Event::Stop);
     }
 
@@ -229,6 +238,8 @@ impl Process {
                 if abort {
                     step.cluster.transactions.remove(&self.id);
                 }
+                let is_open = step.cluster.transactions.contains_key(&self.id);
+                assert!(outcome.is_err() || !is_open, "a clean exit leaves a transaction open");
                 step.cluster.remove_member(self.id);
                 self.outcome = Some(outcome);
             }
@@ -242,22 +253,28 @@ impl Process {
     fn take_part_in_group(&mut self, Step { cluster, conditions, .. }: &mut Step<'_>) {
         let report = |event| Event::Source(0, event);
         if !cluster.members.contains_key(&self.id) {
-            let lost = std::mem::take(&mut self.assignments).into_keys().map(name).collect();
-            self.reports.push_back(report(SourceEvent::Lost(lost)));
+            self.lose_partitions();
             self.epoch = Some(cluster.bump_epoch(self.id));
             if conditions.aborts_when_lost {
                 cluster.transactions.remove(&self.id);
             }
         }
+        let must_revoke = self.assignments.keys().any(|it| cluster.target(*it) != Some(self.id));
         for partition in 0..PARTITIONS {
-            let is_target = cluster.target(partition) == Some(self.id);
+            let is_target =
+                cluster.target(partition) == Some(self.id) && !(conditions.is_eager && must_revoke);
+            let is_owner = cluster.owners[partition] == Some(self.id);
             match self.assignments.get_mut(&partition) {
                 Some(assignment) if !is_target && !assignment.is_revoked => {
                     assignment.is_revoked = true;
                     let id = RevocationId(partition as u64);
                     self.reports.push_back(report(SourceEvent::Revoked(id, vec![name(partition)])));
                 }
-                None if is_target && cluster.owners[partition].is_none() => {
+                None if is_owner && !is_target => {
+                    cluster.owners[partition] = None;
+                    self.epoch = Some(cluster.bump_epoch(self.id));
+                }
+                None if is_target && (is_owner || cluster.owners[partition].is_none()) => {
                     cluster.owners[partition] = Some(self.id);
                     self.next_id += 1;
                     let id = AssignmentId(self.next_id);

@@ -5,8 +5,9 @@ mod destinations;
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
+
+use tokio::sync::Mutex;
 
 pub(super) use self::config::read;
 use self::destinations::Destinations;
@@ -52,7 +53,7 @@ impl KafkaSinkConfig {
         self.destinations.forget();
         let is_transactional = options.transactional_id.is_some();
         let topic = self.topic.clone().unwrap_or_default();
-        Ok(KafkaSink { producer, topic, is_transactional, has_begun: AtomicBool::new(false) })
+        Ok(KafkaSink { producer, topic, is_transactional, has_begun: Mutex::new(false) })
     }
 }
 
@@ -78,15 +79,16 @@ struct KafkaSink {
     producer: Producer,
     topic: String,
     is_transactional: bool,
-    /// Whether a transaction is open. Writes and commits never overlap.
-    has_begun: AtomicBool,
+    /// Whether a transaction is open. Results and dead letters may be written at the same time.
+    has_begun: Mutex<bool>,
 }
 
 impl KafkaSink {
     async fn begin(&self) -> Result<(), client::Error> {
-        if self.is_transactional && !self.has_begun.load(Relaxed) {
+        let mut has_begun = self.has_begun.lock().await;
+        if self.is_transactional && !*has_begun {
             self.producer.begin_transaction().await?;
-            self.has_begun.store(true, Relaxed);
+            *has_begun = true;
         }
         Ok(())
     }
@@ -102,7 +104,7 @@ impl KafkaSink {
             self.producer.send_offsets(commits, group).await?;
         }
         retry("commit the transaction", || self.producer.commit_transaction()).await?;
-        self.has_begun.store(false, Relaxed);
+        *self.has_begun.lock().await = false;
         Ok(())
     }
 }

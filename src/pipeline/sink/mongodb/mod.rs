@@ -49,10 +49,7 @@ impl SinkConfig for Settings {
 }
 
 impl Sink for Collection {
-    fn write(
-        &self,
-        records: Records,
-    ) -> BoxFuture<'_, Result<Accepted, coordinator::Failure>> {
+    fn write(&self, records: Records) -> BoxFuture<'_, Result<Accepted, coordinator::Failure>> {
         Box::pin(async {
             let (records, rejections) = self.store(records).await?;
             Ok((records, answered(rejections)))

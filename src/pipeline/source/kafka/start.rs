@@ -6,6 +6,8 @@
 
 use std::collections::HashMap;
 
+use kajaq_protocol::Uuid;
+
 use super::Topics;
 use crate::client::internal::{Event, RawConsumer};
 use crate::client::{self, Commit, Position, TopicPartition};
@@ -13,8 +15,9 @@ use crate::pipeline::error::Error;
 use crate::pipeline::retry::retry;
 
 /// The start offsets that could not be committed up front, since the group already had members.
+/// Each has the id of the topic that it is for.
 #[derive(Default)]
-pub(super) struct StartOffsets(HashMap<TopicPartition, i64>);
+pub(super) struct StartOffsets(HashMap<TopicPartition, (i64, Option<Uuid>)>);
 
 impl StartOffsets {
     /// For a consumer that has not joined its group yet. Cancel-safe.
@@ -30,7 +33,13 @@ impl StartOffsets {
         // A broker takes this from a non-member only while the group is empty, so it undoes nothing.
         match consumer.commit_offsets(&commits).await {
             Ok(()) => Ok(Self::default()),
-            Err(_) => Ok(Self(starts)),
+            Err(_) => {
+                let with_id = |(name, at): (TopicPartition, _)| {
+                    let id = consumer.topic_id(name.topic());
+                    (name, (at, id))
+                };
+                Ok(Self(starts.into_iter().map(with_id).collect()))
+            }
         }
     }
 
@@ -40,9 +49,10 @@ impl StartOffsets {
         if committed.is_some() {
             self.0.remove(partition);
         }
-        let start = self.0.get(partition).filter(|start| *start > offset);
+        let topic_id = consumer.topic_id(partition.topic());
+        let start = self.0.get(partition).filter(|(start, id)| start > offset && *id == topic_id);
         // Seeking fails if the partition is gone already, which voids the event too.
-        start.map(|start| consumer.seek(partition, Position::Offset(*start))).is_some()
+        start.map(|(start, _)| consumer.seek(partition, Position::Offset(*start))).is_some()
     }
 }
 

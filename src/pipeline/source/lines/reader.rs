@@ -35,6 +35,7 @@ pub(super) struct LineReader {
     budget: Budget,
     is_stopped: watch::Sender<bool>,
     bytes_read: AtomicU64,
+    /// `None` until a file is open.
     unreported: Mutex<Option<Unreported>>,
 }
 
@@ -71,7 +72,8 @@ impl LineReader {
         self.is_stopped.send_replace(true);
     }
 
-    /// Reports the rest, as at the end of a file, and then the end of the source.
+    /// Reports the rest, as at the end of a file, and then the end of the source. What a blocked
+    /// read still brings is reported too, and delivered unless the pipeline has exited.
     pub(super) fn end(&self) {
         self.report(true, None);
         self.reporter.event(SourceEvent::Ended);
@@ -127,17 +129,12 @@ impl LineReader {
     /// Returns how many bytes are unreported now.
     fn append(&self, name: &str, read: &[u8]) -> Result<usize, Error> {
         self.bytes_read.fetch_add(read.len() as u64, Ordering::Relaxed);
-        let failure = |message| Error::new(ErrorKind::Io, message);
         let mut unreported = lock(&self.unreported);
-        let Some(Unreported { line, text, .. }) = &mut *unreported else {
-            return Err(failure(format!(
-                "{name}: {} bytes came after the stop, and are dropped",
-                read.len()
-            )));
-        };
+        let Some(Unreported { line, text, .. }) = &mut *unreported else { return Ok(0) };
         if text.len() + memchr::memchr(b'\n', read).unwrap_or(read.len()) > MAX_LINE {
             text.clear();
-            return Err(failure(format!("{name} line {line}: longer than 64 MiB")));
+            let message = format_args!("{name} line {line}: longer than 64 MiB");
+            return Err(Error::new(ErrorKind::Io, message));
         }
         text.extend_from_slice(read);
         Ok(text.len())
@@ -164,7 +161,6 @@ impl LineReader {
             self.reporter
                 .report(Report::Records(OffsetRange { id: *id, offsets }, Arc::new(records)));
         }
-        unreported.take_if(|_| is_end);
     }
 
     /// Waits for this much of the memory limit, unless there is a stop.
@@ -178,9 +174,9 @@ impl LineReader {
         })
     }
 
-    /// Waits until all that was reported is delivered, unless there is a stop.
+    /// Waits until all that was reported is delivered or dropped.
     fn await_delivery(&self) {
-        self.reserve(self.budget.limit());
+        self.runtime.block_on(self.budget.admit(self.budget.limit()));
     }
 
     fn is_stopped(&self) -> bool {
