@@ -85,9 +85,9 @@ impl Chunk {
         })
     }
 
-    /// The input's name, and each record's line in it.
-    pub(super) fn into_places(self) -> (String, Vec<u64>) {
-        (self.name, self.entries.iter().map(|entry| entry.line).collect())
+    /// The input's name, and each record's line in it and explicit partition.
+    pub(super) fn into_places(self) -> (String, Vec<(u64, Option<i32>)>) {
+        (self.name, self.entries.iter().map(|entry| (entry.line, entry.partition)).collect())
     }
 
     fn slice(&self, span: &Option<Span>) -> Option<&[u8]> {

@@ -10,7 +10,7 @@ mod thread;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use kajaq::client::{Deliveries, Failures, Producer};
+use kajaq::client::{Admin, Config, Deliveries, Error, ErrorKind, Failures, Producer};
 use tokio::sync::oneshot;
 
 use self::thread::InputThread;
@@ -104,7 +104,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         let producer = Producer::connect(&config).await?;
         let (stop, second_signal) = Signals::listen().map_err(Failure::running)?.first_and_second();
         tokio::select! {
-            outcome = produce(&producer, arguments, stop) => outcome,
+            outcome = produce(&producer, &config, arguments, stop) => outcome,
             () = second_signal => {
                 Err(Failure::running("stopped by a second signal; records in flight may be lost"))
             }
@@ -114,6 +114,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 async fn produce(
     producer: &Producer,
+    config: &Config,
     arguments: &Arguments,
     stop: oneshot::Receiver<()>,
 ) -> Result<(), Failure> {
@@ -122,7 +123,11 @@ async fn produce(
     // Any failure that this reports is in the tally too.
     producer.flush().await.ok();
     while tally.settle_oldest().await {}
-    let error = match tally.first_failure.take().or(sent.err()) {
+    let failure = match tally.first_failure.take() {
+        Some(failure) => Some(failure.describe(config, arguments).await),
+        None => None,
+    };
+    let error = match failure.or(sent.err()) {
         None => input.finish().await.err(),
         error => error,
     };
@@ -152,9 +157,8 @@ async fn send(
             producer.send_many(chunk.records(&arguments.topic, &headers)).await
         };
         let deliveries = deliveries.map_err(|error| error.to_string())?;
-        let keeps_partitions = arguments.dump && arguments.partition.is_none();
-        let (name, lines) = chunk.into_places();
-        tally.open.push_back(Call { deliveries, name, lines, keeps_partitions });
+        let (name, places) = chunk.into_places();
+        tally.open.push_back(Call { deliveries, name, places });
     }
     Ok(())
 }
@@ -165,15 +169,14 @@ struct Tally {
     open: VecDeque<Call>,
     acknowledged: usize,
     failed: usize,
-    first_failure: Option<String>,
+    first_failure: Option<FailedRecord>,
 }
 
 /// Records on their way, and where in the input each is.
 struct Call {
     deliveries: Deliveries,
     name: String,
-    lines: Vec<u64>,
-    keeps_partitions: bool,
+    places: Vec<(u64, Option<i32>)>,
 }
 
 impl Tally {
@@ -182,10 +185,10 @@ impl Tally {
         let Some(call) = self.open.front_mut() else { return false };
         let failures = (&mut call.deliveries).await.err();
         let failed = failures.as_ref().map_or(0, |failures| failures.iter().len());
-        self.acknowledged += call.lines.len() - failed;
+        self.acknowledged += call.places.len() - failed;
         self.failed += failed;
         if self.first_failure.is_none() {
-            self.first_failure = failures.and_then(|failures| call.describe(&failures));
+            self.first_failure = failures.and_then(|failures| call.first_failure(&failures));
         }
         self.open.pop_front();
         true
@@ -193,13 +196,37 @@ impl Tally {
 }
 
 impl Call {
-    fn describe(&self, failures: &Failures) -> Option<String> {
+    fn first_failure(&self, failures: &Failures) -> Option<FailedRecord> {
         let (index, error) = failures.iter().next()?;
-        let is_misplaced = error.to_string().contains("]: the topic has ");
-        let hint = match self.keeps_partitions && is_misplaced {
+        let (line, partition) = self.places[index];
+        let message = format!("{}:{line}: {error}", self.name);
+        Some(FailedRecord { message, cause: error.cause().clone(), partition })
+    }
+}
+
+struct FailedRecord {
+    message: String,
+    cause: Error,
+    partition: Option<i32>,
+}
+
+impl FailedRecord {
+    async fn describe(&self, config: &Config, arguments: &Arguments) -> String {
+        let keeps_partitions = arguments.dump && arguments.partition.is_none();
+        let hint = match keeps_partitions && self.lacks_partition(config, &arguments.topic).await {
             true => "\n  hint: a dump keeps its partitions; -p -1 places records by their keys",
-            false => hint(error.cause()),
+            false => hint(&self.cause),
         };
-        Some(format!("{}:{}: {error}{hint}", self.name, self.lines[index]))
+        format!("{}{hint}", self.message)
+    }
+
+    /// Whether the record names a partition that the topic does not have.
+    async fn lacks_partition(&self, config: &Config, topic: &str) -> bool {
+        let (Some(partition), ErrorKind::InvalidRecord) = (self.partition, self.cause.kind())
+        else {
+            return false;
+        };
+        let topic = async { Admin::connect(config).await?.describe_topic(topic).await }.await;
+        topic.is_ok_and(|topic| !(0..topic.partitions.len() as i32).contains(&partition))
     }
 }
