@@ -1,13 +1,13 @@
 //! Exact decimals: between big-endian two's complement with a scale, and JSON number literals.
 
-use super::Misfit;
+use super::SchemaMismatch;
 use crate::jq::Digits;
 
 /// The most digits of a decimal, and the furthest that its point may lie from the last of them.
 pub(super) const MAX_DIGITS: usize = 4096;
 
 /// Appends `unscaled` × 10^-`scale`, with all of its `scale` places.
-pub(super) fn write(unscaled: &[u8], scale: i32, json: &mut Vec<u8>) -> Result<(), Misfit> {
+pub(super) fn write(unscaled: &[u8], scale: i32, json: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
     if unscaled.len() > MAX_DIGITS / 2 || scale.unsigned_abs() as usize > MAX_DIGITS {
         return Err(too_long());
     }
@@ -63,17 +63,17 @@ pub(super) fn parse(
     precision: usize,
     scale: i32,
     unscaled: &mut Vec<u8>,
-) -> Result<(), Misfit> {
+) -> Result<(), SchemaMismatch> {
     let number = Digits::new(literal);
     let zeros = if number.count() == 0 { 0 } else { number.exponent + i64::from(scale) };
     if zeros < 0 {
-        return Err(Misfit::new(format_args!(
+        return Err(SchemaMismatch::new(format_args!(
             "{literal:.40} has more than {scale} decimal places"
         )));
     }
     if number.count() as i64 + zeros > precision as i64 {
         let problem = format_args!("{literal:.40} has more than the {precision} digits allowed");
-        return Err(Misfit::new(problem));
+        return Err(SchemaMismatch::new(problem));
     }
     // Least significant byte first while it grows.
     unscaled.clear();
@@ -97,7 +97,7 @@ pub(super) fn parse(
 }
 
 /// The scale that keeps the places of `literal` as they are written.
-pub(super) fn scale_of(literal: &str) -> Result<i32, Misfit> {
+pub(super) fn scale_of(literal: &str) -> Result<i32, SchemaMismatch> {
     let (mantissa, exponent) = literal.split_once(['e', 'E']).unwrap_or((literal, "0"));
     let places = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64);
     let scale = exponent.parse::<i32>().map(|exponent| places - i64::from(exponent));
@@ -112,6 +112,6 @@ fn negate(bytes: &mut [u8]) {
     }
 }
 
-fn too_long() -> Misfit {
-    Misfit::new(format_args!("a decimal has more than {MAX_DIGITS} digits"))
+fn too_long() -> SchemaMismatch {
+    SchemaMismatch::new(format_args!("a decimal has more than {MAX_DIGITS} digits"))
 }

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::schema::{Meaning, Schema, Type, TypeId};
-use super::{Misfit, decimal};
+use super::{SchemaMismatch, decimal};
 use crate::jq;
 
 /// Below jq's own limit, so that a filter can wrap what it reads.
@@ -17,7 +17,7 @@ const MAX_JSON: usize = 128 << 20;
 
 impl Schema {
     /// Appends the JSON of `body`. On failure, what has been appended is meaningless.
-    pub(crate) fn decode(&self, body: &[u8], json: &mut Vec<u8>) -> Result<(), Misfit> {
+    pub(crate) fn decode(&self, body: &[u8], json: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
         if self.is_bare_bytes() {
             return write_binary(body, Meaning::Opaque, json);
         }
@@ -26,13 +26,13 @@ impl Schema {
         decoder.value(self.root, 0)?;
         match decoder.rest.len() {
             0 => Ok(()),
-            extra => Err(Misfit::new(format_args!("{extra} bytes follow the last field"))),
+            extra => Err(SchemaMismatch::new(format_args!("{extra} bytes follow the last field"))),
         }
     }
 
     /// Appends the JSON of some fields of a record, and gives the place of each in `json`, which is
     /// empty for one that the record lacks. The other fields are only stepped over.
-    /// `None` if anything is amiss, which [`Self::decode`] can explain.
+    /// `None` on any error, which [`Self::decode`] can explain.
     pub(crate) fn pick<const N: usize>(
         &self,
         body: &[u8],
@@ -66,7 +66,7 @@ struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     /// The common types, which a record's loop handles without a call.
     #[inline(always)]
-    fn value(&mut self, id: TypeId, depth: usize) -> Result<(), Misfit> {
+    fn value(&mut self, id: TypeId, depth: usize) -> Result<(), SchemaMismatch> {
         let chosen = self.resolve(id)?;
         match chosen {
             Type::Null => self.json.extend_from_slice(b"null"),
@@ -80,14 +80,15 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    fn other(&mut self, chosen: &'a Type, depth: usize) -> Result<(), Misfit> {
+    fn other(&mut self, chosen: &'a Type, depth: usize) -> Result<(), SchemaMismatch> {
         match chosen {
             Type::Record(fields) => {
                 self.check_room(depth)?;
                 for field in fields {
                     self.json.extend_from_slice(&field.name.json);
-                    self.value(field.type_id, depth + 1)
-                        .map_err(|misfit| misfit.within(format_args!(".{}", field.name.text)))?;
+                    self.value(field.type_id, depth + 1).map_err(|mismatch| {
+                        mismatch.within(format_args!(".{}", field.name.text))
+                    })?;
                 }
                 self.json.extend_from_slice(if fields.is_empty() { b"{}" } else { b"}" });
             }
@@ -135,7 +136,7 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline(always)]
-    fn skip(&mut self, id: TypeId, depth: usize) -> Result<(), Misfit> {
+    fn skip(&mut self, id: TypeId, depth: usize) -> Result<(), SchemaMismatch> {
         match self.resolve(id)? {
             Type::Null => Ok(()),
             Type::Int | Type::Long | Type::Temporal { .. } | Type::Enum(_) => self.long().map(drop),
@@ -144,7 +145,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn skip_other(&mut self, chosen: &'a Type, depth: usize) -> Result<(), Misfit> {
+    fn skip_other(&mut self, chosen: &'a Type, depth: usize) -> Result<(), SchemaMismatch> {
         match chosen {
             Type::Double => self.take(8).map(drop),
             // Deeper down, records that take no bytes could multiply with nothing to bound them.
@@ -157,14 +158,19 @@ impl<'a> Decoder<'a> {
 
     /// The type of the value that comes next, which for a union is one of its branches.
     #[inline(always)]
-    fn resolve(&mut self, id: TypeId) -> Result<&'a Type, Misfit> {
+    fn resolve(&mut self, id: TypeId) -> Result<&'a Type, SchemaMismatch> {
         Ok(match &self.types[id] {
             Type::Union(branches) => &self.types[*self.choose(branches, "branch of the union")?],
             plain => plain,
         })
     }
 
-    fn collection(&mut self, items: TypeId, is_map: bool, depth: usize) -> Result<(), Misfit> {
+    fn collection(
+        &mut self,
+        items: TypeId,
+        is_map: bool,
+        depth: usize,
+    ) -> Result<(), SchemaMismatch> {
         self.json.push(if is_map { b'{' } else { b'[' });
         let mut index = 0_u64;
         loop {
@@ -187,7 +193,7 @@ impl<'a> Decoder<'a> {
                     self.json.push(b':');
                 }
                 self.value(items, depth + 1)
-                    .map_err(|misfit| misfit.within(format_args!("[{index}]")))?;
+                    .map_err(|mismatch| mismatch.within(format_args!("[{index}]")))?;
                 index += 1;
             }
         }
@@ -196,49 +202,51 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline]
-    fn check_room(&self, depth: usize) -> Result<(), Misfit> {
+    fn check_room(&self, depth: usize) -> Result<(), SchemaMismatch> {
         if depth >= MAX_DEPTH {
-            return Err(Misfit::new(format_args!("it is nested deeper than {MAX_DEPTH} levels")));
+            return Err(SchemaMismatch::new(format_args!(
+                "it is nested deeper than {MAX_DEPTH} levels"
+            )));
         }
         if self.json.len() > self.limit { Err(too_large()) } else { Ok(()) }
     }
 
     #[inline(always)]
-    fn string(&mut self) -> Result<(), Misfit> {
-        let text =
-            std::str::from_utf8(self.bytes()?).map_err(|_| Misfit::new("a string is not UTF-8"))?;
+    fn string(&mut self) -> Result<(), SchemaMismatch> {
+        let text = std::str::from_utf8(self.bytes()?)
+            .map_err(|_| SchemaMismatch::new("a string is not UTF-8"))?;
         jq::write_string(text, self.json);
         Ok(())
     }
 
     #[inline(always)]
-    fn choose<'c, T>(&mut self, choices: &'c [T], what: &str) -> Result<&'c T, Misfit> {
+    fn choose<'c, T>(&mut self, choices: &'c [T], what: &str) -> Result<&'c T, SchemaMismatch> {
         self.choose_by(Self::long, choices, what)
     }
 
     #[inline(always)]
     fn choose_by<'c, T>(
         &mut self,
-        read: impl FnOnce(&mut Self) -> Result<i64, Misfit>,
+        read: impl FnOnce(&mut Self) -> Result<i64, SchemaMismatch>,
         choices: &'c [T],
         what: &str,
-    ) -> Result<&'c T, Misfit> {
+    ) -> Result<&'c T, SchemaMismatch> {
         let index = read(self)?;
         let chosen = usize::try_from(index).ok().and_then(|index| choices.get(index));
-        chosen.ok_or_else(|| Misfit::new(format_args!("{index} is not a {what}")))
+        chosen.ok_or_else(|| SchemaMismatch::new(format_args!("{index} is not a {what}")))
     }
 
     #[inline(always)]
-    fn integer(&mut self, is_long: bool) -> Result<i64, Misfit> {
+    fn integer(&mut self, is_long: bool) -> Result<i64, SchemaMismatch> {
         let number = self.long()?;
         if !is_long && i32::try_from(number).is_err() {
-            return Err(Misfit::new(format_args!("{number} is too large for an int")));
+            return Err(SchemaMismatch::new(format_args!("{number} is too large for an int")));
         }
         Ok(number)
     }
 
     #[inline(always)]
-    fn long(&mut self) -> Result<i64, Misfit> {
+    fn long(&mut self) -> Result<i64, SchemaMismatch> {
         let zigzag = match self.rest {
             [first @ ..0x80, rest @ ..] => {
                 self.rest = rest;
@@ -249,11 +257,11 @@ impl<'a> Decoder<'a> {
         Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
-    fn wide_varint(&mut self) -> Result<u64, Misfit> {
+    fn wide_varint(&mut self) -> Result<u64, SchemaMismatch> {
         let mut value = 0;
         for (index, byte) in self.rest.iter().enumerate().take(10) {
             if index == 9 && *byte > 1 {
-                return Err(Misfit::new("a number has more than 64 bits"));
+                return Err(SchemaMismatch::new("a number has more than 64 bits"));
             }
             value |= u64::from(byte & 0x7f) << (7 * index);
             if *byte < 0x80 {
@@ -265,17 +273,17 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline(always)]
-    fn bytes(&mut self) -> Result<&'a [u8], Misfit> {
+    fn bytes(&mut self) -> Result<&'a [u8], SchemaMismatch> {
         let length = self.long()?;
-        self.take(usize::try_from(length).map_err(|_| Misfit::new("a length is negative"))?)
+        self.take(usize::try_from(length).map_err(|_| SchemaMismatch::new("a length is negative"))?)
     }
 
     #[inline(always)]
-    fn take(&mut self, length: usize) -> Result<&'a [u8], Misfit> {
+    fn take(&mut self, length: usize) -> Result<&'a [u8], SchemaMismatch> {
         self.rest.split_off(..length).ok_or_else(truncated)
     }
 
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], Misfit> {
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], SchemaMismatch> {
         self.take(N)?.try_into().map_err(|_| truncated())
     }
 }
@@ -291,7 +299,7 @@ fn write_float(shortest: &str, json: &mut Vec<u8>) {
     json.extend_from_slice(text.as_bytes());
 }
 
-fn write_binary(bytes: &[u8], meaning: Meaning, json: &mut Vec<u8>) -> Result<(), Misfit> {
+fn write_binary(bytes: &[u8], meaning: Meaning, json: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
     // Writing to a vector cannot fail.
     let _ = match meaning {
         Meaning::Decimal { scale, .. } => return decimal::write(bytes, scale, json),
@@ -307,11 +315,11 @@ fn write_binary(bytes: &[u8], meaning: Meaning, json: &mut Vec<u8>) -> Result<()
 }
 
 #[cold]
-fn truncated() -> Misfit {
-    Misfit::new("the data ends too soon")
+fn truncated() -> SchemaMismatch {
+    SchemaMismatch::new("the data ends too soon")
 }
 
 #[cold]
-fn too_large() -> Misfit {
-    Misfit::new("it takes more than 128 MiB as JSON")
+fn too_large() -> SchemaMismatch {
+    SchemaMismatch::new("it takes more than 128 MiB as JSON")
 }

@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::decimal::{self, MAX_DIGITS};
 use super::schema::{Field, Meaning, Schema, Type, TypeId};
-use super::{Misfit, frame};
+use super::{SchemaMismatch, frame};
 use crate::jq::{Content, Digits, Tape, View};
 
 /// Unions of similar records, nested, could otherwise take exponential time.
@@ -41,7 +41,7 @@ impl Encoder {
     }
 
     /// Appends the framed encoding of `value`.
-    pub(crate) fn encode(&self, value: View<'_>, avro: &mut Vec<u8>) -> Result<(), Misfit> {
+    pub(crate) fn encode(&self, value: View<'_>, avro: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
         frame::write_prefix(self.id, avro);
         if let (true, Content::String(text)) = (self.schema.is_bare_bytes(), value.content()) {
             return from_base64(&text, avro);
@@ -64,10 +64,15 @@ impl<'a> Writer<'a> {
         Self { encoder, avro, is_default, binary: Vec::new(), failed_attempts: 0 }
     }
 
-    fn value(&mut self, id: TypeId, value: View<'_>) -> Result<(), Misfit> {
+    fn value(&mut self, id: TypeId, value: View<'_>) -> Result<(), SchemaMismatch> {
         let wanted = &self.encoder.schema.types[id];
-        let mismatch =
-            || Misfit::new(format_args!("expected {}, found {}", describe(wanted), value.brief()));
+        let mismatch = || {
+            SchemaMismatch::new(format_args!(
+                "expected {}, found {}",
+                describe(wanted),
+                value.brief()
+            ))
+        };
         match (wanted, value.content()) {
             (Type::Union(branches), content) => self.union(branches, value, &content)?,
             (Type::Null, Content::Null) => {}
@@ -107,7 +112,7 @@ impl<'a> Writer<'a> {
                 value.elements().enumerate().try_for_each(|(index, item)| {
                     writer
                         .value(*items, item)
-                        .map_err(|misfit| misfit.within(format_args!("[{index}]")))
+                        .map_err(|mismatch| mismatch.within(format_args!("[{index}]")))
                 })
             })?,
             (Type::Map(values), Content::Object) => self.block(value.len(), |writer| {
@@ -115,7 +120,7 @@ impl<'a> Writer<'a> {
                     write_bytes(key.as_bytes(), writer.avro);
                     writer
                         .value(*values, item)
-                        .map_err(|misfit| misfit.within(format_args!("[{key:?}]")))
+                        .map_err(|mismatch| mismatch.within(format_args!("[{key:?}]")))
                 })
             })?,
             (Type::Record(fields), Content::Object) => self.record(id, fields, value)?,
@@ -124,7 +129,12 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn record(&mut self, id: TypeId, fields: &[Field], object: View<'_>) -> Result<(), Misfit> {
+    fn record(
+        &mut self,
+        id: TypeId,
+        fields: &[Field],
+        object: View<'_>,
+    ) -> Result<(), SchemaMismatch> {
         let mut used = 0;
         for (index, Field { name, type_id, .. }) in fields.iter().enumerate() {
             let written = match object.get(&name.text) {
@@ -134,9 +144,9 @@ impl<'a> Writer<'a> {
                 }
                 None => (self.encoder.defaults.get(&(id, index)))
                     .map(|default| self.avro.extend_from_slice(default))
-                    .ok_or_else(|| Misfit::new("it is missing, and has no default")),
+                    .ok_or_else(|| SchemaMismatch::new("it is missing, and has no default")),
             };
-            written.map_err(|misfit| misfit.within(format_args!(".{}", name.text)))?;
+            written.map_err(|mismatch| mismatch.within(format_args!(".{}", name.text)))?;
         }
         if used == object.len() {
             return Ok(());
@@ -144,7 +154,7 @@ impl<'a> Writer<'a> {
         let mut names = object.fields().map(|(name, _)| name);
         let extra = names.find(|name| fields.iter().all(|field| field.name.text != *name));
         let extra = extra.unwrap_or_default().escape_debug();
-        Err(Misfit::new("the schema has no such field").within(format_args!(".{extra}")))
+        Err(SchemaMismatch::new("the schema has no such field").within(format_args!(".{extra}")))
     }
 
     /// Takes the first branch that fits, but those that may lose something only as a last resort.
@@ -153,28 +163,35 @@ impl<'a> Writer<'a> {
         branches: &[TypeId],
         value: View<'_>,
         content: &Content<'_>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         let types = &self.encoder.schema.types;
         let start = self.avro.len();
-        let mut closest: Option<Misfit> = None;
+        let mut closest: Option<SchemaMismatch> = None;
         for rank in 0..3 {
             for (index, &branch) in branches.iter().enumerate() {
                 if preference(&types[branch], content) != Some(rank) {
                     continue;
                 }
                 write_long(index as i64, self.avro);
-                let Err(misfit) = self.value(branch, value) else { return Ok(()) };
+                let Err(mismatch) = self.value(branch, value) else { return Ok(()) };
                 self.avro.truncate(start);
                 self.failed_attempts += 1;
                 if self.failed_attempts > MAX_ATTEMPTS {
-                    return Err(Misfit::new("finding the branches of its unions takes too long"));
+                    return Err(SchemaMismatch::new(
+                        "finding the branches of its unions takes too long",
+                    ));
                 }
-                closest = closest.filter(|other| other.depth() >= misfit.depth()).or(Some(misfit));
+                closest =
+                    closest.filter(|other| other.depth() >= mismatch.depth()).or(Some(mismatch));
             }
         }
         Err(closest.unwrap_or_else(|| {
             let names: Vec<_> = branches.iter().map(|branch| describe(&types[*branch])).collect();
-            Misfit::new(format_args!("expected {}, found {}", names.join(" or "), value.brief()))
+            SchemaMismatch::new(format_args!(
+                "expected {}, found {}",
+                names.join(" or "),
+                value.brief()
+            ))
         }))
     }
 
@@ -187,8 +204,8 @@ impl<'a> Writer<'a> {
     fn block(
         &mut self,
         count: usize,
-        write: impl FnOnce(&mut Self) -> Result<(), Misfit>,
-    ) -> Result<(), Misfit> {
+        write: impl FnOnce(&mut Self) -> Result<(), SchemaMismatch>,
+    ) -> Result<(), SchemaMismatch> {
         if count > 0 {
             write_long(count as i64, self.avro);
             write(self)?;
@@ -198,7 +215,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Puts the bytes that `value` stands for in `self.binary`. `None` if it is of the wrong kind.
-    fn gather(&mut self, meaning: Meaning, value: View<'_>) -> Option<Result<(), Misfit>> {
+    fn gather(&mut self, meaning: Meaning, value: View<'_>) -> Option<Result<(), SchemaMismatch>> {
         self.binary.clear();
         match (meaning, value.content()) {
             (_, Content::String(text)) if self.is_default => {
@@ -224,7 +241,11 @@ impl<'a> Writer<'a> {
         Some(Ok(()))
     }
 
-    fn write_gathered(&mut self, size: Option<usize>, meaning: Meaning) -> Result<(), Misfit> {
+    fn write_gathered(
+        &mut self,
+        size: Option<usize>,
+        meaning: Meaning,
+    ) -> Result<(), SchemaMismatch> {
         let length = self.binary.len();
         match (size, meaning) {
             (None, _) => write_long(length as i64, self.avro),
@@ -235,7 +256,9 @@ impl<'a> Writer<'a> {
                     .extend(std::iter::repeat_n(if is_negative { 0xff } else { 0 }, size - length));
             }
             (Some(size), _) => {
-                return Err(Misfit::new(format_args!("it takes {length} bytes, not {size}")));
+                return Err(SchemaMismatch::new(format_args!(
+                    "it takes {length} bytes, not {size}"
+                )));
             }
         }
         self.avro.extend_from_slice(&self.binary);
@@ -294,10 +317,10 @@ fn float<T: std::str::FromStr>(content: &Content<'_>, is_finite: fn(&T) -> bool)
     }
 }
 
-fn from_base64(text: &str, bytes: &mut Vec<u8>) -> Result<(), Misfit> {
+fn from_base64(text: &str, bytes: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
     STANDARD
         .decode_vec(text, bytes)
-        .map_err(|error| Misfit::new(format_args!("not base64: {error}")))
+        .map_err(|error| SchemaMismatch::new(format_args!("not base64: {error}")))
 }
 
 fn write_bytes(bytes: &[u8], avro: &mut Vec<u8>) {

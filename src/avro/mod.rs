@@ -25,7 +25,7 @@ pub(crate) use self::reader::{ReadError, Reader};
 pub(crate) use self::registry::Registry;
 pub(crate) use self::schema::Schema;
 
-/// Why bytes could not be read or written, by who can mend it.
+/// Why bytes could not be read or written, by what is at fault.
 #[derive(Clone, Debug)]
 pub(crate) enum Error {
     /// This record is at fault, and others may be fine.
@@ -43,9 +43,9 @@ impl fmt::Display for Error {
 
 /// Data that does not fit its schema, and the field where it does not.
 #[derive(Debug)]
-pub(crate) struct Misfit(Box<(String, Vec<String>)>);
+pub(crate) struct SchemaMismatch(Box<(String, Vec<String>)>);
 
-impl Misfit {
+impl SchemaMismatch {
     #[cold]
     fn new(problem: impl fmt::Display) -> Self {
         Self(Box::new((problem.to_string(), Vec::new())))
@@ -63,7 +63,7 @@ impl Misfit {
     }
 }
 
-impl fmt::Display for Misfit {
+impl fmt::Display for SchemaMismatch {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (problem, steps) = &*self.0;
         if !steps.is_empty() {

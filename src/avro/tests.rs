@@ -12,7 +12,7 @@ fn unhex(hex: &str) -> Vec<u8> {
 
 fn decode(schema: &str, body: &[u8]) -> Result<String, String> {
     let mut json = Vec::new();
-    Schema::parse(schema, &[])?.decode(body, &mut json).map_err(|misfit| misfit.to_string())?;
+    Schema::parse(schema, &[])?.decode(body, &mut json).map_err(|mismatch| mismatch.to_string())?;
     Ok(String::from_utf8(json).unwrap())
 }
 
@@ -20,7 +20,7 @@ fn encode(schema: &str, json: &str) -> Result<Vec<u8>, String> {
     let (encoder, mut avro) = (Encoder::new(Arc::new(Schema::parse(schema, &[])?), 7), Vec::new());
     encoder
         .encode(Tape::default().read(json.as_bytes())?, &mut avro)
-        .map_err(|misfit| misfit.to_string())?;
+        .map_err(|mismatch| mismatch.to_string())?;
     assert_eq!(avro[..5], [0, 0, 0, 0, 7]);
     Ok(avro.split_off(5))
 }

@@ -53,7 +53,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<(), Failure> {
     session::block_on(async {
         // The handlers come first, so that whoever reads the address may signal at once.
         let mut signals = Signals::listen().map_err(Failure::running)?;
-        session::remark("A Kafka broker in memory; Ctrl-C ends it and drops its data.");
+        session::notify("A Kafka broker in memory; Ctrl-C ends it and drops its data.");
         session::print(format_args!("{}\n", broker.bootstrap()))?;
         signals.next().await;
         Ok(())

@@ -98,7 +98,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
             outcome.and(flushed.map_err(Ended::from))
         });
         let working = working.map_err(|error| {
-            Failure::usage(format!("cannot have a stack of that size: {error}"))
+            Failure::usage(format!("cannot allocate a stack of that size: {error}"))
         })?;
         Ok::<_, Failure>(working.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })?;
@@ -115,7 +115,7 @@ fn compile(arguments: &Arguments) -> Result<Filter, Failure> {
         && name.chars().all(|each| each.is_ascii_alphabetic() || each == '-')
     {
         return Err(Failure::usage(format_args!(
-            "there is no option {}\n  hint: kajaq jq --help lists those there are",
+            "there is no option {}\n  hint: kajaq jq --help lists the options",
             arguments.filter
         )));
     }

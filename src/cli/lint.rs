@@ -15,7 +15,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let mut mistakes = 0;
+    let mut errors = 0;
     for path in &arguments.configs {
         let lines: Vec<String> = match Pipeline::from_file(path) {
             Ok(pipeline) => {
@@ -23,16 +23,16 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
                 notes.chain([format!("{}: ok", path.display())]).collect()
             }
             Err(error) => {
-                mistakes += error.mistakes().len();
+                errors += error.mistakes().len();
                 vec![error.to_string()]
             }
         };
         // This is the command's result, so it waits for a slow reader instead of being queued.
         let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
     }
-    match mistakes {
+    match errors {
         0 => Ok(()),
-        1 => Err(Failure::usage("1 mistake")),
-        _ => Err(Failure::usage(format_args!("{mistakes} mistakes"))),
+        1 => Err(Failure::usage("1 error")),
+        _ => Err(Failure::usage(format_args!("{errors} errors"))),
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "TOPIC")]
     to: String,
 
-    /// The consumer group, which keeps the offsets and shares the work between processes
+    /// The consumer group, which stores the offsets and balances partitions across processes
     #[arg(short = 'G', long, value_name = "NAME")]
     group: String,
 
@@ -27,7 +27,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
 
-    /// Stop once the group has committed all that the topic held at the start
+    /// Exit once caught up with the end offsets seen at startup
     #[arg(short = 'e', long)]
     until_end: bool,
 
@@ -35,7 +35,7 @@ pub(crate) struct Arguments {
     #[arg(long)]
     exactly_once: bool,
 
-    /// Send bad records here instead of stopping
+    /// Send bad records to this dead-letter topic instead of stopping
     #[arg(long, value_name = "TOPIC")]
     dead_letter: Option<String>,
 

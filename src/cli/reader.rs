@@ -8,10 +8,10 @@ use tokio::time::timeout;
 
 /// A partition may end in transaction markers or a gap, which no batch reports. So positions are
 /// looked at whenever nothing has come for this long.
-const QUIET: Duration = Duration::from_millis(20);
+const IDLE_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A consumer's batches, cut off at the end of each partition if there are ends.
-pub(crate) struct Reader<'a> {
+pub(crate) struct BoundedReader<'a> {
     consumer: &'a Consumer,
     ends: Option<BTreeMap<TopicPartition, i64>>,
     unfinished: BTreeSet<TopicPartition>,
@@ -29,12 +29,12 @@ impl Slice {
     }
 }
 
-impl<'a> Reader<'a> {
-    pub(crate) fn endless(consumer: &'a Consumer) -> Self {
+impl<'a> BoundedReader<'a> {
+    pub(crate) fn unbounded(consumer: &'a Consumer) -> Self {
         Self { consumer, ends: None, unfinished: BTreeSet::new() }
     }
 
-    /// Stops at what `partitions` hold now, or sooner at the first record from the time `before` on.
+    /// Stops at the current end offsets of `partitions`, or sooner at the first record from the time `before` on.
     pub(crate) async fn to_end(
         consumer: &'a Consumer,
         partitions: &[TopicPartition],
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
             return Ok(Some(Slice { count: batch.len(), batch }));
         };
         while !self.unfinished.is_empty() {
-            if let Ok(batch) = timeout(QUIET, self.consumer.recv()).await {
+            if let Ok(batch) = timeout(IDLE_INTERVAL, self.consumer.recv()).await {
                 let batch = batch?;
                 let end = ends.get(batch.partition()).copied().unwrap_or(0);
                 if batch.next_offset() < end {

@@ -18,7 +18,7 @@ pub(crate) struct Arguments {
     /// The pipeline's configuration, in YAML
     config: PathBuf,
 
-    /// Stop once the group has committed all that its topics held at the start
+    /// Exit once caught up with the end offsets seen at startup
     #[arg(short = 'e', long)]
     until_end: bool,
 }

@@ -1,4 +1,4 @@
-//! What the short-lived commands share: a runtime, impatient defaults, and advice on errors.
+//! What the short-lived commands share: a runtime, short timeouts, and hints for errors.
 
 use std::io::{self, Write};
 
@@ -16,7 +16,7 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Res
     outcome
 }
 
-/// Someone is waiting at a terminal, so trouble is reported sooner than a service would.
+/// Someone is waiting at a terminal, so failures are reported sooner than a service would.
 pub(crate) fn defaults() -> Result<Config, Error> {
     Config::default()
         .set("socket.connection.setup.timeout.ms", "5000")?
@@ -41,7 +41,7 @@ pub(crate) fn deliver(bytes: &[u8]) -> Result<bool, Failure> {
 }
 
 /// Tells the user something on standard error.
-pub(crate) fn remark(text: impl std::fmt::Display) {
+pub(crate) fn notify(text: impl std::fmt::Display) {
     if super::logging::is_json() {
         return tracing::info!("{text}");
     }

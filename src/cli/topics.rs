@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Failure;
 use super::connect::Connect;
 use super::listing::{Listing, or_dash, with_admin};
-use super::session::remark;
+use super::session::notify;
 use super::table::{Table, printable};
 
 const EXAMPLES: &str = "\
@@ -53,7 +53,7 @@ enum Action {
         /// The topics, by their exact names
         #[arg(value_name = "TOPIC", required = true)]
         topics: Vec<String>,
-        /// Pass over a topic that does not exist
+        /// Ignore a topic that does not exist
         #[arg(long)]
         if_exists: bool,
         #[command(flatten)]
@@ -67,19 +67,19 @@ struct Create {
     #[arg(value_name = "TOPIC", required = true)]
     topics: Vec<String>,
 
-    /// Partitions [default: the broker's]
+    /// The number of partitions [default: the broker's]
     #[arg(short, long, value_name = "N")]
     partitions: Option<i32>,
 
-    /// Brokers that hold each partition [default: the broker's]
+    /// The replication factor [default: the broker's]
     #[arg(short, long, alias = "replication-factor", value_name = "N")]
     replicas: Option<i16>,
 
-    /// A topic setting, such as retention.ms; may be repeated
+    /// A topic config, such as retention.ms; may be repeated
     #[arg(short, long = "config", value_name = "NAME=VALUE", value_parser = setting)]
     configs: Vec<(String, String)>,
 
-    /// Leave a topic that exists as it is
+    /// Ignore a topic that already exists
     #[arg(long)]
     if_not_exists: bool,
 
@@ -109,7 +109,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             for topic in topics {
                 match admin.delete_topic(topic).await {
                     Err(error) if *if_exists && error.kind() == ErrorKind::UnknownTopic => {}
-                    outcome => outcome.map(|()| remark(format_args!("deleted topic {topic}")))?,
+                    outcome => outcome.map(|()| notify(format_args!("deleted topic {topic}")))?,
                 }
             }
             Ok(())
@@ -126,7 +126,7 @@ async fn create(admin: &Admin, arguments: &Create) -> Result<(), Failure> {
             arguments.configs.iter().fold(topic, |topic, (name, value)| topic.config(name, value));
         match admin.create_topic(&topic).await {
             Err(error) if arguments.if_not_exists && error.kind() == ErrorKind::TopicExists => {}
-            outcome => outcome.map(|()| remark(format_args!("created topic {name}")))?,
+            outcome => outcome.map(|()| notify(format_args!("created topic {name}")))?,
         }
     }
     Ok(())
@@ -213,9 +213,9 @@ async fn own_configs(
     topic: &str,
 ) -> Result<BTreeMap<String, Option<String>>, Failure> {
     let entries = match admin.describe_configs(Resource::Topic(topic)).await {
-        // Reading the configuration is a right of its own, and not every broker offers it.
+        // DescribeConfigs has its own ACL, and not every broker supports it.
         Err(error) if matches!(error.kind(), ErrorKind::Authorization | ErrorKind::Unsupported) => {
-            remark(format_args!("note: the configuration is left out: {error}"));
+            notify(format_args!("note: the configuration is left out: {error}"));
             Vec::new()
         }
         outcome => outcome?,

@@ -1,7 +1,7 @@
-//! Hints for mistakes in a filter, and for errors while it runs.
+//! Hints for compile errors and run-time errors.
 
 use super::span::Span;
-use super::syntax::Mistake;
+use super::syntax::Diagnostic;
 
 const NO_ENVIRONMENT: &str = "a filter cannot read the environment; pass the value as an argument";
 const NO_OTHER_INPUT: &str = "a filter sees one record at a time";
@@ -52,9 +52,9 @@ const JMESPATH_MARKS: [(&str, &str); 10] = [
     ("'", "strings take double quotes"),
 ];
 
-fn refused(span: Span, name: &str) -> Option<Mistake> {
+fn refused(span: Span, name: &str) -> Option<Diagnostic> {
     let (_, hint) = REFUSED.iter().find(|(refused, _)| *refused == name)?;
-    Some(Mistake::new(span, format!("{name} is not supported")).hint(*hint))
+    Some(Diagnostic::new(span, format!("{name} is not supported")).hint(*hint))
 }
 
 fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
@@ -67,12 +67,14 @@ pub(super) fn unknown_variable<'a>(
     span: Span,
     name: &str,
     known: impl Iterator<Item = &'a str>,
-) -> Mistake {
+) -> Diagnostic {
     refused(span, &format!("${name}")).unwrap_or_else(|| {
-        let mistake = Mistake::new(span, format!("${name} is not defined"));
+        let diagnostic = Diagnostic::new(span, format!("${name} is not defined"));
         match nearest(name, known) {
-            Some(near) => mistake.hint(format!("did you mean ${near}?")),
-            None => mistake.hint(format!("bind it with `as ${name}`, or pass it as an argument")),
+            Some(near) => diagnostic.hint(format!("did you mean ${near}?")),
+            None => {
+                diagnostic.hint(format!("bind it with `as ${name}`, or pass it as an argument"))
+            }
         }
     })
 }
@@ -82,9 +84,9 @@ pub(super) fn unknown_function(
     name: &str,
     arity: usize,
     known: &[(&str, usize)],
-) -> Mistake {
-    if let Some(mistake) = refused(span, name) {
-        return mistake;
+) -> Diagnostic {
+    if let Some(diagnostic) = refused(span, name) {
+        return diagnostic;
     }
     let namesakes = known.iter().filter(|(known, _)| *known == name);
     let mut namesakes: Vec<_> = namesakes.map(|(name, arity)| format!("{name}/{arity}")).collect();
@@ -105,29 +107,29 @@ pub(super) fn unknown_function(
         true => format!("{name} is not a format"),
         false => format!("{name}/{arity} is not defined"),
     };
-    Mistake { span, message, hint: (!hints.is_empty()).then(|| hints.join("; ")) }
+    Diagnostic { span, message, hint: (!hints.is_empty()).then(|| hints.join("; ")) }
 }
 
 /// A hint for the `b` of `.a-b`, which jq reads as a subtraction.
-pub(super) fn hyphen(source: &str, mistake: &Mistake) -> Option<String> {
+pub(super) fn hyphen(source: &str, diagnostic: &Diagnostic) -> Option<String> {
     let in_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
-    let (before, after) = source.split_at_checked(mistake.span.start as usize)?;
+    let (before, after) = source.split_at_checked(diagnostic.span.start as usize)?;
     let start = before.trim_end_matches(in_name);
     let name = &source[start.len()..source.len() - after.trim_start_matches(in_name).len()];
-    let applies = mistake.message.ends_with("/0 is not defined")
+    let applies = diagnostic.message.ends_with("/0 is not defined")
         && before.ends_with('-')
         && start.ends_with('.');
     applies.then(|| format!("a field with a hyphen needs quotes: .\"{name}\""))
 }
 
 /// A hint for a filter that does not compile and looks like JMESPath.
-pub(super) fn jmespath(source: &str, mistake: &Mistake) -> Option<String> {
+pub(super) fn jmespath(source: &str, diagnostic: &Diagnostic) -> Option<String> {
     let code = outside_strings(source);
     let mark =
         JMESPATH_MARKS.iter().find(|(mark, _)| code.contains(mark)).map(|(_, advice)| *advice);
-    let after = source.get(mistake.span.end as usize..).unwrap_or_default();
-    let is_path = mistake.message.ends_with("/0 is not defined")
-        && !mistake.hint.as_ref().is_some_and(|hint| hint.starts_with("did you mean"))
+    let after = source.get(diagnostic.span.end as usize..).unwrap_or_default();
+    let is_path = diagnostic.message.ends_with("/0 is not defined")
+        && !diagnostic.hint.as_ref().is_some_and(|hint| hint.starts_with("did you mean"))
         && after.starts_with(['.', '[']);
     let advice = mark.or((is_path || code.trim() == "@").then_some("a.b is .a.b, and @ is ."))?;
     Some(format!("this looks like JMESPath, but filters are jq: {advice}"))

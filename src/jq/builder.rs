@@ -5,7 +5,7 @@ use std::thread;
 
 use super::filter::{Program, Variable};
 use super::plan::Planner;
-use super::syntax::{Mistake, parse_definitions, parse_filter};
+use super::syntax::{Diagnostic, parse_definitions, parse_filter};
 use super::{CompileError, Filter, Input, Limits, RunError, limits, value};
 
 /// Compiling recurses over the filter, in our code and in jaq's, so it has its own thread.
@@ -88,7 +88,7 @@ impl Builder {
     /// Compiles a filter.
     pub fn compile(&self, text: &str) -> Result<Filter, CompileError> {
         let failed =
-            |why: &str| CompileError::unplaced(format!("cannot compile the filter: {why}"));
+            |why: &str| CompileError::without_position(format!("cannot compile the filter: {why}"));
         let program = thread::scope(|scope| {
             let compiler =
                 thread::Builder::new().name("jq compiler".into()).stack_size(COMPILER_STACK);
@@ -100,9 +100,9 @@ impl Builder {
     }
 
     fn program(&self, text: &str) -> Result<Program, CompileError> {
-        let in_filter = |mistake| CompileError::new(text, mistake);
+        let in_filter = |diagnostic| CompileError::new(text, diagnostic);
         let library = parse_definitions(&self.definitions)
-            .map_err(|mistake| CompileError::new(&self.definitions, mistake))?;
+            .map_err(|diagnostic| CompileError::new(&self.definitions, diagnostic))?;
         let filter = parse_filter(text).map_err(in_filter)?;
 
         let (mut planner, mut scope) = (Planner::new(text), Planner::scope());
@@ -111,7 +111,7 @@ impl Builder {
             scope = scope.with_variable(name, slot);
         }
         for (name, json) in &self.arguments {
-            let json = json.clone().map_err(CompileError::unplaced)?;
+            let json = json.clone().map_err(CompileError::without_position)?;
             scope = scope.with_variable(name, planner.slot(Some(json)));
         }
         let mut root = planner.plan(&filter, &scope.with_library(&library)).map_err(in_filter)?;
@@ -122,7 +122,7 @@ impl Builder {
             .collect();
         let reads_input = root.reads_input();
         root.outline(self.interpret_only)
-            .map_err(|span| in_filter(Mistake::new(span, "the interpreter cannot run this")))?;
+            .map_err(|span| in_filter(Diagnostic::new(span, "the interpreter cannot run this")))?;
         Ok(Program {
             source: text.into(),
             root,

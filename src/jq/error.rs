@@ -6,9 +6,9 @@ use super::advice;
 use super::json::{Problem, SyntaxError};
 use super::limits::{Exceeded, Limits};
 use super::span::Span;
-use super::syntax::Mistake;
+use super::syntax::Diagnostic;
 
-/// Characters of a filter that are shown on each side of a mistake.
+/// Characters of a filter that are shown on each side of an error.
 const CONTEXT: usize = 60;
 /// Bytes of a run-time message or of a part of a filter that are kept.
 const LONGEST: usize = 1024;
@@ -24,9 +24,9 @@ pub struct CompileError {
 }
 
 impl CompileError {
-    pub(super) fn new(source: &str, mistake: Mistake) -> Self {
+    pub(super) fn new(source: &str, diagnostic: Diagnostic) -> Self {
         let (before, after) =
-            source.split_at(source.floor_char_boundary(mistake.span.start as usize));
+            source.split_at(source.floor_char_boundary(diagnostic.span.start as usize));
         let line = before.matches('\n').count() + 1;
         let before = before.rsplit('\n').next().unwrap_or_default();
         let column = before.chars().count() + 1;
@@ -37,19 +37,20 @@ impl CompileError {
         };
         let before = shown(&mut before.chars().skip(column.saturating_sub(CONTEXT + 1)));
         let after = shown(&mut after.lines().next().unwrap_or_default().chars().take(CONTEXT));
-        let carets = mistake.span.of(source).chars().take(after.chars().count()).count().max(1);
+        let carets = diagnostic.span.of(source).chars().take(after.chars().count()).count().max(1);
         let excerpt = format!(
             "  {before}{after}\n  {}{}",
             " ".repeat(before.chars().count()),
             "^".repeat(carets)
         );
-        let guess = advice::hyphen(source, &mistake).or_else(|| advice::jmespath(source, &mistake));
-        let hint = guess.or(mistake.hint);
-        Self { message: mistake.message, hint, line, column, excerpt }
+        let guess =
+            advice::hyphen(source, &diagnostic).or_else(|| advice::jmespath(source, &diagnostic));
+        let hint = guess.or(diagnostic.hint);
+        Self { message: diagnostic.message, hint, line, column, excerpt }
     }
 
-    /// A mistake that is not in the filter's text.
-    pub(super) fn unplaced(message: String) -> Self {
+    /// An error that is not in the filter's text.
+    pub(super) fn without_position(message: String) -> Self {
         Self { message, hint: None, line: 1, column: 1, excerpt: String::new() }
     }
 
@@ -58,7 +59,7 @@ impl CompileError {
         &self.message
     }
 
-    /// What might mend it.
+    /// A suggested fix.
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
     }
@@ -115,7 +116,7 @@ struct Details {
 }
 
 /// `text` on one line of bounded length, since it may hold a record's data.
-fn tidy(text: &str) -> String {
+fn sanitize(text: &str) -> String {
     let kept = &text[..text.floor_char_boundary(LONGEST)];
     let mut line = String::new();
     for character in kept.chars() {
@@ -164,9 +165,10 @@ impl RunError {
 
     #[cold]
     pub(super) fn filter(message: &str, at: Option<Span>, source: &str) -> Self {
-        let mut failure = Self::new(RunErrorKind::Filter, tidy(message));
-        let at =
-            at.map(|span| tidy(&span.of(source).split_whitespace().collect::<Vec<_>>().join(" ")));
+        let mut failure = Self::new(RunErrorKind::Filter, sanitize(message));
+        let at = at.map(|span| {
+            sanitize(&span.of(source).split_whitespace().collect::<Vec<_>>().join(" "))
+        });
         failure.0.hint = at.as_ref().and_then(|at| advice::run_time(message, at));
         failure.0.at = at;
         failure
@@ -187,7 +189,7 @@ impl RunError {
         self.0.at.as_deref()
     }
 
-    /// What might mend it.
+    /// A suggested fix.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }

@@ -166,7 +166,7 @@ impl Program {
         Ok(())
     }
 
-    /// Lets go of what an unwind left in the slots.
+    /// Drops what an unwind left in the slots.
     fn clear_bindings(&self, machine: &Machine) {
         let slots = machine.slots.iter().zip(&self.constants);
         slots.filter(|(_, constant)| constant.is_none()).for_each(|(slot, _)| drop(slot.take()));

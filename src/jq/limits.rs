@@ -1,6 +1,6 @@
-//! What one record may cost, and the thread's running account of it.
+//! What one record may cost, and the thread's usage so far.
 //!
-//! Going past a limit unwinds to [`guarded`]. jaq's traits have no way to return such an error,
+//! Exceeding a limit unwinds to [`guarded`]. jaq's traits have no way to return such an error,
 //! and no `try` in a filter can catch an unwind.
 
 use std::cell::Cell;
@@ -64,7 +64,7 @@ impl Exceeded {
     }
 }
 
-struct Account {
+struct Usage {
     steps_left: Cell<u64>,
     held: Cell<usize>,
     most_held: Cell<usize>,
@@ -73,8 +73,8 @@ struct Account {
 }
 
 thread_local! {
-    static ACCOUNT: Account = const {
-        Account {
+    static USAGE: Usage = const {
+        Usage {
             steps_left: Cell::new(u64::MAX),
             held: Cell::new(0),
             most_held: Cell::new(usize::MAX),
@@ -87,18 +87,18 @@ thread_local! {
 /// Runs `work` under `limits`. Values that exist already do not count towards the size.
 #[inline]
 pub(super) fn guarded<T>(limits: &Limits, work: impl FnOnce() -> T) -> Result<T, Exceeded> {
-    ACCOUNT.with(|account| {
-        account.steps_left.set(limits.steps);
-        account.most_held.set(account.held.get().saturating_add(limits.size));
-        account.depth.set(limits.depth);
-        account.stack_floor.set(stack_position().saturating_sub(limits.stack));
+    USAGE.with(|usage| {
+        usage.steps_left.set(limits.steps);
+        usage.most_held.set(usage.held.get().saturating_add(limits.size));
+        usage.depth.set(limits.depth);
+        usage.stack_floor.set(stack_position().saturating_sub(limits.stack));
     });
     let outcome = catch_unwind(AssertUnwindSafe(work));
-    ACCOUNT.with(|account| {
-        account.steps_left.set(u64::MAX);
-        account.most_held.set(usize::MAX);
-        account.depth.set(usize::MAX);
-        account.stack_floor.set(0);
+    USAGE.with(|usage| {
+        usage.steps_left.set(u64::MAX);
+        usage.most_held.set(usize::MAX);
+        usage.depth.set(usize::MAX);
+        usage.stack_floor.set(0);
     });
     outcome.map_err(|payload| payload.downcast().map_or(Exceeded::Panic, |exceeded| *exceeded))
 }
@@ -112,7 +112,7 @@ fn stack_position() -> usize {
 /// Counts one step of a function that may recurse.
 #[inline]
 pub(super) fn enter() {
-    if stack_position() < ACCOUNT.with(|account| account.stack_floor.get()) {
+    if stack_position() < USAGE.with(|usage| usage.stack_floor.get()) {
         Exceeded::Stack.raise();
     }
     spend(1);
@@ -129,13 +129,13 @@ pub(super) fn descend(depth: usize) {
 
 #[inline]
 pub(super) fn max_depth() -> usize {
-    ACCOUNT.with(|account| account.depth.get())
+    USAGE.with(|usage| usage.depth.get())
 }
 
 #[inline]
 pub(super) fn spend(steps: usize) {
-    ACCOUNT.with(|account| match account.steps_left.get().checked_sub(steps as u64) {
-        Some(left) => account.steps_left.set(left),
+    USAGE.with(|usage| match usage.steps_left.get().checked_sub(steps as u64) {
+        Some(left) => usage.steps_left.set(left),
         None => Exceeded::Steps.raise(),
     });
 }
@@ -149,8 +149,8 @@ pub(super) fn spend_on_text(length: usize) {
 /// Checks that `bytes` more would fit, before they are allocated.
 #[inline]
 pub(super) fn admit(bytes: usize) {
-    ACCOUNT.with(|account| {
-        if account.held.get().saturating_add(bytes) > account.most_held.get() {
+    USAGE.with(|usage| {
+        if usage.held.get().saturating_add(bytes) > usage.most_held.get() {
             Exceeded::Size.raise();
         }
     });
@@ -159,5 +159,5 @@ pub(super) fn admit(bytes: usize) {
 /// Records that a value which took `before` bytes now takes `after`.
 #[inline]
 pub(super) fn resize(before: usize, after: usize) {
-    ACCOUNT.with(|account| account.held.set(account.held.get() - before + after));
+    USAGE.with(|usage| usage.held.set(usage.held.get() - before + after));
 }

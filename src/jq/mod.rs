@@ -10,7 +10,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A record that goes past one of the [`Limits`] fails with a [`RunError`]. The limits work by
+//! A record that exceeds one of the [`Limits`] fails with a [`RunError`]. The limits work by
 //! unwinding, so in a program built with `panic = "abort"` they end the process instead.
 
 mod advice;

@@ -7,11 +7,11 @@ use kajaq::client::{Config, Consumer, OffsetReset, Position};
 use super::Common;
 use super::report::{Measurement, Stopwatch};
 use crate::cli::Failure;
-use crate::cli::reader::Reader;
+use crate::cli::reader::BoundedReader;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
-    /// How many records to read [default: all that the topic holds]
+    /// How many records to read [default: the whole topic]
     #[arg(long, alias = "num-records", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     records: Option<u64>,
@@ -40,7 +40,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
 async fn read(consumer: &Consumer, arguments: &Arguments) -> Result<Measurement, Failure> {
     let topic = &arguments.common.topic;
     let partitions = consumer.partitions(topic).await?;
-    let mut reader = Reader::to_end(consumer, &partitions, None).await?;
+    let mut reader = BoundedReader::to_end(consumer, &partitions, None).await?;
     let (before, stopwatch) = (consumer.statistics(), Stopwatch::start());
     match arguments.group {
         Some(_) => consumer.subscribe([topic])?,

@@ -13,8 +13,8 @@ use crate::cli::Failure;
 
 /// The header that holds a round's random id and the record's number, eight bytes each.
 const STAMP: &str = "kajaq-bench";
-/// How long the consumer may be without any record.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// The longest wait for the next record.
+const RECEIVE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -23,12 +23,12 @@ pub(super) struct Arguments {
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     records: Option<u64>,
 
-    /// Records a second
+    /// Records per second
     #[arg(long, alias = "throughput", value_name = "N", default_value_t = 1000)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000_000))]
     rate: u64,
 
-    /// Write this many more records first, and leave them out [default: one second's worth]
+    /// Warm-up records to write first, which are not measured [default: one second's worth]
     #[arg(long, value_name = "N")]
     warmup: Option<u64>,
 
@@ -97,16 +97,18 @@ impl Probe<'_> {
         Ok(())
     }
 
-    /// Times one batch, passing over other writers' records, and gives the bytes of its values.
+    /// Times one batch, skipping other writers' records, and gives the bytes of its values.
     async fn receive(
         &self,
         id: u64,
         schedule: Schedule,
         latencies: &mut Latencies,
     ) -> Result<u64, Failure> {
-        let batch = timeout(PATIENCE, self.consumer.recv()).await.map_err(|_| {
-            let (seconds, count) = (PATIENCE.as_secs(), latencies.count());
-            Failure::running(format_args!("no record came for {seconds} s, after {count} had"))
+        let batch = timeout(RECEIVE_TIMEOUT, self.consumer.recv()).await.map_err(|_| {
+            let (seconds, count) = (RECEIVE_TIMEOUT.as_secs(), latencies.count());
+            Failure::running(format_args!(
+                "no record arrived for {seconds} s; {count} were received before that"
+            ))
         })??;
         let (arrived, mut bytes) = (Instant::now(), 0);
         for message in &batch {

@@ -12,13 +12,13 @@ use crate::cli::session::hint;
 /// The most records that are sent in one call.
 const CHUNK: u64 = 512;
 
-/// A timetable. It does not slip when the producer is held up, so a stall counts against every
+/// The send times. They do not slip when the producer is held up, so a stall counts against every
 /// record that was due meanwhile: there is no coordinated omission.
 #[derive(Clone, Copy)]
 pub(super) struct Schedule {
     start: Instant,
     records: u64,
-    /// Records a second; without it, each is due as soon as the one before has been taken.
+    /// Records per second; without it, each is due as soon as the one before has been taken.
     rate: Option<u64>,
 }
 
@@ -72,16 +72,16 @@ impl InFlight {
 
     /// A call that is acknowledged already, if there is one.
     pub(super) fn try_next(&mut self) -> Result<Option<Acknowledged>, Failure> {
-        self.0.try_join_next().map(judge).transpose()
+        self.0.try_join_next().map(check_delivery).transpose()
     }
 
     /// Waits for a call, if any is left.
     pub(super) async fn next(&mut self) -> Result<Option<Acknowledged>, Failure> {
-        self.0.join_next().await.map(judge).transpose()
+        self.0.join_next().await.map(check_delivery).transpose()
     }
 }
 
-fn judge(
+fn check_delivery(
     joined: Result<Result<Acknowledged, Failures>, JoinError>,
 ) -> Result<Acknowledged, Failure> {
     joined.map_err(Failure::running)?.map_err(|failures| match failures.iter().next() {

@@ -39,7 +39,7 @@ enum Benchmark {
     /// Read a topic from its beginning
     #[command(after_help = EXAMPLES)]
     Consume(consume::Arguments),
-    /// Write records at a steady rate, and time their way to a consumer
+    /// Write records at a steady rate, and measure end-to-end latency
     #[command(after_help = EXAMPLES)]
     Latency(latency::Arguments),
 }

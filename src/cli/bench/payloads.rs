@@ -14,7 +14,7 @@ const MAX_FILE_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Source {
-    /// Write the lines of this file, over and over [default: JSON posts of about 460 bytes]
+    /// Write the lines of this file in a loop [default: JSON posts of about 460 bytes]
     #[arg(long, value_name = "FILE")]
     payload_file: Option<PathBuf>,
 

@@ -17,12 +17,12 @@ pub(super) struct Arguments {
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     records: u64,
 
-    /// Records a second; -1 is as fast as possible
+    /// Records per second; -1 is as fast as possible
     #[arg(long, alias = "throughput", value_name = "N", default_value_t = -1)]
     #[arg(allow_negative_numbers = true, value_parser = clap::value_parser!(i64).range(-1..))]
     rate: i64,
 
-    /// Write this many more records first, and leave them out of the figures
+    /// Warm-up records to write first, which are not measured
     #[arg(long, value_name = "N", default_value_t = 0)]
     warmup: u64,
 

@@ -37,7 +37,7 @@ impl Variant<'_> {
     }
 }
 
-/// Every combination, so that a mistake in the last shows before the first is run.
+/// Every combination, so that an error in the last shows before the first is run.
 pub(super) fn variants(config: Config, sweeps: &[Sweep]) -> Result<Vec<Variant<'_>>, Failure> {
     let mut variants = vec![Variant { config, settings: Vec::new() }];
     for Sweep { property, values } in sweeps {

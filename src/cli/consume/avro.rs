@@ -23,14 +23,14 @@ pub(super) struct Options {
     #[arg(long, value_name = "URL", env = "KAJAQ_SCHEMA_REGISTRY", hide_env_values = true)]
     schema_registry: Option<String>,
 
-    /// The authorities to trust for the registry, in place of the system's
+    /// CA certificates for the registry, instead of the system's
     #[arg(long, value_name = "PEM")]
     schema_registry_ca: Option<PathBuf>,
 }
 
 /// A record as it is printed and filtered.
 #[derive(Clone, Copy)]
-pub(super) struct Shown<'a> {
+pub(super) struct DecodedRecord<'a> {
     pub(super) message: MessageRef<'a>,
     pub(super) key: Option<&'a [u8]>,
     /// Whether `key` is JSON rather than text.
@@ -63,26 +63,30 @@ impl Decoding {
         Ok(Self { keys, values, ..Self::default() })
     }
 
-    pub(super) fn show<'a>(
+    pub(super) fn decode<'a>(
         &'a mut self,
         message: MessageRef<'a>,
-    ) -> Result<Shown<'a>, DecodeError> {
-        let mut shown =
-            Shown { message, key: message.key(), has_json_key: false, value: message.value() };
-        if let (Some(decoder), Some(avro)) = (&mut self.keys, shown.key) {
+    ) -> Result<DecodedRecord<'a>, DecodeError> {
+        let mut record = DecodedRecord {
+            message,
+            key: message.key(),
+            has_json_key: false,
+            value: message.value(),
+        };
+        if let (Some(decoder), Some(avro)) = (&mut self.keys, record.key) {
             self.key.clear();
             decoder.key(avro, message.headers(), &mut self.key)?;
             match serde_json::from_slice::<String>(&self.key) {
                 Ok(text) => self.key = text.into_bytes(),
-                Err(_) => shown.has_json_key = true,
+                Err(_) => record.has_json_key = true,
             }
-            shown.key = Some(&self.key);
+            record.key = Some(&self.key);
         }
-        if let (Some(decoder), Some(avro)) = (&mut self.values, shown.value) {
+        if let (Some(decoder), Some(avro)) = (&mut self.values, record.value) {
             self.value.clear();
             decoder.value(avro, message.headers(), &mut self.value)?;
-            shown.value = Some(&self.value);
+            record.value = Some(&self.value);
         }
-        Ok(shown)
+        Ok(record)
     }
 }

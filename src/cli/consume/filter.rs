@@ -6,7 +6,7 @@ use kajaq::client::MessageRef;
 use kajaq::jq::{Filter, Input, Output};
 use serde_json::json;
 
-use super::avro::Shown;
+use super::avro::DecodedRecord;
 use super::error::RecordError;
 use crate::cli::Failure;
 
@@ -32,7 +32,7 @@ pub(super) struct Options {
     #[arg(long, num_args = 2, value_names = ["NAME", "JSON"], allow_hyphen_values = true)]
     argjson: Vec<String>,
 
-    /// Log a record that cannot be decoded or that the filter fails on, and go on
+    /// Log and skip records that cannot be decoded or that the filter fails on
     #[arg(long)]
     pub(super) skip_errors: bool,
 }
@@ -58,15 +58,15 @@ impl RecordFilter {
     }
 
     /// A tombstone's value is `null` here. What the filter does not read is not looked at.
-    pub(super) fn run(&mut self, shown: Shown<'_>) -> Result<&Output, RecordError> {
-        let message = shown.message;
-        let key = shown.key.filter(|_| self.filter.reads_variable(KEY)).map(str::from_utf8);
+    pub(super) fn run(&mut self, record: DecodedRecord<'_>) -> Result<&Output, RecordError> {
+        let message = record.message;
+        let key = record.key.filter(|_| self.filter.reads_variable(KEY)).map(str::from_utf8);
         let key = key.transpose().map_err(|_| RecordError::bad_data("$key is not UTF-8"))?;
         let headers = self.filter.reads_variable(HEADERS).then(|| headers_as_json(message));
-        let value = shown.value.map_or(Input::Null, Input::Json);
+        let value = record.value.map_or(Input::Null, Input::Json);
         let variables = [
             key.map_or(Input::Null, |key| {
-                if shown.has_json_key { Input::Json(key.as_bytes()) } else { Input::String(key) }
+                if record.has_json_key { Input::Json(key.as_bytes()) } else { Input::String(key) }
             }),
             headers.as_ref().map_or(Input::Null, |json| Input::Json(json.as_bytes())),
             value,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use kajaq::jq::write_string;
 
 use super::Arguments;
-use super::avro::Shown;
+use super::avro::DecodedRecord;
 use crate::cli::dump;
 use crate::cli::notation::unescape;
 
@@ -39,11 +39,11 @@ impl Layout {
         }
     }
 
-    pub(super) fn write(&self, shown: Shown<'_>, out: &mut Vec<u8>) {
+    pub(super) fn write(&self, record: DecodedRecord<'_>, out: &mut Vec<u8>) {
         match self {
-            Self::Template { template, null } => template.write(shown, null, out),
-            Self::Envelope => write_envelope(shown, out),
-            Self::Dump => dump::write(shown.message, out),
+            Self::Template { template, null } => template.write(record, null, out),
+            Self::Envelope => write_envelope(record, out),
+            Self::Dump => dump::write(record.message, out),
         }
     }
 }
@@ -97,8 +97,8 @@ impl FromStr for Template {
 }
 
 impl Template {
-    fn write(&self, shown: Shown<'_>, null: &[u8], out: &mut Vec<u8>) {
-        let Shown { message, key, value, .. } = shown;
+    fn write(&self, record: DecodedRecord<'_>, null: &[u8], out: &mut Vec<u8>) {
+        let DecodedRecord { message, key, value, .. } = record;
         let length = |bytes: Option<&[u8]>| bytes.map_or(-1, |bytes| bytes.len() as i32);
         for token in &self.0 {
             match token {
@@ -130,7 +130,7 @@ fn write_number(number: impl Into<i64>, out: &mut Vec<u8>) {
     let _ = write!(out, "{}", number.into());
 }
 
-fn write_envelope(shown: Shown<'_>, out: &mut Vec<u8>) {
+fn write_envelope(record: DecodedRecord<'_>, out: &mut Vec<u8>) {
     fn field(opening: &str, bytes: Option<&[u8]>, out: &mut Vec<u8>) {
         out.extend(opening.as_bytes());
         match bytes {
@@ -138,7 +138,7 @@ fn write_envelope(shown: Shown<'_>, out: &mut Vec<u8>) {
             None => out.extend(b"null"),
         }
     }
-    let Shown { message, key, value, .. } = shown;
+    let DecodedRecord { message, key, value, .. } = record;
     field(r#"{"topic":"#, Some(message.topic().as_bytes()), out);
     let (partition, offset, time) = (message.partition(), message.offset(), message.timestamp());
     let _ = write!(out, r#","partition":{partition},"offset":{offset},"ts":{time}"#);

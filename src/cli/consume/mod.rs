@@ -20,19 +20,19 @@ use self::printer::Printer;
 use self::start::Plan;
 use super::connect::Connect;
 use super::notation::{self, Delimiter};
-use super::reader::Reader;
+use super::reader::BoundedReader;
 use super::session::{block_on, defaults};
 use super::signals::Signals;
 use super::{Failure, logging, stdout};
 
 /// How long a write may take to finish after a signal, so that the last line is whole.
-const LAST_WRITE: Duration = Duration::from_secs(1);
+const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 const EXAMPLES: &str = r"Examples:
-  kajaq consume -t orders -e                              all that is there, then stop
+  kajaq consume -t orders -e                              read to the end, then exit
   kajaq consume -t orders -o -5 -e                        the last five of each partition
   kajaq consume -t orders -o s@-2h 'select(.total > 100) | {id, key: $key}'
-  kajaq consume -t orders -G audit -f '%p:%o %k %s\n'     in a group, which keeps its place
+  kajaq consume -t orders -G audit -f '%p:%o %k %s\n'     in a group, committing offsets
   kajaq consume -t orders -e --dump > orders.dump
 
 Format tokens:
@@ -62,7 +62,7 @@ pub(crate) struct Arguments {
     #[arg(short, long = "offset", value_name = "PLACE", allow_hyphen_values = true, value_parser = bound)]
     offsets: Vec<Bound>,
 
-    /// Stop after what the partitions hold at the start
+    /// Exit at the end offsets seen at startup
     #[arg(short = 'e', long, alias = "exit")]
     until_end: bool,
 
@@ -70,7 +70,7 @@ pub(crate) struct Arguments {
     #[arg(short, long, value_name = "N")]
     count: Option<u64>,
 
-    /// Share the partitions with this group, and commit what has been printed
+    /// Join this consumer group, and commit the offsets of printed records
     #[arg(short = 'G', long, short_alias = 'g', value_name = "NAME")]
     group: Option<String>,
 
@@ -116,7 +116,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     avro: avro::Options,
 
-    /// kcat's switches for what happens anyway
+    /// kcat's flags for what is the default here
     #[arg(short = 'C', short_aliases = ['q', 'u'], hide = true, action = clap::ArgAction::Count)]
     _implied: u8,
 
@@ -150,8 +150,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     block_on(async {
         let (consumer, partitions) = plan.connect(config).await?;
         let mut reader = match arguments.until_end || plan.before.is_some() {
-            true => Reader::to_end(&consumer, &partitions, plan.before).await?,
-            false => Reader::endless(&consumer),
+            true => BoundedReader::to_end(&consumer, &partitions, plan.before).await?,
+            false => BoundedReader::unbounded(&consumer),
         };
         let mut signals = Signals::listen().map_err(Failure::running)?;
         plan.begin(&consumer, partitions).await?;
@@ -159,7 +159,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             outcome = copy(&mut reader, &printer) => outcome,
             () = signals.next() => Ok(()),
         };
-        drop(timeout(LAST_WRITE, printer.lock()).await);
+        drop(timeout(LAST_WRITE_TIMEOUT, printer.lock()).await);
         tokio::select! {
             closed = consumer.close() => outcome.and(closed.map_err(Failure::from)),
             () = signals.next() => Err(Failure::running("stopped before the last commit")),
@@ -168,7 +168,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 /// Printing has a thread of its own, so that heartbeats go on while a pager is not reading.
-async fn copy(reader: &mut Reader<'_>, printer: &Arc<Mutex<Printer>>) -> Result<(), Failure> {
+async fn copy(
+    reader: &mut BoundedReader<'_>,
+    printer: &Arc<Mutex<Printer>>,
+) -> Result<(), Failure> {
     while printer.lock().await.wants_more()
         && let Some(slice) = reader.next().await?
     {

@@ -3,7 +3,7 @@
 use kajaq::client::MessageRef;
 
 use super::Arguments;
-use super::avro::{Decoding, Shown};
+use super::avro::{DecodedRecord, Decoding};
 use super::error::RecordError;
 use super::filter::RecordFilter;
 use super::format::Layout;
@@ -19,7 +19,7 @@ pub(super) struct Printer {
     filter: Option<RecordFilter>,
     skips_errors: bool,
     /// How many more records are wanted. None are, once no one reads the output.
-    room: u64,
+    remaining: u64,
     buffer: Vec<u8>,
 }
 
@@ -31,13 +31,13 @@ impl Printer {
             decoding: Decoding::new(&arguments.avro)?,
             filter: arguments.filter.as_deref().map(compile).transpose()?,
             skips_errors: arguments.options.skip_errors,
-            room: arguments.count.unwrap_or(u64::MAX),
+            remaining: arguments.count.unwrap_or(u64::MAX),
             buffer: Vec::new(),
         })
     }
 
     pub(super) fn wants_more(&self) -> bool {
-        self.room > 0
+        self.remaining > 0
     }
 
     /// Blocks until the records are written. Those before one that fails are written too.
@@ -52,7 +52,7 @@ impl Printer {
                 }
                 if !self.skips_errors {
                     self.write(last)?;
-                    let hint = "hint: --skip-errors passes over such records";
+                    let hint = "hint: --skip-errors skips such records";
                     return Err(Failure::running(format_args!("{place}: {why}\n  {hint}")));
                 }
                 tracing::warn!("skipped {place}: {}", why.lines().next().unwrap_or_default());
@@ -69,17 +69,17 @@ impl Printer {
     }
 
     fn render(&mut self, message: MessageRef<'_>) -> Result<(), RecordError> {
-        let shown = self.decoding.show(message)?;
+        let record = self.decoding.decode(message)?;
         let Some(filter) = &mut self.filter else {
-            self.layout.write(shown, &mut self.buffer);
-            self.room -= 1;
+            self.layout.write(record, &mut self.buffer);
+            self.remaining -= 1;
             return Ok(());
         };
-        let results = filter.run(shown)?;
+        let results = filter.run(record)?;
         results.iter().for_each(|result| {
-            self.layout.write(Shown { value: Some(result), ..shown }, &mut self.buffer)
+            self.layout.write(DecodedRecord { value: Some(result), ..record }, &mut self.buffer)
         });
-        self.room -= u64::from(!results.is_empty());
+        self.remaining -= u64::from(!results.is_empty());
         Ok(())
     }
 
@@ -88,7 +88,7 @@ impl Printer {
         match (deliver(&self.buffer)?, last) {
             (true, Some(message)) => message.mark_done(),
             (true, None) => {}
-            (false, _) => self.room = 0,
+            (false, _) => self.remaining = 0,
         }
         self.buffer.clear();
         Ok(())

@@ -15,7 +15,7 @@ pub(super) struct Plan<'a> {
     start: Position,
     /// The time at which to stop.
     pub(super) before: Option<i64>,
-    moves: Moves,
+    seeks: PendingSeeks,
 }
 
 impl<'a> Plan<'a> {
@@ -32,7 +32,12 @@ impl<'a> Plan<'a> {
         }
         let default =
             if arguments.group.is_some() { Position::Committed } else { Position::Beginning };
-        Ok(Self { arguments, start: start.unwrap_or(default), before, moves: Moves::default() })
+        Ok(Self {
+            arguments,
+            start: start.unwrap_or(default),
+            before,
+            seeks: PendingSeeks::default(),
+        })
     }
 
     pub(super) fn commits(&self) -> bool {
@@ -47,11 +52,11 @@ impl<'a> Plan<'a> {
         let config = match &self.arguments.group {
             Some(group) => config.group_id(group),
             None if self.commits() => config,
-            // A `group.id` in a shared file of properties must not have its offsets moved by a look.
+            // A `group.id` in a shared file of properties must not have its offsets committed by a plain read.
             None => config.auto_commit(false),
         };
         let config = config.set("allow.auto.create.topics", "false")?;
-        let consumer = Consumer::connect_with(&config, self.moves.clone()).await?;
+        let consumer = Consumer::connect_with(&config, self.seeks.clone()).await?;
         let mut partitions = Vec::new();
         for topic in self.arguments.topics.iter().collect::<BTreeSet<_>>() {
             partitions
@@ -74,7 +79,7 @@ impl<'a> Plan<'a> {
         };
         let starts = partitions.into_iter().zip(positions);
         if self.arguments.group.is_some() {
-            self.moves.0.lock().await.extend(starts.filter(|(_, to)| *to != Position::Committed));
+            self.seeks.0.lock().await.extend(starts.filter(|(_, to)| *to != Position::Committed));
             return Ok(consumer.subscribe(&self.arguments.topics)?);
         }
         if self.start == Position::Committed && consumer.group_metadata().is_none() {
@@ -86,17 +91,17 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// Where each partition goes the first time that the group assigns it to this member.
+/// Where to seek the first time that each partition is assigned to this member.
 #[derive(Clone, Default)]
-struct Moves(Arc<Mutex<BTreeMap<TopicPartition, Position>>>);
+struct PendingSeeks(Arc<Mutex<BTreeMap<TopicPartition, Position>>>);
 
-impl RebalanceHooks for Moves {
+impl RebalanceHooks for PendingSeeks {
     async fn assigned(&self, consumer: &Consumer, partitions: &[TopicPartition]) {
-        let mut moves = self.0.lock().await;
+        let mut seeks = self.0.lock().await;
         for partition in partitions {
-            // One that is lost again already keeps its move for the next time.
-            if moves.get(partition).is_some_and(|to| consumer.seek(partition, *to).is_ok()) {
-                moves.remove(partition);
+            // A partition that is already lost again keeps its seek for the next assignment.
+            if seeks.get(partition).is_some_and(|to| consumer.seek(partition, *to).is_ok()) {
+                seeks.remove(partition);
             }
         }
     }

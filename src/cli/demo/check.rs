@@ -45,7 +45,7 @@ struct Reshaped<'a> {
 
 /// The results that have yet to be seen.
 #[derive(Default)]
-pub(super) struct Checklist {
+pub(super) struct Verifier {
     hasher: RandomState,
     /// The hash of each post's result, by the post's number.
     awaited: Vec<Option<u64>>,
@@ -53,7 +53,7 @@ pub(super) struct Checklist {
     latest: HashMap<i32, usize>,
 }
 
-impl Checklist {
+impl Verifier {
     /// Notes the result of the next post.
     pub(super) fn expect(&mut self, post: &str) -> serde_json::Result<()> {
         let Post { content, language, sentiment: mut entities } = serde_json::from_str(post)?;
@@ -65,7 +65,7 @@ impl Checklist {
     }
 
     /// Checks a result, and gives its post's number.
-    pub(super) fn tick(&mut self, result: MessageRef<'_>) -> Result<usize, String> {
+    pub(super) fn check(&mut self, result: MessageRef<'_>) -> Result<usize, String> {
         let number = result.key().and_then(|key| str::from_utf8(key).ok()?.parse().ok());
         let number: usize = number.ok_or("a record has lost its key")?;
         let awaited = self.awaited.get_mut(number).and_then(Option::take);

@@ -9,11 +9,11 @@ use kajaq::client::{Admin, Config, Consumer, ErrorKind, NewTopic, Position, Prod
 use kajaq::mock::Broker;
 use kajaq::pipeline::Pipe;
 
-use self::check::Checklist;
+use self::check::Verifier;
 use super::Failure;
 use super::connect::Connect;
-use super::reader::Reader;
-use super::session::{block_on, defaults, print, remark};
+use super::reader::BoundedReader;
+use super::session::{block_on, defaults, notify, print};
 use super::signals::Signals;
 use super::table::{bold, digits};
 
@@ -78,7 +78,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             () = signals.next() => Err(Failure::running("stopped by a signal")),
         };
         if broker.is_none() {
-            demo.tidy(&admin).await;
+            demo.clean_up(&admin).await;
         }
         outcome
     })?;
@@ -97,7 +97,7 @@ impl Demo {
         for topic in [&self.input, &self.output] {
             admin.create_topic(&NewTopic::new(topic).partitions(PARTITIONS)).await?;
         }
-        let mut checklist = self.load(records).await?;
+        let mut verifier = self.load(records).await?;
         let count = digits(records as u64);
         print(format_args!("Wrote {count} posts to a topic of {PARTITIONS} partitions.\n"))?;
         show("The filter", social::FILTER)?;
@@ -108,7 +108,7 @@ impl Demo {
         let status = pipeline.until_end(true).run().await.map_err(Failure::running)?;
         let seconds = started.elapsed().as_secs_f64();
 
-        let sample = self.verify(&mut checklist).await?;
+        let sample = self.verify(&mut verifier).await?;
         show("Before", &fold(SAMPLE))?;
         show("After", &fold(&sample))?;
         let rate = bold(&format!("{} records/s", digits((records as f64 / seconds) as u64)));
@@ -118,23 +118,23 @@ impl Demo {
              Verified {count} results against plain Rust: each is right, there once, and in order.\n"
         ))?;
         if cfg!(debug_assertions) {
-            remark("note: this is a debug build; one made with --release is many times faster");
+            notify("note: this is a debug build; one made with --release is many times faster");
         }
         Ok(())
     }
 
     /// Writes the posts, each keyed by its number.
-    async fn load(&self, records: usize) -> Result<Checklist, Failure> {
+    async fn load(&self, records: usize) -> Result<Verifier, Failure> {
         let producer = Producer::connect(&self.config).await?;
         let posts = [SAMPLE.to_owned()].into_iter().chain(social::Posts::new(1)).take(records);
         let mut keyed =
             posts.enumerate().map(|(number, post)| (number.to_string(), post)).peekable();
-        let mut checklist = Checklist::default();
+        let mut verifier = Verifier::default();
         while keyed.peek().is_some() {
             let chunk: Vec<_> = keyed.by_ref().take(POSTS_PER_CALL).collect();
             chunk
                 .iter()
-                .try_for_each(|(_, post)| checklist.expect(post))
+                .try_for_each(|(_, post)| verifier.expect(post))
                 .map_err(Failure::running)?;
             let records =
                 chunk.iter().map(|(key, post)| Record::new(&self.input).key(key).value(post));
@@ -143,30 +143,30 @@ impl Demo {
             tokio::task::yield_now().await;
         }
         producer.flush().await.map_err(Failure::running)?;
-        Ok(checklist)
+        Ok(verifier)
     }
 
     /// Reads the output back, and gives what became of the sample.
-    async fn verify(&self, checklist: &mut Checklist) -> Result<String, Failure> {
+    async fn verify(&self, verifier: &mut Verifier) -> Result<String, Failure> {
         let wrong = |why| Failure::running(format_args!("the output is wrong: {why}"));
         let consumer = Consumer::connect(&self.config.clone().auto_commit(false)).await?;
         let partitions = consumer.partitions(&self.output).await?;
-        let mut reader = Reader::to_end(&consumer, &partitions, None).await?;
+        let mut reader = BoundedReader::to_end(&consumer, &partitions, None).await?;
         consumer.assign(partitions.into_iter().map(|each| (each, Position::Beginning)))?;
         let mut sample = String::new();
         while let Some(slice) = reader.next().await? {
             for message in slice.iter() {
-                if checklist.tick(message).map_err(wrong)? == 0 {
+                if verifier.check(message).map_err(wrong)? == 0 {
                     sample =
                         String::from_utf8_lossy(message.value().unwrap_or_default()).into_owned();
                 }
             }
         }
-        checklist.finish().map_err(wrong)?;
+        verifier.finish().map_err(wrong)?;
         Ok(sample)
     }
 
-    async fn tidy(&self, admin: &Admin) {
+    async fn clean_up(&self, admin: &Admin) {
         let outcomes = [
             admin.delete_topic(&self.input).await,
             admin.delete_topic(&self.output).await,
@@ -174,7 +174,7 @@ impl Demo {
         ];
         for error in outcomes.into_iter().filter_map(Result::err) {
             if ![ErrorKind::UnknownTopic, ErrorKind::UnknownGroup].contains(&error.kind()) {
-                remark(format_args!("note: something is left behind: {error}"));
+                notify(format_args!("note: cleanup failed: {error}"));
             }
         }
     }

@@ -10,7 +10,7 @@ use kajaq::files::{self, AfterSending, Layout, Receiver, Sender, Settings, Summa
 use tokio::sync::oneshot;
 
 use super::connect::Connect;
-use super::session::{block_on, remark};
+use super::session::{block_on, notify};
 use super::signals::Signals;
 use super::table::digits;
 use super::{Failure, logging, units};
@@ -71,15 +71,15 @@ struct WatchArguments {
     #[arg(long, value_name = "DIR")]
     move_to: Option<PathBuf>,
 
-    /// Leave out files whose names end with this, such as .part; may be repeated
+    /// Skip files whose names end with this, such as .part; may be repeated
     #[arg(long, value_name = "SUFFIX")]
     skip_suffix: Vec<String>,
 
-    /// Look at the whole tree again and again, for file systems with no events, such as NFS
+    /// Poll the directory tree, for file systems with no events, such as NFS
     #[arg(long)]
     poll: bool,
 
-    /// Where to note what has been sent [default: DIR/.kajaq/TOPIC.sent]
+    /// The file that records what has been sent [default: DIR/.kajaq/TOPIC.sent]
     #[arg(long, value_name = "FILE")]
     state: Option<PathBuf>,
 
@@ -97,11 +97,11 @@ struct ReceiveArguments {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
-    /// Stop at what is now the topic's end; the status is 1 if a file failed or is unfinished
+    /// Exit at the end offsets seen at startup; the status is 1 if a file failed or is unfinished
     #[arg(short = 'e', long)]
     until_end: bool,
 
-    /// Give up a file when no chunk of it has been written for this long [default: 1h]
+    /// Abandon a file when no chunk of it has been written for this long [default: 1h]
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
     expire: Option<Duration>,
 
@@ -158,7 +158,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 fn send(arguments: &SendArguments) -> Result<(), Failure> {
     let (sender, _) = arguments.sending.sender()?;
-    judge(&supervise("sent", |stop| sender.send_until(&arguments.paths, stop))?)
+    require_complete(&supervise("sent", |stop| sender.send_until(&arguments.paths, stop))?)
 }
 
 fn watch(arguments: &WatchArguments) -> Result<(), Failure> {
@@ -186,7 +186,7 @@ fn receive(arguments: &ReceiveArguments) -> Result<(), Failure> {
     let receiver = arguments.expire.into_iter().fold(receiver, Receiver::expire_after);
     let receiver = receiver.on_event(progress::listener());
     let summary = supervise("received", |stop| receiver.run_until(stop))?;
-    if arguments.until_end { judge(&summary) } else { Ok(()) }
+    if arguments.until_end { require_complete(&summary) } else { Ok(()) }
 }
 
 impl Sending {
@@ -242,13 +242,13 @@ fn summarise(verb: &str, summary: &Summary, seconds: f64) {
         unfinished.iter().for_each(|line| tracing::error!("unfinished: {line}"));
         return tracing::info!(files, bytes, failed, seconds, "summary");
     }
-    unfinished.iter().for_each(|line| remark(format_args!("unfinished: {line}")));
+    unfinished.iter().for_each(|line| notify(format_args!("unfinished: {line}")));
     let noun = if files == 1 { "file" } else { "files" };
     let (files, bytes) = (digits(files), units::bytes(bytes));
-    remark(format_args!("{verb} {files} {noun}, {bytes}, in {seconds:.1} s"));
+    notify(format_args!("{verb} {files} {noun}, {bytes}, in {seconds:.1} s"));
 }
 
-fn judge(summary: &Summary) -> Result<(), Failure> {
+fn require_complete(summary: &Summary) -> Result<(), Failure> {
     match (summary.failed, summary.unfinished.len()) {
         (0, 0) => Ok(()),
         (failed, 0) => Err(Failure::running(format_args!("{failed} failed"))),

@@ -11,7 +11,7 @@ use crate::cli::units::bytes;
 
 const REDRAW: Duration = Duration::from_millis(100);
 
-/// A listener that keeps the progress line up to date, if a person is watching.
+/// A listener that keeps the progress line up to date, on a terminal.
 pub(super) fn listener() -> impl Fn(Event<'_>) + Send + Sync + 'static {
     let bar = logging::is_interactive().then(Mutex::<Bar>::default);
     move |event| {

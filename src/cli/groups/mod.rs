@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Failure;
 use super::connect::Connect;
 use super::listing::{Listing, with_admin};
-use super::session::remark;
+use super::session::notify;
 use super::table::Table;
 
 const EXAMPLES: &str = "\
@@ -40,7 +40,7 @@ enum Action {
         #[command(flatten)]
         listing: Listing,
     },
-    /// Move the offsets of a group that has no members; only a preview without --execute
+    /// Reset the offsets of an inactive group; a dry run without --execute
     #[command(after_help = EXAMPLES)]
     Reset(reset::Arguments),
     /// Delete groups that have no members, with their offsets
@@ -74,7 +74,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         Action::Delete { groups, connect } => with_admin(connect, async |admin| {
             for group in groups {
                 admin.delete_group(group).await?;
-                remark(format_args!("deleted group {group}"));
+                notify(format_args!("deleted group {group}"));
             }
             Ok(())
         }),

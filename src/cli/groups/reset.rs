@@ -6,7 +6,7 @@ use kajaq::client::{Admin, Commit, ErrorKind, OffsetAt, Position, TopicPartition
 use serde::Serialize;
 
 use crate::cli::listing::{Listing, or_dash, with_admin};
-use crate::cli::session::{chosen, remark};
+use crate::cli::session::{chosen, notify};
 use crate::cli::table::Table;
 use crate::cli::{Failure, notation};
 
@@ -60,7 +60,9 @@ struct Move {
 
 fn target(text: &str) -> Result<Position, String> {
     match notation::position(text) {
-        Ok(Position::Committed) => Err("the group is there already".into()),
+        Ok(Position::Committed) => {
+            Err("`stored` is the current offset, so there is nothing to reset".into())
+        }
         outcome => outcome,
     }
 }
@@ -85,7 +87,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
             admin.set_group_offsets(group, &commits).await?;
         }
         listing.show(&Reset { group, executed: *execute, partitions: moves }, table)?;
-        remark(if *execute { "the offsets are committed" } else { advice(admin, group).await? });
+        notify(if *execute { "the offsets are committed" } else { advice(admin, group).await? });
         Ok(())
     })
 }

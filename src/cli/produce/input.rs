@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use super::Arguments;
 use super::chunk::{Chunk, Parts, header};
-use super::split::{MAX_PIECE, Splitter, too_long};
+use super::split::{MAX_RECORD, Splitter, too_long};
 use crate::cli::{Failure, dump};
 
 const STANDARD_INPUT: &str = "-";
@@ -52,7 +52,7 @@ impl ReadState {
     }
 }
 
-/// Reads every input, blocking. The records before a mistake are handed over all the same.
+/// Reads every input, blocking. The records before an error are still sent.
 pub(super) fn read(
     arguments: &Arguments,
     chunks: mpsc::Sender<Chunk>,
@@ -62,16 +62,16 @@ pub(super) fn read(
         Some((name, value)) => Header::new(name, value),
         None => Header::null(text),
     });
-    let outlet = Outlet {
+    let writer = ChunkWriter {
         arguments,
         headers: headers.collect(),
         chunks,
         chunk: RefCell::new(Chunk::new("")),
-        room: Cell::new(arguments.count.unwrap_or(u64::MAX)),
+        remaining: Cell::new(arguments.count.unwrap_or(u64::MAX)),
     };
     let standard_input = [PathBuf::from(STANDARD_INPUT)];
     let files = if arguments.files.is_empty() { &standard_input[..] } else { &arguments.files };
-    files.iter().take_while(|_| outlet.has_room()).try_for_each(|path| {
+    files.iter().take_while(|_| writer.wants_more()).try_for_each(|path| {
         let (name, source): (_, Box<dyn Read>) = if path == Path::new(STANDARD_INPUT) {
             ("<stdin>".to_owned(), Box::new(io::stdin().lock()))
         } else {
@@ -82,54 +82,55 @@ pub(super) fn read(
                 .map_err(|error| format!("cannot read {name}: {error}"))?;
             (name, Box::new(file))
         };
-        outlet.chunk.replace(Chunk::new(&name));
-        let source = Eager { source, outlet: &outlet, state };
+        writer.chunk.replace(Chunk::new(&name));
+        let source = FlushingReader { source, writer: &writer, state };
         let outcome = match arguments {
-            Arguments { json: true, .. } => read_json(source, &outlet),
-            Arguments { whole: true, .. } => read_whole(source, &outlet),
-            _ => read_delimited(source, &outlet),
+            Arguments { json: true, .. } => read_json(source, &writer),
+            Arguments { whole: true, .. } => read_whole(source, &writer),
+            _ => read_delimited(source, &writer),
         };
-        outlet.hand_over();
-        outcome.map_err(|Mistake(line, why)| format!("{name}:{line}: {why}"))
+        writer.flush();
+        outcome.map_err(|InputError(line, why)| format!("{name}:{line}: {why}"))
     })
 }
 
-/// A line, and what is wrong there.
-struct Mistake(u64, String);
+/// A line number, and the error on that line.
+struct InputError(u64, String);
 
-fn on_line<E: Display>(line: u64) -> impl Fn(E) -> Mistake {
-    move |why| Mistake(line, why.to_string())
+fn on_line<E: Display>(line: u64) -> impl Fn(E) -> InputError {
+    move |why| InputError(line, why.to_string())
 }
 
-fn read_whole(source: impl Read, outlet: &Outlet<'_>) -> Result<(), Mistake> {
+fn read_whole(source: impl Read, writer: &ChunkWriter<'_>) -> Result<(), InputError> {
     let mut value = Vec::new();
-    if source.take(MAX_PIECE as u64 + 1).read_to_end(&mut value).map_err(on_line(1))? > MAX_PIECE {
+    if source.take(MAX_RECORD as u64 + 1).read_to_end(&mut value).map_err(on_line(1))? > MAX_RECORD
+    {
         return Err(on_line(1)(too_long()));
     }
-    outlet.push_text(1, None, &value);
+    writer.push_text(1, None, &value);
     Ok(())
 }
 
-fn read_json(source: impl Read, outlet: &Outlet<'_>) -> Result<(), Mistake> {
+fn read_json(source: impl Read, writer: &ChunkWriter<'_>) -> Result<(), InputError> {
     let compact = Filter::compile(".").map_err(on_line(1))?;
     let (mut reader, mut output, mut line) = (jq::Reader::new(source), Output::new(), 1);
-    while outlet.has_room()
+    while writer.wants_more()
         && let Some((start, json)) = reader.next_value().map_err(on_line(line))?
     {
         line = start;
         output.clear();
         compact.run(json, &mut output).map_err(on_line(line))?;
-        outlet.push_text(line, None, output.as_bytes());
+        writer.push_text(line, None, output.as_bytes());
     }
     Ok(())
 }
 
-fn read_delimited(source: impl Read, outlet: &Outlet<'_>) -> Result<(), Mistake> {
-    let Arguments { delimiter, key_delimiter, dump, .. } = outlet.arguments;
+fn read_delimited(source: impl Read, writer: &ChunkWriter<'_>) -> Result<(), InputError> {
+    let Arguments { delimiter, key_delimiter, dump, .. } = writer.arguments;
     let mut splitter = Splitter::new(source, delimiter.as_ref().map_or(b"\n", |given| &given.0));
     let key_end = key_delimiter.as_ref().map(|given| Finder::new(&given.0));
     let (mut line, mut is_first) = (1, true);
-    while outlet.has_room()
+    while writer.wants_more()
         && let Some(piece) = splitter.next().map_err(on_line(line))?
     {
         let piece = if delimiter.is_some() { piece } else { trim_line(piece) };
@@ -139,10 +140,10 @@ fn read_delimited(source: impl Read, outlet: &Outlet<'_>) -> Result<(), Mistake>
             }
             match key_end.as_ref().and_then(|end| Some((end.find(piece)?, end.needle().len()))) {
                 Some((at, width)) => {
-                    outlet.push_text(line, Some(&piece[..at]), &piece[at + width..])
+                    writer.push_text(line, Some(&piece[..at]), &piece[at + width..])
                 }
-                None if *dump => outlet.push_dumped(line, piece).map_err(on_line(line))?,
-                None => outlet.push_text(line, None, piece),
+                None if *dump => writer.push_dumped(line, piece).map_err(on_line(line))?,
+                None => writer.push_text(line, None, piece),
             }
         }
         line += 1;
@@ -180,18 +181,18 @@ fn check_opening(line: &[u8], is_dump: bool) -> Result<(), String> {
 }
 
 /// Where records go, with the flags applied.
-struct Outlet<'a> {
+struct ChunkWriter<'a> {
     arguments: &'a Arguments,
     headers: Vec<Header<'a>>,
     chunks: mpsc::Sender<Chunk>,
     chunk: RefCell<Chunk>,
     /// How many more records are wanted.
-    room: Cell<u64>,
+    remaining: Cell<u64>,
 }
 
-impl Outlet<'_> {
-    fn has_room(&self) -> bool {
-        self.room.get() > 0
+impl ChunkWriter<'_> {
+    fn wants_more(&self) -> bool {
+        self.remaining.get() > 0
     }
 
     fn push_text(&self, line: u64, key: Option<&[u8]>, value: &[u8]) {
@@ -215,27 +216,27 @@ impl Outlet<'_> {
     fn push(&self, line: u64, parts: Parts<'_>) {
         let partition = self.arguments.partition.or(parts.partition).filter(|number| *number != -1);
         self.chunk.borrow_mut().push(line, &Parts { partition, ..parts }, &self.headers);
-        self.room.set(self.room.get().saturating_sub(1));
+        self.remaining.set(self.remaining.get().saturating_sub(1));
     }
 
-    fn hand_over(&self) {
+    fn flush(&self) {
         let chunk = self.chunk.borrow_mut().take();
         if chunk.is_some_and(|chunk| self.chunks.blocking_send(chunk).is_err()) {
-            self.room.set(0);
+            self.remaining.set(0);
         }
     }
 }
 
 /// Hands over what there is before each read, so that a slow writer's records are not held back.
-struct Eager<'a> {
+struct FlushingReader<'a> {
     source: Box<dyn Read>,
-    outlet: &'a Outlet<'a>,
+    writer: &'a ChunkWriter<'a>,
     state: &'a ReadState,
 }
 
-impl Read for Eager<'_> {
+impl Read for FlushingReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.outlet.hand_over();
+        self.writer.flush();
         loop {
             match self.state.while_reading(|| self.source.read(buffer)) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

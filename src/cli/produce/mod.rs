@@ -41,7 +41,7 @@ pub(crate) struct Arguments {
     #[arg(short, long)]
     topic: String,
 
-    /// Write to this partition; -1 goes by the key [default: by the key, or as the dump says]
+    /// Write to this partition; -1 partitions by key [default: by key, or the dump's partition]
     #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
     #[arg(value_parser = clap::value_parser!(i32).range(-1..))]
     partition: Option<i32>,
@@ -86,7 +86,7 @@ pub(crate) struct Arguments {
     #[arg(long, group = "layout", conflicts_with = "key")]
     dump: bool,
 
-    /// kcat's switches for what happens anyway
+    /// kcat's flags for what is the default here
     #[arg(short = 'P', short_aliases = ['l', 'q'], hide = true, action = clap::ArgAction::Count)]
     _implied: u8,
 
@@ -118,12 +118,13 @@ async fn produce(
     arguments: &Arguments,
     stop: oneshot::Receiver<()>,
 ) -> Result<(), Failure> {
-    let (mut input, mut tally) = (InputThread::spawn(arguments.clone(), stop), Tally::default());
-    let sent = send(producer, arguments, &mut input, &mut tally).await;
-    // Any failure that this reports is in the tally too.
+    let (mut input, mut report) =
+        (InputThread::spawn(arguments.clone(), stop), DeliveryReport::default());
+    let sent = send(producer, arguments, &mut input, &mut report).await;
+    // Any failure that this reports is in the report too.
     producer.flush().await.ok();
-    while tally.settle_oldest().await {}
-    let failure = match tally.first_failure.take() {
+    while report.await_oldest().await {}
+    let failure = match report.first_failure.take() {
         Some(failure) => Some(failure.describe(config, arguments).await),
         None => None,
     };
@@ -132,7 +133,7 @@ async fn produce(
         error => error,
     };
     error.map_or(Ok(()), |error| {
-        let Tally { acknowledged, failed, .. } = tally;
+        let DeliveryReport { acknowledged, failed, .. } = report;
         let counts = format!("{acknowledged} records were acknowledged, and {failed} failed");
         Err(Failure::running(format_args!("{error}\n  {counts}; the rest was not sent")))
     })
@@ -143,12 +144,12 @@ async fn send(
     producer: &Producer,
     arguments: &Arguments,
     input: &mut InputThread,
-    tally: &mut Tally,
+    report: &mut DeliveryReport,
 ) -> Result<(), String> {
-    while tally.first_failure.is_none() {
+    while report.first_failure.is_none() {
         let chunk = tokio::select! {
             biased;
-            true = tally.settle_oldest() => continue,
+            true = report.await_oldest() => continue,
             chunk = input.next() => chunk,
         };
         let Some(chunk) = chunk else { break };
@@ -158,44 +159,44 @@ async fn send(
         };
         let deliveries = deliveries.map_err(|error| error.to_string())?;
         let (name, places) = chunk.into_places();
-        tally.open.push_back(Call { deliveries, name, places });
+        report.in_flight.push_back(InFlight { deliveries, name, places });
     }
     Ok(())
 }
 
-/// What has become of the records so far.
+/// The delivery results so far.
 #[derive(Default)]
-struct Tally {
-    open: VecDeque<Call>,
+struct DeliveryReport {
+    in_flight: VecDeque<InFlight>,
     acknowledged: usize,
     failed: usize,
     first_failure: Option<FailedRecord>,
 }
 
-/// Records on their way, and where in the input each is.
-struct Call {
+/// Records in flight, with the line and explicit partition of each.
+struct InFlight {
     deliveries: Deliveries,
     name: String,
     places: Vec<(u64, Option<i32>)>,
 }
 
-impl Tally {
-    /// Gives false if nothing is open. Cancel-safe.
-    async fn settle_oldest(&mut self) -> bool {
-        let Some(call) = self.open.front_mut() else { return false };
-        let failures = (&mut call.deliveries).await.err();
+impl DeliveryReport {
+    /// Returns false if nothing is in flight. Cancel-safe.
+    async fn await_oldest(&mut self) -> bool {
+        let Some(oldest) = self.in_flight.front_mut() else { return false };
+        let failures = (&mut oldest.deliveries).await.err();
         let failed = failures.as_ref().map_or(0, |failures| failures.iter().len());
-        self.acknowledged += call.places.len() - failed;
+        self.acknowledged += oldest.places.len() - failed;
         self.failed += failed;
         if self.first_failure.is_none() {
-            self.first_failure = failures.and_then(|failures| call.first_failure(&failures));
+            self.first_failure = failures.and_then(|failures| oldest.first_failure(&failures));
         }
-        self.open.pop_front();
+        self.in_flight.pop_front();
         true
     }
 }
 
-impl Call {
+impl InFlight {
     fn first_failure(&self, failures: &Failures) -> Option<FailedRecord> {
         let (index, error) = failures.iter().next()?;
         let (line, partition) = self.places[index];

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use memchr::memmem::Finder;
 
 /// Room for the dump of a record of 64 MiB, which is the default `message.max.bytes`.
-pub(super) const MAX_PIECE: usize = 512 << 20;
+pub(super) const MAX_RECORD: usize = 512 << 20;
 const READ_SIZE: usize = 256 << 10;
 
 pub(super) struct Splitter<'a, R> {
@@ -34,7 +34,7 @@ impl<'a, R: Read> Splitter<'a, R> {
                 Some(at) => break (searched + at, searched + at + width),
                 None if self.is_exhausted && pending.is_empty() => return Ok(None),
                 None if self.is_exhausted => break (pending.len(), pending.len()),
-                None if pending.len() > MAX_PIECE => return Err(too_long()),
+                None if pending.len() > MAX_RECORD => return Err(too_long()),
                 // A delimiter may lie across two reads.
                 None => searched = pending.len().saturating_sub(width - 1),
             }
@@ -58,5 +58,5 @@ impl<'a, R: Read> Splitter<'a, R> {
 }
 
 pub(super) fn too_long() -> io::Error {
-    io::Error::other(format!("the record is longer than {} MiB", MAX_PIECE >> 20))
+    io::Error::other(format!("the record is longer than {} MiB", MAX_RECORD >> 20))
 }

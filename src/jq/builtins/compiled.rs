@@ -7,7 +7,7 @@ use std::rc::Rc;
 use fancy_regex::{CompileError, Error, Regex, RegexBuilder};
 use foldhash::HashMap;
 
-use super::oniguruma::{self, Manner};
+use super::oniguruma::{self, Mode};
 use crate::jq::limits;
 use crate::jq::value::{Outcome, Stop, Value};
 
@@ -35,8 +35,8 @@ pub(super) struct Options {
 pub(super) struct Compiled {
     pub(super) options: Options,
     pub(super) quick: Regex,
-    /// The same with the whole allowance for backtracking.
-    patient: OnceCell<Regex>,
+    /// The same, with the full backtracking limit.
+    full_backtracking: OnceCell<Regex>,
     /// The name of each group but the first, or null.
     pub(super) names: Vec<Value>,
 }
@@ -56,12 +56,12 @@ impl Compiled {
         CACHE.with_borrow_mut(|cache| cache.get(pattern, options))
     }
 
-    pub(super) fn patient(&self, pattern: &str) -> Outcome<&Regex> {
-        if let Some(patient) = self.patient.get() {
-            return Ok(patient);
+    pub(super) fn full_backtracking(&self, pattern: &str) -> Outcome<&Regex> {
+        if let Some(full_backtracking) = self.full_backtracking.get() {
+            return Ok(full_backtracking);
         }
         let (regex, _) = compile(pattern, self.options, BACKTRACKING[1])?;
-        Ok(self.patient.get_or_init(|| regex))
+        Ok(self.full_backtracking.get_or_init(|| regex))
     }
 }
 
@@ -84,7 +84,8 @@ impl Cache {
             .skip(1)
             .map(|name| name.map_or(Value::Null, Value::from))
             .collect();
-        let compiled = Rc::new(Compiled { options, quick, patient: OnceCell::new(), names });
+        let compiled =
+            Rc::new(Compiled { options, quick, full_backtracking: OnceCell::new(), names });
         self.patterns.entry(pattern.into()).or_default().push(Rc::clone(&compiled));
         Ok(compiled)
     }
@@ -107,7 +108,7 @@ fn compile(pattern: &str, options: Options, backtracking: usize) -> Outcome<(Reg
         if !counts && is_program == is_plain {
             continue;
         }
-        let translation = oniguruma::translate(pattern, Manner { extended, final_newline, counts });
+        let translation = oniguruma::translate(pattern, Mode { extended, final_newline, counts });
         let automata = if is_program { translation.large_parts.max(1) } else { 1 };
         let each = most.min(PROGRAM_BYTES / automata);
         limits::spend(each * automata / 32);

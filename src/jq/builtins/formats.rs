@@ -161,7 +161,7 @@ fn decode_uri(uri: &str, text: &mut String) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// jq reads up to the first `=`, and does not mind if there is none.
+/// jq reads up to the first `=`, and accepts text without one.
 fn decode_base64(encoded: &str, text: &mut String) -> Result<(), &'static str> {
     const LENIENT: GeneralPurpose = GeneralPurpose::new(
         &base64::alphabet::STANDARD,

@@ -37,7 +37,7 @@ static GENERAL: &[Native] = &[
     define("-", 0, |input, _| negate(&input)),
     define("error", 0, |input, _| Err(Stop::raise(input))),
     define("type", 0, |input, _| Ok(input.kind().name().into())),
-    define("_has_type", 1, |input, name| Ok(name[0].spells(input.kind().name()).into())),
+    define("_has_type", 1, |input, name| Ok(name[0].equals_text(input.kind().name()).into())),
     define("_is_container", 0, |input, _| Ok(input.is_container().into())),
     define("setpath", 2, |mut input, arguments| {
         set_path(&mut input, &arguments[0], arguments[1].clone()).map(|()| input)

@@ -18,7 +18,7 @@ const POSIX_CLASSES: [(&str, &str); 11] = [
 ];
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Manner {
+pub(super) struct Mode {
     pub(super) extended: bool,
     /// `$` and `\Z` match before a final newline too. That takes a look-ahead, which is slow, so
     /// it is spelled out only for subjects that end in one.
@@ -34,8 +34,8 @@ pub(super) struct Translation {
     pub(super) large_parts: usize,
 }
 
-pub(super) fn translate(pattern: &str, manner: Manner) -> Translation {
-    let mut translator = Translator { rest: pattern, manner, ..Translator::default() };
+pub(super) fn translate(pattern: &str, mode: Mode) -> Translation {
+    let mut translator = Translator { rest: pattern, mode, ..Translator::default() };
     while let Some(character) = translator.next() {
         translator.part(character);
     }
@@ -45,7 +45,7 @@ pub(super) fn translate(pattern: &str, manner: Manner) -> Translation {
 #[derive(Default)]
 struct Translator<'a> {
     rest: &'a str,
-    manner: Manner,
+    mode: Mode,
     done: Translation,
     /// Where in the translation the part starts that a quantifier would repeat.
     atom: usize,
@@ -90,7 +90,7 @@ impl<'a> Translator<'a> {
     }
 
     fn end(&mut self) {
-        self.put(if self.manner.final_newline { r"(?=\n?\z)" } else { r"\z" });
+        self.put(if self.mode.final_newline { r"(?=\n?\z)" } else { r"\z" });
     }
 
     /// Translates what begins with `character`, outside a class.
@@ -102,11 +102,11 @@ impl<'a> Translator<'a> {
                 Some(length) => return self.repeat('{', length),
                 None => self.literal('{'),
             },
-            '#' if self.manner.extended => {
+            '#' if self.mode.extended => {
                 self.rest = self.rest.split_once('\n').map_or("", |(_, after)| after);
                 return;
             }
-            _ if self.manner.extended && character.is_whitespace() => {
+            _ if self.mode.extended && character.is_whitespace() => {
                 return self.done.text.push(character);
             }
             '\\' => _ = self.escape(false),
@@ -133,7 +133,7 @@ impl<'a> Translator<'a> {
 
     /// A quantifier of `first` and `length` more bytes. One that follows another repeats both.
     fn repeat(&mut self, first: char, length: usize) {
-        let counts = self.manner.counts && first == '{';
+        let counts = self.mode.counts && first == '{';
         if self.is_repeated || counts {
             limits::spend_on_text(self.done.text.len() - self.atom);
             // An atomic group is what keeps fancy-regex from handing the repetition to an automaton.

@@ -79,8 +79,8 @@ impl<'a> Search<'a> {
             return Ok(found);
         }
         limits::spend(BACKTRACKING[1] / 50);
-        let patient = self.compiled.patient(self.pattern)?;
-        Ok(search(patient).unwrap_or_else(|_| Exceeded::Backtracking.raise()))
+        let full_backtracking = self.compiled.full_backtracking(self.pattern)?;
+        Ok(search(full_backtracking).unwrap_or_else(|_| Exceeded::Backtracking.raise()))
     }
 
     /// With the flag `l`, where the longest of the remaining matches starts.

@@ -3,7 +3,9 @@
 use super::{Native, define};
 use crate::jq::json::Problem;
 use crate::jq::limits::{self, Exceeded};
-use crate::jq::value::{self, Arithmetic, Kind, Outcome, Stop, Text, Value, respell, split};
+use crate::jq::value::{
+    self, Arithmetic, Kind, Outcome, Stop, Text, Value, normalize_number, split,
+};
 
 pub(super) static NATIVES: &[Native] = &[
     define("tostring", 0, |input, _| Ok(to_string(input))),
@@ -92,7 +94,7 @@ fn loose_number(text: &str) -> Option<Value> {
     {
         return Some(Value::Integer(integer));
     }
-    let (json, respelled) = Text::filled(|json| respell(text, json));
+    let (json, respelled) = Text::filled(|json| normalize_number(text, json));
     match respelled {
         Some(()) => Value::parse(json.as_bytes(), 0).ok(),
         // What is left that Rust reads as a double are the words for infinity and NaN.

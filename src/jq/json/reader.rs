@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use super::escape::plain_run;
 
 const CHUNK: usize = 128 << 10;
-/// The scanner refuses anything longer, so reading more of one value would be in vain.
+/// The scanner refuses anything longer, so there is no point in reading more of one value.
 const LONGEST: usize = (1 << 30) + 1;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 

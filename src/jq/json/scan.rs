@@ -351,7 +351,7 @@ impl Cursor<'_> {
         let start = self.at;
         while let Some(chunk) = self.bytes[self.at..].first_chunk() {
             let offsets = u64::from_le_bytes(*chunk) ^ (EACH * 0x30);
-            // A carry can only disturb the bytes after the first that is no digit.
+            // A carry can only disturb the bytes after the first that is not a digit.
             let others = (offsets.wrapping_add(EACH * 0x76) | offsets) & (EACH * 0x80);
             if others != 0 {
                 self.at += others.trailing_zeros() as usize / 8;

@@ -135,7 +135,7 @@ impl Document {
         self.node(at).span(&self.text, &self.decoded_keys)
     }
 
-    /// Every tape ends with a null, a false and a true, which are no part of its value.
+    /// Every tape ends with a null, a false and a true, which are not part of its value.
     #[inline]
     pub(crate) fn null(&self) -> u32 {
         self.nodes.len() as u32 - 3
@@ -182,7 +182,7 @@ impl Document {
         self.children(array).nth(position)
     }
 
-    /// None also if the node is no object.
+    /// None also if the node is not an object.
     #[inline]
     pub(crate) fn field(&self, object: u32, name: &str) -> Option<u32> {
         if self.shape(object) != Shape::Object {
@@ -191,12 +191,12 @@ impl Document {
         if usize::from(self.node(object).count) > SHORT && self.wants_index() {
             return self.indexed_field(object, name);
         }
-        self.children(object).find(|&value| self.spells(value - 1, name))
+        self.children(object).find(|&value| self.equals_text(value - 1, name))
     }
 
     /// Whether the text of a node is `name`.
     #[inline(always)]
-    pub(crate) fn spells(&self, at: u32, name: &str) -> bool {
+    pub(crate) fn equals_text(&self, at: u32, name: &str) -> bool {
         let node = self.node(at);
         (node.end - node.start) as usize == name.len() && self.span(at) == name
     }

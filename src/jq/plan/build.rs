@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::planner::{Planned, Planner};
 use super::{Key, Node, Operation, Slot};
 use crate::jq::json::{Name, SLACK, unescape};
-use crate::jq::syntax::Mistake;
+use crate::jq::syntax::Diagnostic;
 
 impl Planner<'_> {
     pub(super) fn node(&self, operation: Operation) -> Node {
@@ -192,7 +192,7 @@ impl Planner<'_> {
     fn move_streams_out(
         &mut self,
         members: &mut [[Node; 2]],
-    ) -> Result<Vec<(Slot, Option<Node>)>, Mistake> {
+    ) -> Result<Vec<(Slot, Option<Node>)>, Diagnostic> {
         let mut bindings = Vec::new();
         if members.iter().flatten().all(|part| part.single) {
             return Ok(bindings);
@@ -200,7 +200,7 @@ impl Planner<'_> {
         let last = members.len() - 1;
         for (position, member) in members.iter_mut().enumerate() {
             member.iter_mut().for_each(|part| self.move_to_slot(part, &mut bindings));
-            // A key that is no string is an error even if a later member turns out empty.
+            // A key that is not a string is an error even if a later member turns out empty.
             if let Operation::Slot(key) = member[0].operation
                 && position < last
                 && self.string_of(&member[0]).is_none()
@@ -217,7 +217,7 @@ impl Planner<'_> {
 }
 
 /// The JSON of a container of constants, unless it is so long that copying it further, as
-/// `[$a, $a] as $b | [$b, $b]` does, could get out of hand.
+/// `[$a, $a] as $b | [$b, $b]` does, could grow exponentially.
 fn folded(open: &str, items: &[impl std::borrow::Borrow<str>], close: &str) -> Option<String> {
     const LONGEST_ITEM: usize = 1024;
     let is_short = items.iter().all(|item| item.borrow().len() <= LONGEST_ITEM);

@@ -4,7 +4,7 @@ use super::pick::Selection;
 use super::planner::{Planned, Planner};
 use super::scope::{Meaning, Scope};
 use super::{Name, Node, Operation, Parameter};
-use crate::jq::syntax::{Definition, Expression, Mistake, quoted};
+use crate::jq::syntax::{Definition, Diagnostic, Expression, quoted};
 use crate::jq::value::Number;
 use crate::jq::{advice, builtins};
 
@@ -96,7 +96,7 @@ impl<'a> Planner<'a> {
         name: &str,
         arguments: &'a [Expression],
         scope: &Scope<'a>,
-    ) -> Result<Option<Node>, Mistake> {
+    ) -> Result<Option<Node>, Diagnostic> {
         Ok(match (name, arguments) {
             ("-", [operand]) => {
                 let operand = self.plan(operand, scope)?;

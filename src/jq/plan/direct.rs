@@ -1,4 +1,4 @@
-//! A short cut for nodes whose result is already on the tape, such as `.a.b // .c` or `.n > 1`.
+//! A fast path for nodes whose result is already on the tape, such as `.a.b // .c` or `.n > 1`.
 //!
 //! It goes from place to place and makes no values. It changes nothing and raises no error: whatever
 //! is unusual it leaves to the general rules, by giving `None`.
@@ -10,7 +10,7 @@ use crate::jq::json::{Document, Shape};
 use crate::jq::limits;
 use crate::jq::value::{Comparison, Value, short_number};
 
-/// Spares the short cut any checks of the stack.
+/// Lets the fast path do without stack checks.
 const MAX_HEIGHT: u32 = 16;
 
 /// Whether [`Machine::find`] is likely to succeed.
@@ -51,7 +51,7 @@ impl Machine {
         Some(at)
     }
 
-    /// Keeps the rarer paths small.
+    /// Out of line, to keep the rarer paths small.
     #[inline(never)]
     fn find_apart(&self, node: &Node, document: &Document, at: u32) -> Option<u32> {
         self.find(node, document, at)

@@ -39,9 +39,9 @@ pub(super) struct Node {
     pub(super) operation: Operation,
     pub(super) span: Span,
     pub(super) single: bool,
-    /// Whether to try the [short cut](direct).
+    /// Whether to try the [fast path](direct).
     direct: bool,
-    /// If not empty, that of the [short cut for changes](route).
+    /// If not empty, that of the [fast path for changes](route).
     route: Vec<route::Step>,
     height: u32,
 }

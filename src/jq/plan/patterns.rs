@@ -3,7 +3,7 @@
 use super::planner::{Planned, Planner};
 use super::scope::Scope;
 use super::{Node, Operation, Slot};
-use crate::jq::syntax::{Binding, Expression, Mistake, Pattern};
+use crate::jq::syntax::{Binding, Diagnostic, Expression, Pattern};
 
 /// Which value a variable takes that a pattern names twice.
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ impl<'a> Planner<'a> {
         scope: &Scope<'a>,
     ) -> Planned {
         let (mut variables, mut bindings) = (Vec::new(), Vec::new());
-        self.take_apart(whole, pattern, scope, &mut variables, &mut bindings)?;
+        self.bind_pattern(whole, pattern, scope, &mut variables, &mut bindings)?;
         if matches!(repeated, Repeated::First) {
             variables.reverse();
         }
@@ -97,14 +97,14 @@ impl<'a> Planner<'a> {
     }
 
     /// A computed key sees only `scope`, and none of the pattern's own variables.
-    fn take_apart(
+    fn bind_pattern(
         &mut self,
         whole: Slot,
         pattern: &'a Pattern,
         scope: &Scope<'a>,
         variables: &mut Vec<(&'a str, Slot)>,
         bindings: &mut Vec<(Slot, Option<Node>)>,
-    ) -> Result<(), Mistake> {
+    ) -> Result<(), Diagnostic> {
         match pattern {
             Pattern::Variable(name) => variables.push((name, whole)),
             Pattern::Parts(parts) => {
@@ -114,7 +114,7 @@ impl<'a> Planner<'a> {
                     let part = self.pipe(self.node(Operation::Slot(whole)), part);
                     let slot = self.slot(None);
                     bindings.push((slot, Some(part)));
-                    self.take_apart(slot, pattern, scope, variables, bindings)?;
+                    self.bind_pattern(slot, pattern, scope, variables, bindings)?;
                 }
             }
         }

@@ -3,7 +3,7 @@
 use super::scope::{Meaning, Scope};
 use super::{Name, Node, Operation, Slot};
 use crate::jq::span::Span;
-use crate::jq::syntax::{Expression, Form, Mistake, Operator, Part, quoted};
+use crate::jq::syntax::{Diagnostic, Expression, Form, Operator, Part, quoted};
 use crate::jq::value::Comparison;
 use crate::jq::{advice, builtins};
 
@@ -11,7 +11,7 @@ use crate::jq::{advice, builtins};
 const MAX_HEIGHT: u32 = 768;
 const MAX_EXPRESSIONS: usize = 500_000;
 
-pub(super) type Planned = Result<Node, Mistake>;
+pub(super) type Planned = Result<Node, Diagnostic>;
 
 pub(crate) struct Planner<'a> {
     source: &'a str,
@@ -67,7 +67,7 @@ impl<'a> Planner<'a> {
         Ok(node)
     }
 
-    pub(super) fn check_size(&mut self, height: u32) -> Result<(), Mistake> {
+    pub(super) fn check_size(&mut self, height: u32) -> Result<(), Diagnostic> {
         self.expressions += 1;
         let excess = if height > MAX_HEIGHT {
             format!("is nested deeper than the limit of {MAX_HEIGHT}")
@@ -76,14 +76,14 @@ impl<'a> Planner<'a> {
         } else {
             return Ok(());
         };
-        Err(Mistake::new(self.span, format!("with its functions expanded, the filter {excess}")))
+        Err(Diagnostic::new(self.span, format!("with its functions expanded, the filter {excess}")))
     }
 
     pub(super) fn plan_all(
         &mut self,
         expressions: impl IntoIterator<Item = &'a Expression>,
         scope: &Scope<'a>,
-    ) -> Result<Vec<Node>, Mistake> {
+    ) -> Result<Vec<Node>, Diagnostic> {
         expressions.into_iter().map(|expression| self.plan(expression, scope)).collect()
     }
 
@@ -151,7 +151,8 @@ impl<'a> Planner<'a> {
                     Meaning::Label(label) if found == name => Some(*label),
                     _ => None,
                 });
-                let missing = || Mistake::new(self.span, format!("label ${name} is not defined"));
+                let missing =
+                    || Diagnostic::new(self.span, format!("label ${name} is not defined"));
                 self.node(Operation::Break(label.ok_or_else(missing)?))
             }
             Form::Define(definitions, rest) => {

@@ -1,7 +1,7 @@
-//! A short cut for `=`, `|=` and `del` along a fixed route, such as `.a.b` or `.a[].b`.
+//! A fast path for `=`, `|=` and `del` along a fixed route, such as `.a.b` or `.a[].b`.
 //!
 //! The places that such a route leads to do not overlap, so it changes each as it gets there, and
-//! lists no paths. It takes only inputs that have the whole way, and leaves errors of the route,
+//! lists no paths. It takes only inputs in which the whole route exists, and leaves errors of the route,
 //! and containers that would have to be made, to the general rules.
 
 use std::mem::take;
@@ -10,7 +10,7 @@ use super::{Machine, Node, Operation, Slot};
 use crate::jq::limits;
 use crate::jq::value::{Kind, Object, Outcome, Stop, Value};
 
-/// Spares the short cut any checks of the stack.
+/// Lets the fast path do without stack checks.
 const MAX_STEPS: usize = 16;
 
 pub(super) enum Step {
@@ -56,7 +56,7 @@ impl Machine {
     /// Whether there is a `route`, and it leads to some place in `target` and to no error. If it
     /// `adds`, its last field may be missing.
     #[inline(always)]
-    pub(super) fn can_travel(&self, route: &[Step], target: &Value, adds: bool) -> bool {
+    pub(super) fn can_follow(&self, route: &[Step], target: &Value, adds: bool) -> bool {
         !route.is_empty() && self.is_open(route, target, adds)
     }
 
@@ -77,10 +77,15 @@ impl Machine {
         }
     }
 
-    /// Only where [`Self::can_travel`] holds.
-    pub(super) fn travel(&self, route: &[Step], target: Value, change: Change<'_>) -> Outcome {
+    /// Only where [`Self::can_follow`] holds.
+    pub(super) fn follow_route(
+        &self,
+        route: &[Step],
+        target: Value,
+        change: Change<'_>,
+    ) -> Outcome {
         let Some((step, rest)) = route.split_first() else { return change(target) };
-        let renew = |old| match self.travel(rest, old, change) {
+        let renew = |old| match self.follow_route(rest, old, change) {
             Err(Stop::Empty) => Ok(None),
             outcome => outcome.map(Some),
         };

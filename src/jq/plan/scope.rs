@@ -61,7 +61,7 @@ impl<'a> Scope<'a> {
         })
     }
 
-    /// Adds definitions from another text. Mistakes and errors in them are shown at their calls.
+    /// Adds definitions from another text. Errors in them are shown at their calls.
     pub(crate) fn with_library(&self, definitions: &'a [Definition]) -> Self {
         let inside = self.called_from(Some(Span::default()));
         inside.with_definitions(definitions).called_from(self.call_site)

@@ -13,7 +13,7 @@ use crate::jq::value::{
 };
 
 impl Machine {
-    /// The result of a single node. The commonest kinds need no call.
+    /// The result of a single node. The most common kinds need no call.
     #[inline(always)]
     pub(super) fn value(&self, node: &Node, input: &Value) -> Outcome {
         match &node.operation {
@@ -22,7 +22,7 @@ impl Machine {
         }
     }
 
-    /// The result of a node by the short cut, if that applies.
+    /// The result of a node by the fast path, if that applies.
     #[inline(always)]
     fn found(&self, node: &Node, input: &Value) -> Option<Value> {
         let (document, at) = input.place().filter(|_| node.direct)?;
@@ -106,18 +106,18 @@ impl Machine {
                 arithmetic.apply(self.consume(&nodes[0], input)?, &right).map_err(here)
             }
             Operation::Collect(elements) => self.collect(elements, input),
-            Operation::Call(..) if self.can_travel(&node.route, &input, false) => {
-                self.travel(&node.route, input, &|_| Err(Stop::Empty))
+            Operation::Call(..) if self.can_follow(&node.route, &input, false) => {
+                self.follow_route(&node.route, input, &|_| Err(Stop::Empty))
             }
             Operation::Call(native, arguments) => self.call(native, arguments, input).map_err(here),
-            Operation::Assign(nodes) if self.can_travel(&node.route, &input, true) => {
+            Operation::Assign(nodes) if self.can_follow(&node.route, &input, true) => {
                 let value = self.value(&nodes[1], &input).map_err(here)?;
-                self.travel(&node.route, input, &|_| Ok(value.clone()))
+                self.follow_route(&node.route, input, &|_| Ok(value.clone()))
             }
             Operation::Assign(nodes) => self.assign(nodes, input).map_err(here),
-            Operation::Modify(nodes) if self.can_travel(&node.route, &input, true) => {
-                self.travel(&node.route, input, &|old| self.first(&nodes[1], old)).map_err(here)
-            }
+            Operation::Modify(nodes) if self.can_follow(&node.route, &input, true) => self
+                .follow_route(&node.route, input, &|old| self.first(&nodes[1], old))
+                .map_err(here),
             Operation::Modify(nodes) => {
                 let paths = self.paths(&nodes[0], &input)?;
                 modify(input, &paths, |old| self.first(&nodes[1], old)).map_err(here)

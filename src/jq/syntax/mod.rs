@@ -10,15 +10,15 @@ pub(super) use parser::{parse_definitions, parse_filter};
 use super::span::Span;
 use super::value::{Arithmetic, Comparison};
 
-/// What is wrong with a filter, before it is shown in the filter's text.
+/// A compile error, with a span that is not yet a line and column.
 #[derive(Debug)]
-pub(crate) struct Mistake {
+pub(crate) struct Diagnostic {
     pub(crate) span: Span,
     pub(crate) message: String,
     pub(crate) hint: Option<String>,
 }
 
-impl Mistake {
+impl Diagnostic {
     pub(crate) fn new(span: Span, message: impl Into<String>) -> Self {
         Self { span, message: message.into(), hint: None }
     }

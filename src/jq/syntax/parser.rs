@@ -1,7 +1,7 @@
 //! Pipes, operators, bindings and definitions.
 
 use super::lexer::{Class, Token, token_at};
-use super::{Binding, Definition, Expression, Form, Mistake, Operator, Pattern, Span, quoted};
+use super::{Binding, Definition, Diagnostic, Expression, Form, Operator, Pattern, Span, quoted};
 use crate::jq::value::{Arithmetic, Comparison};
 
 /// The longest filter, in bytes.
@@ -9,7 +9,7 @@ const MAX_LENGTH: usize = 1 << 20;
 /// How deeply a filter may nest. Each stage of a pipe and each operator in a row is one level.
 const MAX_NESTING: usize = 512;
 
-pub(super) type Parsed<T = Expression> = Result<T, Mistake>;
+pub(super) type Parsed<T = Expression> = Result<T, Diagnostic>;
 
 pub(crate) fn parse_filter(source: &str) -> Parsed {
     let mut parser = Parser::new(source)?;
@@ -69,7 +69,7 @@ fn operator(symbol: &str) -> Option<(Operator, u8)> {
 impl<'a> Parser<'a> {
     fn new(source: &'a str) -> Parsed<Self> {
         if source.len() > MAX_LENGTH {
-            return Err(Mistake::new(Span::default(), "the filter is longer than 1 MiB"));
+            return Err(Diagnostic::new(Span::default(), "the filter is longer than 1 MiB"));
         }
         Ok(Self { source, token: token_at(source, 0), taken: 0, nesting: 0, defining: Vec::new() })
     }
@@ -97,8 +97,8 @@ impl<'a> Parser<'a> {
         if self.eat(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
     }
 
-    pub(super) fn expected(&self, what: &str) -> Mistake {
-        Mistake::new(
+    pub(super) fn expected(&self, what: &str) -> Diagnostic {
+        Diagnostic::new(
             self.token.span,
             match self.token.class {
                 Class::End => format!("expected {what}, but the filter ends"),
@@ -120,11 +120,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Goes one level deeper. The caller puts `nesting` back.
-    pub(super) fn deepen(&mut self) -> Parsed<()> {
+    pub(super) fn enter_level(&mut self) -> Parsed<()> {
         self.nesting += 1;
         if self.nesting > MAX_NESTING {
             let message = format!("the filter is nested deeper than the limit of {MAX_NESTING}");
-            return Err(Mistake::new(self.token.span, message));
+            return Err(Diagnostic::new(self.token.span, message));
         }
         Ok(())
     }
@@ -135,7 +135,7 @@ impl<'a> Parser<'a> {
 
     /// One or more of `stage`, joined by `|`.
     pub(super) fn piped(&mut self, stage: fn(&mut Self) -> Parsed) -> Parsed {
-        self.deepen()?;
+        self.enter_level()?;
         let mut query = stage(self)?;
         if self.eat("|") {
             let (start, rest) = (query.span, self.piped(stage)?);
@@ -192,12 +192,12 @@ impl<'a> Parser<'a> {
         let mut left = self.term()?;
         while let Some((found, level)) = operator(self.token.text).filter(|it| it.1 >= loosest) {
             self.take();
-            self.deepen()?;
+            self.enter_level()?;
             let right = self.operators(level + u8::from(found != Operator::Alternative))?;
             left = self.finish(start, Form::Binary(left.into(), found, right.into()));
             if matches!(level, 2 | 5) && operator(self.token.text).is_some_and(|it| it.1 == level) {
                 let message = format!("`{}` cannot follow another of its kind", self.token.text);
-                return Err(Mistake::new(self.token.span, message).hint("add parentheses"));
+                return Err(Diagnostic::new(self.token.span, message).hint("add parentheses"));
             }
         }
         self.nesting = nesting;
@@ -261,7 +261,7 @@ impl<'a> Parser<'a> {
 
     /// Each part of a pattern counts as a level, since it becomes a binding around the next.
     fn pattern(&mut self) -> Parsed<Pattern> {
-        self.deepen()?;
+        self.enter_level()?;
         let mut parts = Vec::new();
         let closer = match self.token.text {
             "[" => "]",

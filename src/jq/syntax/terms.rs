@@ -2,9 +2,9 @@
 
 use super::lexer::{Class, Token};
 use super::parser::{Parsed, Parser};
-use super::{Expression, Form, Mistake, Part, Span, quoted};
+use super::{Diagnostic, Expression, Form, Part, Span, quoted};
 use crate::jq::json::read_unicode_escape;
-use crate::jq::value::respell;
+use crate::jq::value::normalize_number;
 
 /// Keywords that cannot start a term.
 const RESERVED: [&str; 10] =
@@ -24,7 +24,7 @@ impl Parser<'_> {
                 self.nesting = nesting;
                 return Ok(term);
             };
-            self.deepen()?;
+            self.enter_level()?;
             term = self.finish(start, form);
         }
     }
@@ -48,7 +48,7 @@ impl Parser<'_> {
             "." => Form::Identity,
             ".." => Form::Call("..".into(), Vec::new()),
             "-" => {
-                self.deepen()?;
+                self.enter_level()?;
                 Form::Call("-".into(), vec![self.term()?])
             }
             "(" => self.enclosed(")")?.form,
@@ -57,7 +57,7 @@ impl Parser<'_> {
             "{" => self.object()?,
             "if" => self.conditional()?,
             "try" => {
-                self.deepen()?;
+                self.enter_level()?;
                 let body = self.term()?.into();
                 Form::Try(body, if self.eat("catch") { Some(self.term()?.into()) } else { None })
             }
@@ -66,7 +66,7 @@ impl Parser<'_> {
             "import" | "include" | "module" => return Err(no_modules(span)),
             _ if class == Class::Number => {
                 let mut json = String::new();
-                respell(text, &mut json);
+                normalize_number(text, &mut json);
                 Form::Literal(json)
             }
             _ if self.token.text == "::" => return Err(no_modules(span)),
@@ -164,7 +164,7 @@ impl Parser<'_> {
 
     /// What follows `if` or `elif`.
     fn conditional(&mut self) -> Parsed<Form> {
-        self.deepen()?;
+        self.enter_level()?;
         let (condition, then) = (self.enclosed("then")?, self.query()?);
         let start = self.token.span;
         let otherwise = if self.eat("elif") {
@@ -180,7 +180,7 @@ impl Parser<'_> {
     }
 
     fn fold(&mut self, is_reduce: bool) -> Parsed<Form> {
-        self.deepen()?;
+        self.enter_level()?;
         let source = self.expression()?;
         let binding = self.binding(source)?;
         self.expect("(")?;
@@ -205,7 +205,9 @@ impl Parser<'_> {
             let rest = &self.source[at..];
             let mut characters = rest.chars();
             let (character, length) = match (characters.next(), characters.next()) {
-                (None, _) => return Err(Mistake::new(opening, "this string has no closing quote")),
+                (None, _) => {
+                    return Err(Diagnostic::new(opening, "this string has no closing quote"));
+                }
                 (Some('"'), _) => break,
                 (Some('\\'), Some('(')) => {
                     parts.push(Part::Text(std::mem::take(&mut text)));
@@ -218,7 +220,7 @@ impl Parser<'_> {
                 (Some('\\'), second) => escape(rest, second).ok_or_else(|| {
                     let span =
                         Span { start: at as u32, end: (at + rest.ceil_char_boundary(2)) as u32 };
-                    Mistake::new(span, "this is not an escape that a string can have")
+                    Diagnostic::new(span, "this is not an escape that a string can have")
                         .hint("write a backslash twice, as in \"\\\\d+\"")
                 })?,
                 (Some(plain), _) => (plain, plain.len_utf8()),
@@ -250,7 +252,7 @@ fn escape(text: &str, second: Option<char>) -> Option<(char, usize)> {
     Some((character, 2))
 }
 
-fn no_modules(span: Span) -> Mistake {
-    Mistake::new(span, "modules are not supported")
+fn no_modules(span: Span) -> Diagnostic {
+    Diagnostic::new(span, "modules are not supported")
         .hint("put the definitions in the filter with def")
 }

@@ -11,7 +11,7 @@ mod write;
 
 pub(super) use arithmetic::{Arithmetic, negate, split};
 pub(super) use heap::{Array, Object, Shared, Text};
-pub(super) use number::{Number, respell, short_number};
+pub(super) use number::{Number, normalize_number, short_number};
 pub(super) use order::{Comparison, compare, equal, sort_order};
 pub(super) use path::{can_index, delete_paths, get_path, index, modify, set_path};
 pub(super) use stop::{Outcome, Stop};
@@ -160,9 +160,9 @@ impl Value {
 
     /// Whether it is the string `name`. Most that are not cost one comparison of lengths.
     #[inline(always)]
-    pub(crate) fn spells(&self, name: &str) -> bool {
+    pub(crate) fn equals_text(&self, name: &str) -> bool {
         match self {
-            Self::TapeString(at, document) => document.spells(*at, name),
+            Self::TapeString(at, document) => document.equals_text(*at, name),
             Self::String(text) => **text == name,
             _ => false,
         }
@@ -324,7 +324,7 @@ impl Value {
 pub(crate) enum Values<'a> {
     Tape(&'a Shared<Document>, Children<'a>),
     Elements(std::slice::Iter<'a, Value>),
-    Members(object::Live<'a>),
+    Members(object::LiveEntries<'a>),
 }
 
 impl Iterator for Values<'_> {

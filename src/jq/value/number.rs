@@ -110,7 +110,7 @@ impl From<Number> for Value {
 
 /// Appends `text` as a JSON number, if it is a number to jq: that also allows `+1`, `.5`, `1.`
 /// and `01`.
-pub(crate) fn respell(text: &str, json: &mut String) -> Option<()> {
+pub(crate) fn normalize_number(text: &str, json: &mut String) -> Option<()> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (mantissa, exponent) =
         unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
@@ -136,7 +136,7 @@ pub(crate) fn respell(text: &str, json: &mut String) -> Option<()> {
 /// Orders two JSON numbers by all of their digits.
 pub(super) fn compare_decimals(left: &str, right: &str) -> Ordering {
     /// The sign, the place of the first significant digit, and the significant digits.
-    fn dissect(literal: &str) -> (i8, i64, String) {
+    fn decompose(literal: &str) -> (i8, i64, String) {
         let (mantissa, exponent) = literal.split_once(['e', 'E']).unwrap_or((literal, "0"));
         let unsigned = mantissa.trim_start_matches('-');
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
@@ -150,6 +150,6 @@ pub(super) fn compare_decimals(left: &str, right: &str) -> Ordering {
         (if literal.starts_with('-') { -1 } else { 1 }, place, digits.trim_end_matches('0').into())
     }
 
-    let (left, right) = (dissect(left), dissect(right));
+    let (left, right) = (decompose(left), decompose(right));
     if left.0 < 0 && right.0 < 0 { right.cmp(&left) } else { left.cmp(&right) }
 }

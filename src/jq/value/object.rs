@@ -24,8 +24,8 @@ impl Members {
         self.entries.len() - self.removed
     }
 
-    pub(crate) fn iter(&self) -> Live<'_> {
-        Live(self.entries.iter())
+    pub(crate) fn iter(&self) -> LiveEntries<'_> {
+        LiveEntries(self.entries.iter())
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Value> {
@@ -104,7 +104,7 @@ impl Members {
             }
             self.searches.set(self.searches.get() + 1);
         }
-        self.entries.iter().position(|(key, _)| key.spells(name))
+        self.entries.iter().position(|(key, _)| key.equals_text(name))
     }
 
     /// Forgets all but the entries, which the caller must clear.
@@ -135,9 +135,9 @@ impl Clone for Members {
 }
 
 #[derive(Clone)]
-pub(crate) struct Live<'a>(std::slice::Iter<'a, (Value, Value)>);
+pub(crate) struct LiveEntries<'a>(std::slice::Iter<'a, (Value, Value)>);
 
-impl<'a> Iterator for Live<'a> {
+impl<'a> Iterator for LiveEntries<'a> {
     type Item = &'a (Value, Value);
 
     #[inline]

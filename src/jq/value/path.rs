@@ -119,7 +119,7 @@ pub(crate) fn set_path(root: &mut Value, path: &Value, value: Value) -> Outcome<
 
 type Change<'a> = &'a mut dyn FnMut(&mut Value) -> Outcome<()>;
 
-/// Lets `change` at the value that `keys` lead to, creating what is missing on the way.
+/// Runs `change` on the value that `keys` lead to, creating what is missing on the way.
 fn visit(target: &mut Value, keys: &[Value], depth: usize, change: Change<'_>) -> Outcome<()> {
     let Some((key, rest)) = keys.split_first() else { return change(target) };
     limits::descend(depth);

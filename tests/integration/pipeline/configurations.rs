@@ -67,7 +67,7 @@ fn lint_names_each_mistake_in_each_file() {
         "wrong.yaml:5:21: pipeline.threads: ",
         "absent.yaml: cannot be read",
         "sound.yaml: ok",
-        "error: 3 mistakes",
+        "error: 3 errors",
     ] {
         kajaq.assert_logged(expected);
     }

@@ -1,4 +1,4 @@
-//! Help, and the messages for the commonest mistakes.
+//! Help, and the messages for the most common usage errors.
 
 use std::net::TcpListener;
 use std::process::Command;

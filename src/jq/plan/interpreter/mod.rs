@@ -58,7 +58,8 @@ impl Interpreted {
         let compile = |code: &str| {
             let arena = Arena::default();
             let modules = Loader::new([]).load(&arena, File { code, path: () }).ok()?;
-            let compiler = Compiler::default().with_funs(jaq_core::funs().chain(bridges()));
+            let compiler =
+                Compiler::default().with_funs(jaq_core::funs().chain(native_functions()));
             compiler.with_global_vars(names.iter().map(String::as_str)).compile(modules).ok()
         };
         Some(Self { values: compile(&values)?, paths: compile(&paths)?, slots })
@@ -85,13 +86,13 @@ impl Interpreted {
 }
 
 /// What the printed filter calls to reach our builtins and our rules for updates.
-fn bridges() -> impl Iterator<Item = Fun<Tier>> {
-    let bridges: [(_, Box<[Bind]>, RunPtr<Tier>); 3] = [
+fn native_functions() -> impl Iterator<Item = Fun<Tier>> {
+    let native_functions: [(_, Box<[Bind]>, RunPtr<Tier>); 3] = [
         ("call", native::v(1 + MAX_ARITY), call),
         ("assign", native::v(2), assign),
         ("modify", [Bind::Var(()), Bind::Fun(())].into(), update),
     ];
-    bridges.into_iter().map(native::run::<Tier>)
+    native_functions.into_iter().map(native::run::<Tier>)
 }
 
 fn results<'a>(outcome: Outcome) -> ValXs<'a, Value> {
