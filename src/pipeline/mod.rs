@@ -28,6 +28,8 @@ mod load;
 mod monitor;
 mod pipe;
 mod processor;
+#[doc(hidden)]
+pub mod record_view;
 mod records;
 mod retry;
 mod runtime;

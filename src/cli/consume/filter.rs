@@ -1,21 +1,11 @@
 //! Running a jq filter on a consumed record, with the variables that a pipeline's filters have.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use kajaq::client::MessageRef;
 use kajaq::jq::{Filter, Input, Output};
-use serde_json::json;
+use kajaq::pipeline::record_view::{self, HEADERS, KEY, Variables};
 
 use super::avro::DecodedRecord;
 use super::error::RecordError;
 use crate::cli::Failure;
-
-const VARIABLES: [&str; 8] =
-    ["key", "headers", "input", "topic", "partition", "offset", "timestamp", "tombstone"];
-const KEY: usize = 0;
-const HEADERS: usize = 1;
-
-const HEADER: &str = "def header($name): [$headers[] | select(.key == $name) | .value] | .[-1];";
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Filter")]
@@ -40,12 +30,12 @@ pub(super) struct Options {
 pub(super) struct RecordFilter {
     filter: Filter,
     results: Output,
+    headers: Vec<u8>,
 }
 
 impl RecordFilter {
     pub(super) fn compile(text: &str, options: &Options) -> Result<Self, Failure> {
-        let mut builder = Filter::builder().definitions(HEADER).raw_output(options.raw_output);
-        builder = VARIABLES.iter().fold(builder, |builder, name| builder.variable(name));
+        let mut builder = record_view::builder().raw_output(options.raw_output);
         let strings =
             options.arg.as_chunks().0.iter().map(|[name, text]| (name, Input::String(text)));
         let values = options.argjson.as_chunks().0.iter();
@@ -54,7 +44,8 @@ impl RecordFilter {
         {
             builder = builder.argument(name, value);
         }
-        Ok(Self { filter: builder.compile(text).map_err(Failure::usage)?, results: Output::new() })
+        let filter = builder.compile(text).map_err(Failure::usage)?;
+        Ok(Self { filter, results: Output::new(), headers: Vec::new() })
     }
 
     /// A tombstone's value is `null` here. What the filter does not read is not looked at.
@@ -62,14 +53,17 @@ impl RecordFilter {
         let message = record.message;
         let key = record.key.filter(|_| self.filter.reads_variable(KEY)).map(str::from_utf8);
         let key = key.transpose().map_err(|_| RecordError::bad_data("$key is not UTF-8"))?;
-        let headers = self.filter.reads_variable(HEADERS).then(|| headers_as_json(message));
+        if self.filter.reads_variable(HEADERS) {
+            let headers = message.headers().iter().map(|header| (header.key(), header.value()));
+            record_view::write_headers(headers, &mut self.headers);
+        }
         let value = record.value.map_or(Input::Null, Input::Json);
-        let variables = [
+        let variables: Variables<'_> = [
+            value,
             key.map_or(Input::Null, |key| {
                 if record.has_json_key { Input::Json(key.as_bytes()) } else { Input::String(key) }
             }),
-            headers.as_ref().map_or(Input::Null, |json| Input::Json(json.as_bytes())),
-            value,
+            Input::Json(&self.headers),
             Input::String(message.topic()),
             Input::Integer(message.partition().into()),
             Input::Integer(message.offset()),
@@ -80,20 +74,4 @@ impl RecordFilter {
         let outcome = self.filter.run_with(value, &variables, &mut self.results);
         outcome.map(|()| &self.results).map_err(RecordError::from)
     }
-}
-
-fn headers_as_json(message: MessageRef<'_>) -> String {
-    let objects = message.headers().iter().map(|header| {
-        let key = json!(String::from_utf8_lossy(header.key()));
-        match header.value().map(|bytes| str::from_utf8(bytes).map_err(|_| bytes)).transpose() {
-            Ok(text) => format!(r#"{{"key":{key},"value":{}}}"#, json!(text)),
-            Err(bytes) => {
-                format!(
-                    r#"{{"key":{key},"value":"{}","encoding":"base64"}}"#,
-                    STANDARD.encode(bytes)
-                )
-            }
-        }
-    });
-    format!("[{}]", objects.collect::<Vec<_>>().join(","))
 }

@@ -1,7 +1,4 @@
-//! Headers as filters see them: an ordered array of `{key, value}`.
-//!
-//! A value that is not UTF-8 is given in base64, and marked `"encoding": "base64"`. So one binary
-//! header does not keep a filter from reading the others, or from passing all of them on.
+//! Headers to and from the JSON that filters see, which [`record_view::write_headers`] defines.
 
 use std::sync::LazyLock;
 
@@ -9,8 +6,9 @@ use kajaq_protocol::batch::WireHeaders;
 
 use super::datum::Datum;
 use crate::jq;
-use crate::pipeline::codec::{Plain, write_base64};
-use crate::pipeline::error::BadData;
+use crate::pipeline::codec::Plain;
+use crate::pipeline::error::{BadData, ErrorKind};
+use crate::pipeline::record_view;
 
 /// Gives three results per header: name, value and encoding.
 static FLATTEN: LazyLock<Option<jq::Filter>> = LazyLock::new(|| {
@@ -19,27 +17,12 @@ static FLATTEN: LazyLock<Option<jq::Filter>> = LazyLock::new(|| {
     jq::Filter::builder().raw_output(true).compile(text).ok()
 });
 
-/// Writes `headers` as `$headers`.
+/// Writes `headers` as `$headers`. A name must be UTF-8, or writing it back would change it.
 pub(crate) fn to_json(headers: WireHeaders<'_>, json: &mut Vec<u8>) -> Result<(), BadData> {
-    json.clear();
-    json.push(b'[');
-    for (index, (name, value)) in headers.iter().enumerate() {
-        let name = std::str::from_utf8(name)
-            .map_err(|_| BadData::new(format_args!("the name of header {index} is not UTF-8")))?;
-        json.extend_from_slice(if index == 0 { b"{\"key\":" } else { b",{\"key\":" });
-        jq::write_string(name, json);
-        json.extend_from_slice(b",\"value\":");
-        match value.map(|value| std::str::from_utf8(value).map_err(|_| value)) {
-            None => json.extend_from_slice(b"null"),
-            Some(Ok(text)) => jq::write_string(text, json),
-            Some(Err(bytes)) => {
-                write_base64(bytes, json);
-                json.extend_from_slice(b",\"encoding\":\"base64\"");
-            }
-        }
-        json.push(b'}');
+    if let Some(index) = headers.iter().position(|(name, _)| str::from_utf8(name).is_err()) {
+        return Err(BadData::new(format_args!("the name of header {index} is not UTF-8")));
     }
-    json.push(b']');
+    record_view::write_headers(headers.iter(), json);
     Ok(())
 }
 
@@ -65,7 +48,10 @@ impl Encoder {
         let Self { flat, parts, decoded, wire } = self;
         flat.clear();
         parts.clear();
-        flatten.run(json, flat).map_err(|_| misshapen())?;
+        flatten.run(json, flat).map_err(|error| match error.kind() {
+            jq::RunErrorKind::Internal => BadData::new(error).fatal(ErrorKind::Internal),
+            _ => misshapen(),
+        })?;
         let count = flat.len() / 3;
         let field = |header: usize, field: usize| Datum::from_result(flat, 3 * header + field);
         for header in 0..count {

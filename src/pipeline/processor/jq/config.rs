@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::filter::{Filter, VARIABLES};
+use super::filter::Filter;
 use super::{Jq, Parts, Tombstones};
 use crate::client::internal::is_topic_name;
 use crate::jq;
 use crate::pipeline::config::{Diagnostic, Field, Place, Section, Value};
 use crate::pipeline::processor::ProcessorConfig;
+use crate::pipeline::record_view::VARIABLES;
 
 /// Half of a worker's stack.
 const MAX_FILTER_STACK: usize = 8 << 20;

@@ -1,20 +1,11 @@
-//! One compiled filter of a processor, and the variables that it can read.
+//! One compiled filter of a processor.
 
 use crate::jq;
 use crate::pipeline::error::{BadData, ErrorKind};
 use crate::pipeline::processor::Datum;
-
-/// The names of the variables, in the order in which their values are given.
-pub(super) const VARIABLES: [&str; 8] =
-    ["input", "key", "headers", "topic", "partition", "offset", "timestamp", "tombstone"];
-pub(super) const INPUT: usize = 0;
-pub(super) const KEY: usize = 1;
-pub(super) const HEADERS: usize = 2;
-
-pub(super) type Variables<'a> = [jq::Input<'a>; VARIABLES.len()];
+use crate::pipeline::record_view::{self, INPUT, Variables};
 
 const DEFINITIONS: &str = "
-    def header($name): [$headers[] | select(.key == $name) | .value] | .[-1];
     def lookup($table; $key): null | _lookup($table; null; $key);
     def lookup($table; $field; $value): null | _lookup($table; $field; $value);";
 
@@ -27,8 +18,7 @@ pub(super) struct Filter {
 impl Filter {
     /// A builder with the variables and definitions that every filter of a processor has.
     pub(super) fn builder() -> jq::Builder {
-        let builder = jq::Filter::builder().definitions(DEFINITIONS).raw_output(true);
-        VARIABLES.iter().fold(builder, |builder, name| builder.variable(name))
+        record_view::builder().definitions(DEFINITIONS).raw_output(true)
     }
 
     /// `filter` must come from [`Filter::builder`].

@@ -9,12 +9,13 @@ use kajaq_protocol::batch::WireHeaders;
 
 pub(crate) use self::config::from_query;
 pub(super) use self::config::read;
-use self::filter::{Filter, HEADERS, INPUT, KEY, Variables};
+use self::filter::Filter;
 use super::{Datum, Effects, Emitter, Message, Placement, Processor, ProcessorConfig, headers};
 use crate::client::internal::{TOPIC_NAME_RULE, is_topic_name};
 use crate::jq;
 use crate::pipeline::codec::Plain;
 use crate::pipeline::error::{BadData, ProcessError};
+use crate::pipeline::record_view::{HEADERS, INPUT, KEY, Variables};
 
 /// What becomes of a tombstone that comes in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
