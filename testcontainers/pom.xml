@@ -4,10 +4,13 @@
   <groupId>kajaq</groupId>
   <artifactId>kafka-jars</artifactId>
   <version>0</version>
+  <properties>
+    <scala.version>2.13</scala.version>
+  </properties>
   <dependencies>
     <dependency>
       <groupId>org.apache.kafka</groupId>
-      <artifactId>kafka_2.13</artifactId>
+      <artifactId>kafka_${scala.version}</artifactId>
       <version>${kafka.version}</version>
     </dependency>
     <dependency>
@@ -21,4 +24,20 @@
       <version>1.7.36</version>
     </dependency>
   </dependencies>
+  <profiles>
+    <!-- The ZooKeeper of Kafka 2.3 and earlier does not run on Java 17. -->
+    <profile>
+      <id>before-2.4</id>
+      <properties>
+        <scala.version>2.12</scala.version>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.zookeeper</groupId>
+          <artifactId>zookeeper</artifactId>
+          <version>3.5.9</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

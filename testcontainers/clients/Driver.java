@@ -59,6 +59,12 @@ final class Driver {
             case "consume" -> {
                 return Records.readToEnd(properties, topic);
             }
+            case "defaults" -> {
+                return Settings.defaults();
+            }
+            case "connect" -> {
+                return Settings.connect(request.get("file").binaryValue(), properties);
+            }
             case "transactor" -> {
                 TRANSACTORS.put(handle, Records.producer(properties));
                 TRANSACTORS.get(handle).initTransactions();

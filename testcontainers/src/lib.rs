@@ -27,11 +27,12 @@ mod wait;
 
 pub use clients::{
     Admin, Change, Client, Event, Group, GroupMember, Kcat, Member, Partition, Record, Transactor,
+    java_connects, java_properties, librdkafka_properties,
 };
 pub use cluster::{Builder, Certificates, Kafka, Listener, Node, PASSWORD, USER};
 pub use process::Process;
 pub use proxy::{Action, Fault, Injection, Proxy, Request, api};
 pub use scratch::{Scratch, unique};
-pub use servers::{Debezium, MongoDb, Postgres, Registry, python};
+pub use servers::{Debezium, Issuer, Kdc, MongoDb, Postgres, Registry, aws_signer, python};
 pub use tools::{java, jq};
 pub use wait::{DEADLINE, wait_for, wait_until};

@@ -82,9 +82,12 @@ pub(crate) fn start(command: &mut Command) -> Child {
             panic!("cannot start `{program}`: {error}");
         }
         let (what, debian, homebrew) = match &*program {
-            "java" | "javac" => ("a JDK, 17 or newer", "default-jdk-headless", "openjdk"),
+            "java" | "javac" | "keytool" => {
+                ("a JDK, 17 or newer", "default-jdk-headless", "openjdk")
+            }
             "mvn" => ("Maven", "maven", "maven"),
             "python3" => ("Python 3", "python3-venv", "python"),
+            "node" | "npm" => ("Node.js and npm", "npm", "node"),
             "kcat" | "openssl" => (&*program, &*program, &*program),
             _ => panic!("cannot start `{program}`: it was not found"),
         };

@@ -27,12 +27,18 @@ pub(crate) fn kafka_class_path(version: &str) -> String {
         fs::write(directory.join("pom.xml"), include_str!("../pom.xml"))?;
         run(Command::new("mvn")
             .args(["--batch-mode", "--quiet", "dependency:copy-dependencies"])
-            .args(["-DoutputDirectory=libs", "-DexcludeArtifactIds=slf4j-reload4j"])
+            .args(["-DoutputDirectory=libs", "-DexcludeArtifactIds=slf4j-reload4j,slf4j-log4j12"])
+            .args(is_before(version, [2, 4]).then_some("-Pbefore-2.4"))
             .arg(format!("-Dkafka.version={version}"))
             .current_dir(directory));
         Ok(())
     });
     format!("{}/libs/*", directory.display())
+}
+
+/// Whether a Kafka version is older than a release such as `[3, 3]`.
+pub(crate) fn is_before(version: &str, release: [u8; 2]) -> bool {
+    version.split('.').flat_map(str::parse::<u8>).lt(release)
 }
 
 /// The command that runs `clients/Driver.java`.
@@ -42,6 +48,7 @@ pub(crate) fn java_driver() -> Command {
         ("AdminCalls.java", include_str!("../clients/AdminCalls.java")),
         ("Member.java", include_str!("../clients/Member.java")),
         ("Records.java", include_str!("../clients/Records.java")),
+        ("Settings.java", include_str!("../clients/Settings.java")),
     ];
     let libraries = kafka_class_path(KAFKA_VERSION);
     let mut hasher = DefaultHasher::new();
@@ -76,6 +83,13 @@ fn java_with(class_path: &str) -> Command {
 
 /// The command that runs `clients/driver.py`.
 pub(crate) fn python_driver() -> Command {
+    let mut command = confluent_python();
+    command.args(["-c", include_str!("../clients/driver.py")]);
+    command
+}
+
+/// Python, with confluent-kafka.
+pub(crate) fn confluent_python() -> Command {
     let name = format!("confluent-kafka-{CONFLUENT_KAFKA_VERSION}");
     let environment = cache::entry(&name, |directory| {
         run(Command::new("python3").args(["-m", "venv"]).arg(directory));
@@ -84,9 +98,7 @@ pub(crate) fn python_driver() -> Command {
             .arg(format!("confluent-kafka=={CONFLUENT_KAFKA_VERSION}")));
         Ok(())
     });
-    let mut command = Command::new(environment.join("bin/python"));
-    command.args(["-c", include_str!("../clients/driver.py")]);
-    command
+    Command::new(environment.join("bin/python"))
 }
 
 /// The path of jq 1.8: from `KAJAQ_TEST_JQ`, the `PATH`, or else conda-forge by way of micromamba.

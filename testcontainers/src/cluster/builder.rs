@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::node::Launch;
-use super::{Certificates, Kafka, Node};
+use super::zookeeper::ZooKeeper;
+use super::{Certificates, Kafka, Listener, Node};
 use crate::ports::Port;
-use crate::tools::{KAFKA_VERSION, LIGHT_JVM, kafka_class_path};
+use crate::tools::{KAFKA_VERSION, LIGHT_JVM, is_before, kafka_class_path};
 
 /// The description of a cluster. By default it is one plaintext broker.
 #[derive(Clone, Debug)]
@@ -14,6 +15,8 @@ pub struct Builder {
     brokers: i32,
     version: String,
     properties: BTreeMap<String, String>,
+    listeners: Vec<(String, String)>,
+    system_properties: BTreeMap<String, String>,
     racks: bool,
     secure: bool,
     full_speed: bool,
@@ -26,6 +29,8 @@ impl Default for Builder {
             brokers: 1,
             version: version.unwrap_or_else(|| KAFKA_VERSION.to_owned()),
             properties: BTreeMap::new(),
+            listeners: Vec::new(),
+            system_properties: BTreeMap::new(),
             racks: false,
             secure: false,
             full_speed: false,
@@ -41,7 +46,8 @@ impl Builder {
         self
     }
 
-    /// The version of Apache Kafka, in place of `KAJAQ_TEST_KAFKA_VERSION` or 4.4.0.
+    /// The version of Apache Kafka, in place of `KAJAQ_TEST_KAFKA_VERSION` or 4.4.0. One before
+    /// 3.3 gets a ZooKeeper, and cannot be [`secure`](Self::secure).
     pub fn version(mut self, version: &str) -> Self {
         self.version = version.to_owned();
         self
@@ -50,6 +56,19 @@ impl Builder {
     /// Sets a server property on every node.
     pub fn property(mut self, name: &str, value: impl ToString) -> Self {
         self.properties.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// Adds a listener with an upper-case name, which is advertised at `localhost`. Configure it
+    /// with properties that start with `listener.name.`.
+    pub fn listener(mut self, name: &str, protocol: &str) -> Self {
+        self.listeners.push((name.to_owned(), protocol.to_owned()));
+        self
+    }
+
+    /// Sets a system property of every node's JVM.
+    pub fn system_property(mut self, name: &str, value: &str) -> Self {
+        self.system_properties.insert(name.to_owned(), value.to_owned());
         self
     }
 
@@ -97,6 +116,13 @@ impl Builder {
         let voters: Vec<_> =
             (0..).zip(&controllers).map(|(id, port)| format!("{id}@{}", port.address())).collect();
         let certificates = self.secure.then(Certificates::generate);
+        let zookeeper = is_before(&self.version, [3, 3]).then(|| ZooKeeper::start(&class_path));
+        let secure = Listener::ALL.into_iter().filter(|_| self.secure);
+        let secure = secure.map(|listener| (listener.name(), listener.protocol().to_owned()));
+        let listeners: Vec<_> = secure.chain(self.listeners.clone()).collect();
+        let defines =
+            self.system_properties.iter().map(|(name, value)| format!("-D{name}={value}"));
+        let flags: Vec<_> = flags.iter().map(|flag| flag.to_string()).chain(defines).collect();
         let node = |(id, controller)| {
             let mut properties = self.server_properties();
             properties.insert("controller.quorum.voters".into(), voters.join(","));
@@ -104,14 +130,22 @@ impl Builder {
             if self.racks {
                 properties.insert("broker.rack".into(), format!("rack-{id}"));
             }
-            let launch = Launch { class_path: class_path.clone(), flags };
-            Node::new(id, controller, properties, launch, self.secure)
+            if let Some(zookeeper) = &zookeeper {
+                properties
+                    .retain(|name, _| name != "process.roles" && !name.starts_with("controller."));
+                properties.insert("zookeeper.connect".into(), zookeeper.port.address().to_string());
+                properties.insert("zookeeper.connection.timeout.ms".into(), "60000".into());
+                properties.insert("zookeeper.session.timeout.ms".into(), "30000".into());
+            }
+            let launch = Launch { class_path: class_path.clone(), flags: flags.clone() };
+            let controller = Some(controller).filter(|_| zookeeper.is_none());
+            Node::new(id, controller, properties, launch, &listeners)
         };
         let nodes: Vec<_> = (0..).zip(controllers).map(node).collect();
         // No node serves before a majority is up, so they start side by side.
         std::thread::scope(|scope| {
             let start = |node| {
-                Node::format(node, &cluster_id);
+                Node::format(node, &cluster_id, self.secure);
                 Node::start(node);
             };
             let threads: Vec<_> = nodes.iter().map(|n| scope.spawn(move || start(n))).collect();
@@ -119,7 +153,7 @@ impl Builder {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             }
         });
-        Kafka { nodes, external: None, lasting: false, certificates }
+        Kafka { nodes, external: None, lasting: false, certificates, _zookeeper: zookeeper }
     }
 
     fn server_properties(&self) -> BTreeMap<String, String> {

@@ -3,6 +3,7 @@
 mod builder;
 mod node;
 mod security;
+mod zookeeper;
 
 use std::env;
 use std::sync::LazyLock;
@@ -22,6 +23,7 @@ pub struct Kafka {
     /// Whether the cluster outlives this process.
     lasting: bool,
     certificates: Option<Certificates>,
+    _zookeeper: Option<zookeeper::ZooKeeper>,
 }
 
 impl Kafka {
@@ -50,6 +52,7 @@ impl Kafka {
             external: Some(bootstrap.to_owned()),
             lasting: false,
             certificates: None,
+            _zookeeper: None,
         }
     }
 
@@ -65,7 +68,12 @@ impl Kafka {
 
     /// The addresses of a secure listener, separated by commas.
     pub fn bootstrap_for(&self, listener: Listener) -> String {
-        self.addresses(|node| node.secure_address(listener))
+        self.listener(&listener.name())
+    }
+
+    /// The addresses of a listener from [`Builder::listener`], separated by commas.
+    pub fn listener(&self, name: &str) -> String {
+        self.addresses(|node| node.listener_address(name))
     }
 
     /// The files for the TLS listeners.

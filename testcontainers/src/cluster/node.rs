@@ -14,7 +14,7 @@ const LOG: &str = "server.log";
 #[derive(Debug)]
 pub(super) struct Launch {
     pub class_path: String,
-    pub flags: &'static [&'static str],
+    pub flags: Vec<String>,
 }
 
 /// A broker that is also a controller. It keeps its data and its ports while it is down.
@@ -22,9 +22,11 @@ pub(super) struct Launch {
 pub struct Node {
     id: i32,
     launch: Launch,
-    controller: Port,
+    /// `None` under ZooKeeper.
+    controller: Option<Port>,
     internal: Port,
-    secure: Vec<(Listener, Port)>,
+    /// The name, protocol and port of each further listener.
+    listeners: Vec<(String, String, Port)>,
     // Declared before the directory, so that the process is dead when its files are removed.
     state: Mutex<State>,
     directory: Scratch,
@@ -40,16 +42,17 @@ struct State {
 impl Node {
     pub(super) fn new(
         id: i32,
-        controller: Port,
+        controller: Option<Port>,
         properties: BTreeMap<String, String>,
         launch: Launch,
-        secure: bool,
+        listeners: &[(String, String)],
     ) -> Self {
-        let listeners = Listener::ALL.into_iter().filter(|_| secure);
-        let secure = listeners.map(|listener| (listener, Port::reserve())).collect();
+        let listeners = listeners.iter().cloned();
+        let listeners =
+            listeners.map(|(name, protocol)| (name, protocol, Port::reserve())).collect();
         let state = Mutex::new(State { process: None, properties, client: Port::reserve() });
         let directory = Scratch::new("kafka");
-        Self { id, launch, controller, internal: Port::reserve(), secure, state, directory }
+        Self { id, launch, controller, internal: Port::reserve(), listeners, state, directory }
     }
 
     /// The plaintext address for the client under test.
@@ -62,9 +65,14 @@ impl Node {
         self.internal.address().to_string()
     }
 
-    pub(super) fn secure_address(&self, listener: Listener) -> String {
-        let found = self.secure.iter().find(|(kind, _)| *kind == listener);
-        found.expect("the cluster was built with secure()").1.address().to_string()
+    pub(super) fn listener_address(&self, name: &str) -> String {
+        let found = self.listeners.iter().find(|(own, ..)| own == name);
+        found
+            .unwrap_or_else(|| panic!("the cluster has no listener {name}"))
+            .2
+            .address()
+            .to_string()
+            .replace("127.0.0.1", advertised_host(name))
     }
 
     /// Makes the node listen on, and advertise, another [`address`](Self::address) from its next start.
@@ -91,7 +99,9 @@ impl Node {
             if let Some(status) = self.with_process(|process| process.try_wait().ok().flatten()) {
                 panic!("node {} ended, {status}:\n{}", self.id, self.complaints());
             }
-            self.log().contains("Kafka Server started")
+            let log = self.log();
+            log.contains("Kafka Server started")
+                || log.contains(&format!("[KafkaServer id={}] started", self.id))
         });
     }
 
@@ -125,10 +135,13 @@ impl Node {
         self.with_process(|process| process.signal("CONT"));
     }
 
-    pub(super) fn format(&self, cluster_id: &str) {
+    pub(super) fn format(&self, cluster_id: &str, has_scram_user: bool) {
+        if self.controller.is_none() {
+            return;
+        }
         let mut command = self.java("kafka.tools.StorageTool");
         command.args(["format", "-t", cluster_id, "-c"]).arg(self.write_properties());
-        if !self.secure.is_empty() {
+        if has_scram_user {
             command.args(scram_arguments());
         }
         let status = Process::spawn(&mut command).wait().expect("the child can be waited for");
@@ -146,18 +159,23 @@ impl Node {
         let state = self.state();
         let mut advertised =
             format!("CLIENT://{},INTERNAL://{}", state.client.address(), self.internal.address());
+        let mut bound = advertised.clone();
         let mut protocols = "CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT,CLIENT:PLAINTEXT".to_owned();
-        for (listener, port) in &self.secure {
-            advertised += &format!(",{}://{}", listener.name(), port.address());
-            protocols += &format!(",{}:{}", listener.name(), listener.protocol());
+        for (name, protocol, port) in &self.listeners {
+            bound += &format!(",{name}://{}", port.address());
+            advertised += &format!(",{name}://{}", self.listener_address(name));
+            protocols += &format!(",{name}:{protocol}");
         }
+        let (id_name, controller) = match &self.controller {
+            Some(port) => ("node.id", format!(",CONTROLLER://{}", port.address())),
+            None => ("broker.id", String::new()),
+        };
         let mut text = format!(
-            "node.id={}\nlog.dirs={}/data\ninter.broker.listener.name=INTERNAL\n\
-             listeners={advertised},CONTROLLER://{}\nadvertised.listeners={advertised}\n\
+            "{id_name}={}\nlog.dirs={}/data\ninter.broker.listener.name=INTERNAL\n\
+             listeners={bound}{controller}\nadvertised.listeners={advertised}\n\
              listener.security.protocol.map={protocols}\n",
             self.id,
             self.directory.path().display(),
-            self.controller.address(),
         );
         text.extend(state.properties.iter().map(|(name, value)| format!("{name}={value}\n")));
         self.directory.write("server.properties", text)
@@ -166,7 +184,7 @@ impl Node {
     fn java(&self, class: &str) -> Command {
         let log = self.directory.create(LOG);
         let mut command = Command::new("java");
-        command.args(self.launch.flags);
+        command.args(&self.launch.flags);
         // Native codecs are unpacked there, and a killed JVM does not remove them.
         command.arg(format!("-Djava.io.tmpdir={}", self.directory.path().display()));
         command.args(["-cp", &self.launch.class_path, class]).stdin(Stdio::null());
@@ -181,4 +199,9 @@ impl Node {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// A test's own listeners go by name, as a certificate's common name and Kerberos need.
+fn advertised_host(listener: &str) -> &'static str {
+    if Listener::ALL.iter().any(|own| own.name() == listener) { "127.0.0.1" } else { "localhost" }
 }

@@ -87,6 +87,24 @@ impl Certificates {
         run(Command::new("openssl").args(arguments.split(' ')).current_dir(self.0.path()));
     }
 
+    /// Runs Java's `keytool` among the files.
+    pub fn keytool(&self, arguments: &str) {
+        let flags = crate::tools::LIGHT_JVM.map(|flag| format!("-J{flag}"));
+        let mut command = Command::new("keytool");
+        command.args(flags).args(arguments.split(' ')).arg("-noprompt");
+        run(command.env("LC_ALL", "C.UTF-8").current_dir(self.0.path()));
+    }
+
+    /// Writes a file among the others.
+    pub fn write(&self, file: &str, contents: impl AsRef<[u8]>) {
+        self.0.write(file, contents);
+    }
+
+    /// The text of one of the files.
+    pub fn read(&self, file: &str) -> String {
+        self.0.read(file)
+    }
+
     fn issue(&self, name: &str, key: &str, signer: &str, extension: &str) {
         self.0.write("extensions", extension);
         self.openssl(&format!(

@@ -1,6 +1,8 @@
-//! The servers around Kafka in change data capture.
+//! The servers around Kafka.
 
 mod debezium;
+mod issuer;
+mod kdc;
 mod mongodb;
 mod postgres;
 mod python;
@@ -10,16 +12,23 @@ use std::fs::File;
 use std::process::{Command, Stdio};
 
 pub use self::debezium::Debezium;
+pub use self::issuer::Issuer;
+pub use self::kdc::Kdc;
 pub use self::mongodb::MongoDb;
 pub use self::postgres::Postgres;
-pub use self::python::python;
+pub use self::python::{aws_signer, python};
 pub use self::registry::Registry;
 use crate::{Process, Scratch, wait_until};
 
 const LOG: &str = "server.log";
 
 /// Starts `command` with its output in `directory`, and waits until it logs `ready`.
-fn launch(name: &str, command: &mut Command, directory: &Scratch, ready: &str) -> Process {
+pub(crate) fn launch(
+    name: &str,
+    command: &mut Command,
+    directory: &Scratch,
+    ready: &str,
+) -> Process {
     let log = directory.create(LOG);
     let copy: File = log.try_clone().expect("a file can be shared");
     let mut process = Process::spawn(command.stdin(Stdio::null()).stdout(copy).stderr(log));
@@ -33,7 +42,7 @@ fn launch(name: &str, command: &mut Command, directory: &Scratch, ready: &str) -
 }
 
 /// Runs `command` on `input`, and gives its output. Panics if it fails.
-fn converse(command: &mut Command, input: &str) -> String {
+pub(crate) fn converse(command: &mut Command, input: &str) -> String {
     let directory = Scratch::new("call");
     let input = File::open(directory.write("input", input)).expect("the file was just written");
     command.stdin(input).stdout(directory.create("output")).stderr(directory.create(LOG));

@@ -1,4 +1,4 @@
-//! Confluent's Avro serializers, fastavro and PyMongo.
+//! Confluent's Avro serializers, fastavro, PyMongo and AWS's signers.
 
 use std::process::Command;
 
@@ -12,14 +12,29 @@ const PACKAGES: [&str; 3] = ["confluent-kafka[avro]==2.16.2", "fastavro==1.*", "
 
 /// Calls the function `name` of `clients/cdc.py` with the fields of `arguments`.
 pub fn python(name: &str, arguments: &Value) -> Value {
-    let environment = cache::entry("python-cdc-1", |directory| {
+    let mut command = with_packages("python-cdc-1", &PACKAGES);
+    command.args(["-c", include_str!("../../clients/cdc.py"), name]).env("no_proxy", "127.0.0.1");
+    serde_json::from_str(&converse(&mut command, &arguments.to_string())).expect("it prints JSON")
+}
+
+/// The `host` and query of the request that AWS's own libraries presign for MSK. `arguments` has
+/// `id`, `secret`, `token`, `region`, `date` and `host`, which is null for OAUTHBEARER's token.
+pub fn aws_signer(arguments: &Value) -> Value {
+    let packages = ["aws-msk-iam-sasl-signer-python==1.0.2", "freezegun==1.*"];
+    let mut command = with_packages("python-msk-1", &packages);
+    command
+        .args(["-c", include_str!("../../clients/msk.py")])
+        .env("AWS_EC2_METADATA_DISABLED", "true");
+    serde_json::from_str(&converse(&mut command, &arguments.to_string())).expect("it prints JSON")
+}
+
+fn with_packages(name: &str, packages: &[&str]) -> Command {
+    let environment = cache::entry(name, |directory| {
         run(Command::new("python3").args(["-m", "venv"]).arg(directory));
         run(Command::new(directory.join("bin/pip"))
             .args(["install", "--quiet", "--only-binary", ":all:"])
-            .args(PACKAGES));
+            .args(packages));
         Ok(())
     });
-    let mut command = Command::new(environment.join("bin/python"));
-    command.args(["-c", include_str!("../../clients/cdc.py"), name]).env("no_proxy", "127.0.0.1");
-    serde_json::from_str(&converse(&mut command, &arguments.to_string())).expect("it prints JSON")
+    Command::new(environment.join("bin/python"))
 }
