@@ -16,4 +16,4 @@ mod tests;
 mod wire;
 
 pub use error_code::ErrorCode;
-pub use wire::{DecodeError, EncodeError, Message, Reader, Request, Uuid, Writer};
+pub use wire::{DecodeError, EncodeError, Message, Reader, Request, Requirement, Uuid, Writer};

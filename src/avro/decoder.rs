@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Endpoint, Error, Part, ReadError, Reader, Registry, SchemaId};
-use crate::client::Headers;
-use crate::net::{Material, Source, TlsOptions, http};
+use crate::client::{Config, Headers};
+use crate::net::{Material, TlsOptions, http};
 
 /// Turns keys and values in Confluent's framing into JSON, with schemas from a registry.
 ///
@@ -23,17 +23,25 @@ impl Decoder {
     /// `url` may hold a user and password. For `https`, `authorities` is a PEM file of the
     /// certificates to trust in place of the system's. This contacts nobody yet.
     pub fn new(url: &str, authorities: Option<&Path>) -> Result<Self, DecodeError> {
-        let ca = authorities.map(|path| Material {
-            setting: "the registry's CA file",
-            source: Source::Path(path.to_owned()),
-        });
+        let ca = authorities.map(|path| Material::file("the registry's CA file", path));
         // Each fetch has a runtime of its own, which a pooled connection would not outlive.
         let tls = TlsOptions { ca, ..Default::default() };
         let options = http::Options { tls, reuse_connections: false, ..Default::default() };
         let endpoint = Endpoint::new(url, options).map_err(|problem| {
             DecodeError(Error::Registry(format!("the registry's address {problem}")))
         })?;
-        Ok(Self { registry: Arc::new(Registry::new(endpoint)), reader: Reader::default() })
+        Ok(Self::with(endpoint))
+    }
+
+    /// A decoder for the registry that `config` names in `schema.registry.url`, if it names one,
+    /// with the credentials, certificates and proxy of the properties that go with it.
+    pub fn from_config(config: &Config) -> Result<Option<Self>, DecodeError> {
+        let endpoint = Endpoint::from_properties(config, false);
+        Ok(endpoint.map_err(|problem| DecodeError(Error::Registry(problem)))?.map(Self::with))
+    }
+
+    fn with(endpoint: Endpoint) -> Self {
+        Self { registry: Arc::new(Registry::new(endpoint)), reader: Reader::default() }
     }
 
     /// Appends the JSON of a record's key. On failure, `json` is as it was.

@@ -195,10 +195,11 @@ impl Registry {
         path: &str,
         body: Option<&str>,
     ) -> Result<T, Error> {
-        let place = format!("{what}: the schema registry at {}", self.endpoint);
+        let place = || format!("{what}: the schema registry at {}", self.endpoint);
         let persist = async {
             let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
             loop {
+                let place = place();
                 let cause = match self.endpoint.call(path, body).await {
                     Ok(response) if response.is_retriable() => response.status.to_string(),
                     Ok(response) => return interpret(response.status, &response.body, &place),
@@ -208,13 +209,14 @@ impl Registry {
                     }
                 };
                 tracing::warn!("{place} failed, and will be asked again: {cause}");
+                self.endpoint.fail_over();
                 backoff.wait().await;
             }
         };
         let mut is_closed = self.is_closed.subscribe();
         tokio::select! {
             outcome = persist => outcome,
-            _ = is_closed.wait_for(|is_closed| *is_closed) => Err(Error::Registry(format!("{place} was closed"))),
+            _ = is_closed.wait_for(|is_closed| *is_closed) => Err(Error::Registry(format!("{} was closed", place()))),
         }
     }
 }
@@ -237,7 +239,9 @@ fn interpret<T: DeserializeOwned>(
         format!("{place} answered {status}{}{words}", if words.is_empty() { "" } else { ": " });
     Err(match (status.as_u16(), error_code) {
         (404, 40401..=40499) => Error::Data(said),
-        (401 | 403, _) => Error::Registry(format!("{said}; check the user and password")),
+        (401 | 403, _) => {
+            Error::Registry(format!("{said}; check the user and password, or the token"))
+        }
         (300..=399 | 404 | 405, _) => Error::Registry(format!("{said}; check the URL")),
         _ => Error::Registry(said),
     })

@@ -9,7 +9,7 @@ use super::Failure;
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Connection")]
 pub(crate) struct Connect {
-    /// Brokers to start from [default: $KAJAQ_BROKERS]
+    /// Bootstrap servers [default: $KAJAQ_BROKERS]
     #[arg(short, long, value_name = "HOST:PORT[,…]")]
     brokers: Option<String>,
 
@@ -17,7 +17,7 @@ pub(crate) struct Connect {
     #[arg(short = 'X', value_name = "PROPERTY=VALUE")]
     properties: Vec<String>,
 
-    /// A file of client properties, one PROPERTY=VALUE a line
+    /// A properties file, as for Java's client or librdkafka
     #[arg(short = 'F', value_name = "FILE")]
     file: Option<PathBuf>,
 }

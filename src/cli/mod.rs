@@ -6,6 +6,7 @@ mod completions;
 mod connect;
 mod consume;
 mod demo;
+mod doctor;
 mod dump;
 mod failure;
 mod files;
@@ -71,6 +72,8 @@ enum Command {
     Topics(topics::Arguments),
     /// List, describe, reset and delete consumer groups
     Groups(groups::Arguments),
+    /// Find out why a connection fails: DNS, TCP, TLS, SASL and each advertised listener
+    Doctor(doctor::Arguments),
     /// Move files of any size through a topic, verified
     Files(files::Arguments),
     /// Measure throughput, CPU cost and latency
@@ -95,6 +98,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Consume(arguments) => consume::run(&arguments),
         Command::Topics(arguments) => topics::run(&arguments),
         Command::Groups(arguments) => groups::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
         Command::Files(arguments) => files::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),

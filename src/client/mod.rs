@@ -14,6 +14,7 @@ pub(crate) mod internal;
 mod partition;
 mod pool;
 mod producer;
+mod sasl;
 mod security;
 mod statistics;
 mod sync;
@@ -25,6 +26,8 @@ pub use admin::{
     TopicDescription,
 };
 pub use config::{Acks, Compression, Config, Login, OffsetReset};
+#[cfg(feature = "cli")]
+pub use connection::Check;
 pub use consumer::{
     Batch, BatchIntoIter, BatchIter, Consumer, Message, MessageRef, MessageStream, Position,
     RebalanceHooks, Watermarks,
@@ -33,4 +36,5 @@ pub use error::{Error, ErrorKind};
 pub use headers::{Header, Headers};
 pub use partition::{Commit, GroupMetadata, TopicPartition};
 pub use producer::{Deliveries, Delivery, DeliveryError, Failures, Producer, Receipt, Record};
+pub use sasl::{SaslExchange, SaslFuture, SaslMechanism};
 pub use statistics::Statistics;

@@ -18,7 +18,7 @@ use super::TlsOptions;
 #[derive(Clone)]
 pub(crate) struct Options {
     pub(crate) tls: TlsOptions,
-    /// Unset, `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` apply to servers that are not on loopback.
+    /// Unset, `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` apply unless the server is loopback or link-local.
     pub(crate) proxy: Option<Url>,
     /// For a whole request, with its response.
     pub(crate) timeout: Duration,
@@ -49,7 +49,9 @@ pub(crate) struct Client(Arc<Inner>);
 struct Inner {
     options: Options,
     is_https: bool,
-    is_loopback: bool,
+    is_local: bool,
+    #[cfg(feature = "tls")]
+    tls: super::tls::Reloader,
     built: Mutex<Option<reqwest::Client>>,
 }
 
@@ -71,10 +73,20 @@ impl Client {
     /// A client for the server of `url`. This contacts nobody, and reads no file yet.
     pub(crate) fn new(url: &Url, options: Options) -> Self {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback =
-            host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let is_local = host == "localhost"
+            || host.parse().is_ok_and(|address| match address {
+                IpAddr::V4(address) => address.is_loopback() || address.is_link_local(),
+                IpAddr::V6(address) => address.is_loopback(),
+            });
         let is_https = url.scheme() == "https";
-        Self(Arc::new(Inner { options, is_https, is_loopback, built: Mutex::default() }))
+        Self(Arc::new(Inner {
+            #[cfg(feature = "tls")]
+            tls: super::tls::Reloader::new(options.tls.clone()),
+            options,
+            is_https,
+            is_local,
+            built: Mutex::default(),
+        }))
     }
 
     /// Makes one attempt. Any status is a response. If cancelled, the request may still take effect.
@@ -98,6 +110,10 @@ impl Client {
 impl Inner {
     fn client(&self) -> Result<reqwest::Client, Error> {
         let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
+        #[cfg(feature = "tls")]
+        if self.is_https && self.tls.is_stale() {
+            *built = None;
+        }
         match &*built {
             Some(client) => Ok(client.clone()),
             None => Ok(built.insert(self.build()?).clone()),
@@ -119,13 +135,13 @@ impl Inner {
             .resolve_to_addrs("localhost", &loopback);
         if let Some(proxy) = &options.proxy {
             builder = builder.proxy(reqwest::Proxy::all(proxy.clone()).map_err(failed)?);
-        } else if self.is_loopback {
+        } else if self.is_local {
             builder = builder.no_proxy();
         }
         #[cfg(feature = "tls")]
         {
-            builder = match super::tls::client_config(&options.tls) {
-                Ok(config) => builder.tls_backend_preconfigured(config),
+            builder = match self.tls.config() {
+                Ok(config) => builder.tls_backend_preconfigured(Arc::unwrap_or_clone(config)),
                 Err(cause) if self.is_https => return Err(Error::Fatal(cause)),
                 // Plain HTTP must work on a CPU that TLS cannot run on.
                 Err(cause) => builder
@@ -194,6 +210,7 @@ fn classify(error: reqwest::Error, options: &Options) -> Error {
     while let Some(cause) = next {
         #[cfg(feature = "tls")]
         if let Some(cause) = cause.downcast_ref::<rustls::Error>() {
+            let cause = super::tls::Failure::of(cause);
             return Error::Fatal(format!("TLS: {cause}; check the URL and the CA certificates"));
         }
         if cause.downcast_ref().is_some_and(hyper::Error::is_parse) {

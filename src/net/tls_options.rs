@@ -11,7 +11,20 @@ pub(crate) struct TlsOptions {
     pub(crate) ca: Option<Material>,
     pub(crate) certificate: Option<Material>,
     pub(crate) key: Option<Material>,
+    /// Certificate revocation lists.
+    pub(crate) crl: Option<Material>,
     pub(crate) skip_hostname_check: bool,
+    /// Unset, both are allowed.
+    pub(crate) only_version: Option<TlsVersion>,
+    /// IANA's names or OpenSSL's. Empty allows all.
+    pub(crate) cipher_suites: Vec<String>,
+    pub(crate) key_password: Option<Secret>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TlsVersion {
+    V1_2,
+    V1_3,
 }
 
 /// Certificates or a key. `Display` names the setting and the file.
@@ -20,6 +33,22 @@ pub(crate) struct Material {
     /// The setting that gave it.
     pub(crate) setting: &'static str,
     pub(crate) source: Source,
+    /// The password of a JKS or PKCS#12 store.
+    pub(crate) password: Option<Secret>,
+}
+
+impl Material {
+    pub(crate) fn file(setting: &'static str, path: impl Into<PathBuf>) -> Self {
+        Self { setting, source: Source::Path(path.into()), password: None }
+    }
+
+    pub(crate) fn text(setting: &'static str, text: Secret) -> Self {
+        Self { setting, source: Source::Text(text), password: None }
+    }
+
+    pub(crate) fn with_password(self, password: Option<Secret>) -> Self {
+        Self { password, ..self }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 
 // The client.
 mod admin;
+mod brokers;
 mod consumer;
 mod edits;
 mod interop;

@@ -6,7 +6,7 @@ use crate::compression::CompressionError;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BatchError {
-    /// The data is in a message format other than v2.
+    /// The data is in a message format other than v2. [`upgrade`](super::upgrade) converts v0 and v1.
     Format {
         /// Where the batch starts.
         offset: i64,
@@ -39,8 +39,7 @@ impl fmt::Display for BatchError {
         match self {
             Self::Format { offset, version } => write!(
                 f,
-                "the batch at offset {offset} is in message format v{version}; \
-                 only v2, written since Kafka 0.11, is supported"
+                "the batch at offset {offset} is in message format v{version}, where v2 is expected"
             ),
             Self::Checksum { offset } => {
                 write!(f, "the batch at offset {offset} is corrupt: its CRC does not match")

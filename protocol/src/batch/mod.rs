@@ -25,6 +25,7 @@
 mod builder;
 mod error;
 mod headers;
+mod legacy;
 mod reader;
 mod records;
 
@@ -33,6 +34,7 @@ pub use builder::{
 };
 pub use error::BatchError;
 pub use headers::{WireHeaders, WireHeadersIter};
+pub use legacy::{Upgraded, upgrade};
 pub use reader::{Batch, Batches, ControlType};
 pub use records::{RecordRef, Records};
 

@@ -17,13 +17,12 @@ pub(super) struct Encoder {
     buffer: Vec<u8>,
 }
 
-impl Default for Encoder {
-    fn default() -> Self {
-        Self { deflate: Compress::new(Compression::default(), false), buffer: Vec::new() }
-    }
-}
-
 impl Encoder {
+    pub(super) fn new(level: Option<i32>) -> Self {
+        let level = level.map(|level| Compression::new(level.clamp(0, 9).cast_unsigned()));
+        Self { deflate: Compress::new(level.unwrap_or_default(), false), buffer: Vec::new() }
+    }
+
     pub(super) fn compress(
         &mut self,
         input: &[u8],

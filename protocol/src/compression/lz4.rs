@@ -130,6 +130,15 @@ fn decompress_frame(input: &mut &[u8], output: &mut Output<'_>) -> Result<(), Co
     Ok(())
 }
 
+/// Message format v0 had the header's checksum cover the magic number too (KIP-57).
+pub(crate) fn repair_header(frame: &mut [u8]) {
+    let has_size = frame.get(4).is_some_and(|flags| flags & CONTENT_SIZE != 0);
+    let end = if has_size { 14 } else { 6 };
+    if frame.len() > end {
+        frame[end] = descriptor_checksum(&frame[4..end]);
+    }
+}
+
 fn descriptor_checksum(descriptor: &[u8]) -> u8 {
     (XxHash32::oneshot(0, descriptor) >> 8) as u8
 }

@@ -11,19 +11,21 @@ mod zstd;
 
 use std::fmt;
 
+pub(crate) use self::lz4::repair_header as repair_lz4_header;
+
 /// How a batch's records are compressed. The discriminant is the number on the wire.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Codec {
     /// Not compressed.
     #[default]
     None = 0,
-    /// gzip, at level 6.
+    /// gzip, by default at level 6.
     Gzip = 1,
     /// Snappy: written raw, and read either raw or in Java's xerial blocks.
     Snappy = 2,
     /// LZ4 frames, written with independent blocks of 64 KiB.
     Lz4 = 3,
-    /// Zstandard, at level 3. Needs the `zstd` feature.
+    /// Zstandard, by default at level 3. Needs the `zstd` feature.
     Zstd = 4,
 }
 
@@ -92,6 +94,7 @@ impl std::error::Error for CompressionError {}
 /// Reusable state for compressing.
 #[derive(Default)]
 pub struct Compressor {
+    level: Option<i32>,
     gzip: Option<Box<gzip::Encoder>>,
     snappy: Option<Box<snappy::Encoder>>,
     lz4: Option<Box<lz4::Encoder>>,
@@ -100,6 +103,14 @@ pub struct Compressor {
 }
 
 impl Compressor {
+    /// Sets the level of gzip and zstd, or with `None`, their defaults. A level that a codec lacks
+    /// counts as its nearest.
+    pub fn set_level(&mut self, level: Option<i32>) {
+        if level != self.level {
+            *self = Self { level, ..Self::default() };
+        }
+    }
+
     /// Appends the compressed form of `input` to `out`.
     pub fn compress(
         &mut self,
@@ -109,11 +120,17 @@ impl Compressor {
     ) -> Result<(), CompressionError> {
         match codec {
             Codec::None => out.extend_from_slice(input),
-            Codec::Gzip => self.gzip.get_or_insert_default().compress(input, out)?,
+            Codec::Gzip => self
+                .gzip
+                .get_or_insert_with(|| Box::new(gzip::Encoder::new(self.level)))
+                .compress(input, out)?,
             Codec::Snappy => self.snappy.get_or_insert_default().compress(input, out)?,
             Codec::Lz4 => self.lz4.get_or_insert_default().compress(input, out)?,
             #[cfg(feature = "zstd")]
-            Codec::Zstd => self.zstd.get_or_insert_default().compress(input, out),
+            Codec::Zstd => self
+                .zstd
+                .get_or_insert_with(|| Box::new(zstd::Encoder::new(self.level)))
+                .compress(input, out),
             #[cfg(not(feature = "zstd"))]
             Codec::Zstd => return Err(CompressionError::Unavailable(codec)),
         }

@@ -16,16 +16,15 @@ pub(super) struct Encoder {
     buffer: Vec<u8>,
 }
 
-impl Default for Encoder {
-    fn default() -> Self {
-        let mut frames = FrameCompressor::new(CompressionLevel::Default);
+impl Encoder {
+    pub(super) fn new(level: Option<i32>) -> Self {
+        let level = CompressionLevel::from_level(level.unwrap_or(0).clamp(-131_072, 22));
+        let mut frames = FrameCompressor::new(level);
         // The batch's CRC already covers these bytes.
         frames.set_content_checksum(false);
         Self { frames, buffer: Vec::new() }
     }
-}
 
-impl Encoder {
     pub(super) fn compress(&mut self, input: &[u8], out: &mut Vec<u8>) {
         self.buffer.clear();
         self.frames.compress_independent_frame_into(input, &mut self.buffer);

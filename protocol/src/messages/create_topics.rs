@@ -5,7 +5,11 @@ use crate::{ErrorCode, Uuid};
 
 api! {
     CreateTopics = 19, CreateTopicsRequest -> CreateTopicsResponse,
-    versions 2..=7, flexible 5, throttle_time_ms
+    versions 2..=7, flexible 5, throttle_time_ms;
+    "leaving the partitions or the replication factor to the broker" needs 4 of "2.4"
+    if |request| request.topics.iter().any(|topic| {
+        topic.assignments.is_empty() && (topic.num_partitions < 0 || topic.replication_factor < 0)
+    })
 }
 
 structs! {

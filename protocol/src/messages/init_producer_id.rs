@@ -5,7 +5,8 @@ use crate::wire::{api, structs};
 
 api! {
     InitProducerId = 22, InitProducerIdRequest -> InitProducerIdResponse,
-    versions 0..=5, flexible 2, throttle_time_ms
+    versions 0..=5, flexible 2, throttle_time_ms;
+    "bumping a producer's epoch" needs 3 of "2.5" if |request| request.producer_id >= 0
 }
 
 structs! {

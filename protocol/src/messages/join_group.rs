@@ -7,7 +7,8 @@ use crate::wire::{api, structs};
 
 api! {
     JoinGroup = 11, JoinGroupRequest -> JoinGroupResponse,
-    versions 0..=9, flexible 6, throttle_time_ms
+    versions 0..=9, flexible 6, throttle_time_ms;
+    "group.instance.id" needs 5 of "2.3" if |request| request.group_instance_id.is_some()
 }
 
 structs! {

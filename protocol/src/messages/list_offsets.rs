@@ -5,7 +5,10 @@ use crate::wire::{api, structs};
 
 api! {
     ListOffsets = 2, ListOffsetsRequest -> ListOffsetsResponse,
-    versions 1..=11, flexible 6, throttle_time_ms
+    versions 1..=11, flexible 6, throttle_time_ms;
+    "finding the latest timestamp" needs 7 of "3.0"
+    if |request| request.topics.iter().flat_map(|topic| &topic.partitions).any(|each| each.timestamp == -3);
+    "isolation.level=read_committed" needs 2 of "0.11" if |request| request.isolation_level != 0
 }
 
 structs! {

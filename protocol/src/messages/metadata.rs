@@ -5,7 +5,8 @@ use crate::{ErrorCode, Uuid};
 
 api! {
     Metadata = 3, MetadataRequest -> MetadataResponse,
-    versions 0..=13, flexible 9, throttle_time_ms
+    versions 0..=13, flexible 9, throttle_time_ms;
+    "allow.auto.create.topics=false" needs 4 of "0.11" if |request| !request.allow_auto_topic_creation
 }
 
 structs! {

@@ -5,7 +5,8 @@ use crate::{ErrorCode, Uuid};
 
 api! {
     OffsetCommit = 8, OffsetCommitRequest -> OffsetCommitResponse,
-    versions 2..=10, flexible 8, throttle_time_ms
+    versions 2..=10, flexible 8, throttle_time_ms;
+    "group.instance.id" needs 7 of "2.3" if |request| request.group_instance_id.is_some()
 }
 
 structs! {

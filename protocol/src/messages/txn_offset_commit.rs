@@ -5,7 +5,9 @@ use crate::{ErrorCode, Uuid};
 
 api! {
     TxnOffsetCommit = 28, TxnOffsetCommitRequest -> TxnOffsetCommitResponse,
-    versions 0..=6, flexible 3, throttle_time_ms
+    versions 0..=6, flexible 3, throttle_time_ms;
+    "committing a group member's offsets in a transaction" needs 3 of "2.5"
+    if |request| request.generation_id_or_member_epoch >= 0
 }
 
 structs! {

@@ -5,6 +5,7 @@ mod compression;
 mod frame;
 mod java;
 mod kafka_protocol;
+mod legacy;
 mod mutation;
 pub(crate) mod sample;
 

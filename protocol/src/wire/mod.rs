@@ -39,8 +39,24 @@ pub trait Request: Message {
     const FIRST_FLEXIBLE: i16;
 
     /// What the broker answers.
-    type Response: Message;
+    type Response: Message + Send + 'static;
 
     /// For how long the broker asks the client to hold back; 0 if the API cannot say.
     fn throttle_ms(response: &Self::Response) -> i32;
+
+    /// What this request holds that older versions would lose, to the harm of its meaning.
+    fn requirement(&self) -> Option<Requirement> {
+        None
+    }
+}
+
+/// The lowest version in which a request keeps its meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Requirement {
+    /// That version.
+    pub version: i16,
+    /// The release of Apache Kafka that brought it.
+    pub release: &'static str,
+    /// What needs it.
+    pub feature: &'static str,
 }

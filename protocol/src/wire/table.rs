@@ -108,11 +108,12 @@ macro_rules! structs {
     (@versions $versions:expr) => { concat!("versions `", stringify!($versions), "`") };
 }
 
-/// Ties a request to its response, its key and its versions.
+/// Ties a request to its response, its key and its versions. Requirements follow, highest first.
 macro_rules! api {
     (
         $name:ident = $key:literal, $request:ident -> $response:ident,
         versions $versions:expr, flexible $flexible:expr $(, $throttle:ident)?
+        $(; $feature:literal needs $version:literal of $release:literal if $is_used:expr)*
     ) => {
         impl $crate::Request for $request {
             const KEY: i16 = $key;
@@ -124,6 +125,17 @@ macro_rules! api {
 
             fn throttle_ms(_response: &$response) -> i32 {
                 0 $(+ _response.$throttle)?
+            }
+
+            fn requirement(&self) -> Option<$crate::Requirement> {
+                $(
+                    let is_used: fn(&Self) -> bool = $is_used;
+                    if is_used(self) {
+                        let (version, release, feature) = ($version, $release, $feature);
+                        return Some($crate::Requirement { version, release, feature });
+                    }
+                )*
+                None
             }
         }
     };

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kajaq::avro::{DecodeError, Decoder};
-use kajaq::client::MessageRef;
+use kajaq::client::{Config, MessageRef};
 
 use crate::cli::Failure;
 
@@ -47,18 +47,18 @@ pub(super) struct Decoding {
 }
 
 impl Decoding {
-    pub(super) fn new(options: &Options) -> Result<Self, Failure> {
+    pub(super) fn new(options: &Options, config: &Config) -> Result<Self, Failure> {
         let is_avro = [&options.key_format, &options.value_format]
             .map(|format| format.as_deref() == Some("avro"));
         if is_avro == [false; 2] {
             return Ok(Self::default());
         }
-        let url = options
-            .schema_registry
-            .as_ref()
-            .ok_or_else(|| Failure::usage("Avro needs --schema-registry URL"))?;
-        let decoder =
-            Decoder::new(url, options.schema_registry_ca.as_deref()).map_err(Failure::usage)?;
+        let decoder = match &options.schema_registry {
+            Some(url) => Decoder::new(url, options.schema_registry_ca.as_deref()).map(Some),
+            None => Decoder::from_config(config),
+        };
+        let missing = "Avro needs --schema-registry URL, or the property schema.registry.url";
+        let decoder = decoder.map_err(Failure::usage)?.ok_or_else(|| Failure::usage(missing))?;
         let [keys, values] = is_avro.map(|is_avro| is_avro.then(|| decoder.clone()));
         Ok(Self { keys, values, ..Self::default() })
     }

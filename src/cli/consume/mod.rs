@@ -145,8 +145,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     stdout::warn_if_closed();
     kajaq::jq::redirect_stderr(logging::write);
-    let printer = Arc::new(Mutex::new(Printer::new(arguments)?));
     let config = arguments.connect.apply(defaults()?.set("auto.offset.reset", "earliest")?)?;
+    let printer = Arc::new(Mutex::new(Printer::new(arguments, &config)?));
     block_on(async {
         let (consumer, partitions) = plan.connect(config).await?;
         let mut reader = match arguments.until_end || plan.before.is_some() {

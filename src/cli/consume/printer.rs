@@ -1,6 +1,6 @@
 //! Writing records to standard output, and marking them as done only once they are written.
 
-use kajaq::client::MessageRef;
+use kajaq::client::{Config, MessageRef};
 
 use super::Arguments;
 use super::avro::{DecodedRecord, Decoding};
@@ -24,11 +24,11 @@ pub(super) struct Printer {
 }
 
 impl Printer {
-    pub(super) fn new(arguments: &Arguments) -> Result<Self, Failure> {
+    pub(super) fn new(arguments: &Arguments, config: &Config) -> Result<Self, Failure> {
         let compile = |text| RecordFilter::compile(text, &arguments.options);
         Ok(Self {
             layout: Layout::new(arguments),
-            decoding: Decoding::new(&arguments.avro)?,
+            decoding: Decoding::new(&arguments.avro, config)?,
             filter: arguments.filter.as_deref().map(compile).transpose()?,
             skips_errors: arguments.options.skip_errors,
             remaining: arguments.count.unwrap_or(u64::MAX),

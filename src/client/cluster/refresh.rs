@@ -65,7 +65,12 @@ impl Cluster {
 
     async fn read_metadata(&self) -> Result<Arc<Metadata>, Error> {
         let connection = self.any().await?;
-        let response = connection.call(&self.metadata_request()).await?;
+        let mut response = connection.call(&self.metadata_request()).await?;
+        // Before version 9, a reassignment can leave stale epochs here, which leaders would reject.
+        if connection.version::<MetadataRequest>()? < 9 {
+            let partitions = response.topics.iter_mut().flat_map(|topic| &mut topic.partitions);
+            partitions.for_each(|partition| partition.leader_epoch = -1);
+        }
         if response.error_code == ErrorCode::REBOOTSTRAP_REQUIRED {
             self.rebootstrap();
         }

@@ -1,30 +1,41 @@
 //! Client configuration.
 
+mod credentials;
 mod error;
 pub(crate) mod file;
-mod login;
+mod foreign;
+mod jaas;
+mod oauth;
 mod parsers;
 mod property;
+mod providers;
 #[cfg(test)]
 mod reference;
 mod rules;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod token;
 mod typed;
 mod values;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use error::PropertyError;
+pub(crate) use jaas::Jaas;
+pub(crate) use oauth::TokenKind;
 pub(crate) use table::Settings;
+pub(crate) use token::TokenCallback;
 pub use values::{Acks, Compression, Login, OffsetReset};
-pub(crate) use values::{Address, Assignor, GroupProtocol, Mechanism, Partitioner, Secret};
+pub(crate) use values::{
+    Address, AddressFamily, Assignor, CredentialsSource, GroupProtocol, LoginHandler, Mechanism,
+    Partitioner, Secret,
+};
 
-use self::token::TokenSource;
-use super::{Error, ErrorKind};
+use self::credentials::CredentialsFile;
+use super::{Error, ErrorKind, SaslMechanism};
 
 /// How a producer, consumer or admin client connects and behaves.
 ///
@@ -44,7 +55,7 @@ use super::{Error, ErrorKind};
 pub struct Config {
     pub(crate) settings: Settings,
     /// The first value that a typed method could not take.
-    mistake: Option<Error>,
+    deferred_error: Option<Error>,
     /// The properties that were set rather than left at their defaults, by librdkafka's names.
     given: Vec<&'static str>,
 }
@@ -52,7 +63,14 @@ pub struct Config {
 /// Settings that no property names.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Extras {
-    pub(crate) token_source: Option<TokenSource>,
+    pub(crate) token_callback: Option<TokenCallback>,
+    pub(crate) sasl: Option<Arc<dyn SaslMechanism>>,
+    /// `sasl.jaas.config`, less its user name and password.
+    pub(crate) jaas: Jaas,
+    pub(crate) credentials_file: Option<CredentialsFile>,
+    /// The paths that were given under Java's names, which errors then use.
+    pub(crate) truststore: Option<PathBuf>,
+    pub(crate) keystore: Option<PathBuf>,
     /// Lets a transaction commit although a record of it was refused for its size or content,
     /// for a caller that deals with each such record itself.
     pub(crate) tolerate_refusals: bool,
@@ -70,22 +88,34 @@ impl Config {
         Ok(self)
     }
 
-    /// Sets the properties in a file of `name=value` lines. This reads it with blocking I/O.
+    /// Sets the properties in a file for Java's client or librdkafka. This reads it with blocking I/O.
+    ///
+    /// A SASL password or token in it is read again for each authentication, so it can be rotated.
     pub fn load(mut self, path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        for line in file::read(path)? {
+        let lines = file::read(path)?;
+        for line in &lines {
             self.apply(&line.name, &line.value).map_err(|error| {
                 Error::from(error).context(format_args!("{}: line {}", path.display(), line.number))
             })?;
+        }
+        if let Some(file) = CredentialsFile::new(path, &lines) {
+            self.settings.extras.credentials_file = Some(file);
         }
         Ok(self)
     }
 
     pub(crate) fn apply(&mut self, name: &str, value: &str) -> Result<(), PropertyError> {
+        if let Some(foreign) = property::find_foreign(name) {
+            return foreign.apply(name, value);
+        }
         let property = property::find(name)?;
         (property.apply)(&mut self.settings, value).map_err(|allowed| {
             // An address may have been pasted with a password in it.
-            let secret = name.contains("sasl.") || value.contains('@') || value.len() > 200;
+            let secret =
+                ["sasl.", "auth.", "password", "key"].iter().any(|part| name.contains(part))
+                    || value.contains('@')
+                    || value.len() > 200;
             let shown = if secret { "this value".to_owned() } else { format!("{value:?}") };
             PropertyError::bad_value(name, &shown, &allowed)
         })?;
@@ -100,18 +130,20 @@ impl Config {
 
     /// The settings, once they are known not to contradict each other.
     pub(crate) fn resolve(&self) -> Result<Arc<Settings>, Error> {
-        if let Some(mistake) = &self.mistake {
-            return Err(mistake.clone());
+        if let Some(error) = &self.deferred_error {
+            return Err(error.clone());
         }
-        match self.settings.contradiction() {
+        let mut settings = self.settings.clone();
+        settings.infer(self.is_set("security.protocol"));
+        match settings.contradiction() {
             Some(message) => Err(Error::new(ErrorKind::Config, message)),
-            None => Ok(Arc::new(self.settings.clone())),
+            None => Ok(Arc::new(settings)),
         }
     }
 
     pub(super) fn checked_later(mut self, name: &str, value: &str) -> Self {
         if let Err(error) = self.apply(name, value) {
-            self.mistake.get_or_insert(error.into());
+            self.deferred_error.get_or_insert(error.into());
         }
         self
     }

@@ -1,5 +1,6 @@
 //! What a row of the property table is, and how a name finds its row.
 
+use super::foreign::{self, FOREIGN, Foreign};
 use super::table::PROPERTIES;
 use super::{PropertyError, Settings};
 
@@ -24,6 +25,7 @@ macro_rules! properties {
     })?)*) => {
         /// Every property's value.
         #[derive(Clone, Debug)]
+        #[allow(dead_code, reason = "some are read only under a feature")]
         pub(crate) struct Settings {
             $($(#[doc = $about] pub(crate) $field: $type,)*)*
             pub(crate) extras: super::Extras,
@@ -70,14 +72,26 @@ pub(super) fn store<T>(settings: &mut Settings, value: T, with: fn(&mut Settings
     with(settings, value);
 }
 
-/// The row of `name`, or a message with the nearest name.
-pub(super) fn find(name: &str) -> Result<&'static Property, PropertyError> {
+/// The property that kajaq knows and does not act on, if `name` is one.
+pub(super) fn find_foreign(name: &str) -> Option<&'static Foreign> {
+    foreign::find(name).or_else(|| foreign::find(name.strip_prefix("topic.")?))
+}
+
+pub(super) fn is_known(name: &str) -> bool {
+    row(name).is_some() || find_foreign(name).is_some()
+}
+
+fn row(name: &str) -> Option<&'static Property> {
     // librdkafka takes a topic-level property under this prefix too.
     let bare = name.strip_prefix("topic.");
-    let known = |property: &&Property| {
-        property.names.iter().any(|known| *known == name || Some(*known) == bare)
-    };
-    PROPERTIES.iter().find(known).ok_or_else(|| {
+    PROPERTIES
+        .iter()
+        .find(|property| property.names.iter().any(|known| *known == name || Some(*known) == bare))
+}
+
+/// The row of `name`, or a message with the nearest name.
+pub(super) fn find(name: &str) -> Result<&'static Property, PropertyError> {
+    row(name).ok_or_else(|| {
         // What follows a separator is a value, perhaps a password.
         let shown: String =
             name.chars().take_while(|letter| !"=: \t".contains(*letter)).take(100).collect();
@@ -91,9 +105,11 @@ pub(super) fn find(name: &str) -> Result<&'static Property, PropertyError> {
 
 fn nearest(name: &str) -> Option<&'static str> {
     let name = name.to_lowercase().replace(['_', '-'], ".");
-    let scored = PROPERTIES.iter().flat_map(|property| property.names).map(|known| {
+    let foreign = FOREIGN.iter().flat_map(|foreign| foreign.names.split(' '));
+    let own = PROPERTIES.iter().flat_map(|property| property.names).copied();
+    let scored = foreign.chain(own).map(|known| {
         let prefix = if name.len() > 3 && known.starts_with(&name) { 0.7 } else { 0.0 };
-        (strsim::normalized_damerau_levenshtein(&name, known).max(prefix), *known)
+        (strsim::normalized_damerau_levenshtein(&name, known).max(prefix), known)
     });
     scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
 }

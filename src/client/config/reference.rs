@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::foreign::FOREIGN;
 use super::table::PROPERTIES;
 
 pub(super) struct Entry {
@@ -14,13 +15,29 @@ pub(super) struct Entry {
 const INTRODUCTION: &str = "\
 # Client properties
 
-Properties go by librdkafka's names, with Java's as aliases. Give them with `-X name=value`, in a
-file with `-F`, under `properties:` in a pipeline, or with `Config::set`. An unknown name is an error.
+kajaq knows every client property of Java 4 and librdkafka 2. It honours it, or accepts it with a line
+in the log where it [cannot matter](#without-effect), or [refuses](#refused) it where ignoring it would
+change safety or meaning. Any other name is an error. Give properties with `-X name=value`, in a file
+with `-F`, under `properties:` in a pipeline, or with `Config::set`.
 
-A file has one `name=value` a line and `#` comments, in UTF-8 or UTF-16, up to 1 MiB. Backslashes are
-literal, except that a space and a backslash at the end of a line continue it.
+## Files
 
-This page is generated from `src/client/config/table.rs`, by
+A file for either client works unchanged: `name=value` lines and `#` comments, in UTF-8, UTF-16 or
+ISO 8859-1, up to 1 MiB. The two clients read backslashes differently, so the names decide.
+
+| Property | Its backslashes |
+|---|---|
+| One that Java lacks, such as `sasl.password` or `ssl.ca.location` | Are literal. After a space, one at the end of a line continues it |
+| One that only Java has, such as `sasl.jaas.config` | Are Java's escapes and continuations |
+| One that both have, such as `ssl.key.password` | Are Java's if the file has a property that only Java has, and otherwise literal |
+
+A value that would be broken under Java's escapes, such as the path `C:\\certs\\ca.jks`, stays literal.
+PEM text may run over continued lines, or have `\\n` or spaces for its line breaks.
+
+In a file, `config.providers` works with Kafka's `FileConfigProvider`, `DirectoryConfigProvider` and
+`EnvVarConfigProvider`.
+
+This page is generated from `table.rs` and `foreign.rs` in `src/client/config`, by
 `KAJAQ_UPDATE_DOCS=1 cargo test --lib reference_page`.
 ";
 
@@ -34,6 +51,19 @@ fn page() -> String {
             let (names, allowed) = (property.names.join("`<br>`"), allowed());
             writeln!(page, "| `{names}` | {default} | {allowed} | {about} |").unwrap();
         }
+    }
+    let listed = |words: &str| {
+        words.split_whitespace().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ")
+    };
+    page.push_str("\n## Without effect\n\n| Properties | Why |\n|---|---|\n");
+    for foreign in FOREIGN.iter().filter(|foreign| foreign.harmless.is_none()) {
+        writeln!(page, "| {} | {} |", listed(foreign.names), foreign.reason).unwrap();
+    }
+    page.push_str("\n## Refused\n\n| Properties | Unless empty or | Why |\n|---|---|---|\n");
+    for foreign in FOREIGN {
+        let Some(harmless) = foreign.harmless else { continue };
+        writeln!(page, "| {} | {} | {} |", listed(foreign.names), listed(harmless), foreign.reason)
+            .unwrap();
     }
     page
 }
@@ -54,7 +84,8 @@ fn the_reference_page_is_current() {
 #[test]
 fn no_name_is_in_the_table_twice() {
     let mut seen = std::collections::HashSet::new();
-    for name in PROPERTIES.iter().flat_map(|property| property.names) {
+    let foreign = FOREIGN.iter().flat_map(|foreign| foreign.names.split(' '));
+    for name in PROPERTIES.iter().flat_map(|property| property.names).copied().chain(foreign) {
         assert!(seen.insert(name), "{name}");
     }
 }

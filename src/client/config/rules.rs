@@ -1,47 +1,62 @@
 //! What follows from several settings together, and which combinations contradict each other.
 
-use std::path::PathBuf;
-
-use super::{Acks, Compression, Mechanism, Secret, Settings};
-use crate::net::{Material, Source, TlsOptions};
+use super::{Acks, Compression, Mechanism, Partitioner, Settings, oauth};
 
 impl Settings {
     pub(crate) fn idempotent(&self) -> bool {
         self.idempotence.unwrap_or(self.acks == Acks::All)
     }
 
-    pub(crate) fn tls_options(&self) -> TlsOptions {
-        let material = |(setting, text): (_, Option<Secret>),
-                        (location, path): (_, &Option<PathBuf>)| {
-            let inline = text.map(|text| Material { setting, source: Source::Text(text) });
-            inline.or_else(|| {
-                Some(Material { setting: location, source: Source::Path(path.clone()?) })
-            })
-        };
-        TlsOptions {
-            ca: material(
-                ("ssl.ca.pem", self.ca_pem.as_ref().map(Secret::new)),
-                ("ssl.ca.location", &self.ca_location),
-            ),
-            certificate: material(
-                ("ssl.certificate.pem", self.certificate_pem.clone()),
-                ("ssl.certificate.location", &self.certificate_location),
-            ),
-            key: material(
-                ("ssl.key.pem", self.key_pem.clone()),
-                ("ssl.key.location", &self.key_location),
-            ),
-            skip_hostname_check: !self.check_hostname,
+    /// Fills in what Java and librdkafka take for granted, and drops what they would ignore.
+    pub(super) fn infer(&mut self, is_protocol_explicit: bool) {
+        let has_kerberos = self.extras.jaas.is_module("Krb5LoginModule")
+            || self.kerberos_keytab.is_some()
+            || self.kerberos_principal.is_some();
+        if self.security.sasl
+            && self.mechanism.is_none()
+            && (has_kerberos || self.password.is_none() && self.extras.jaas.is_empty())
+        {
+            self.mechanism = Some(Mechanism::Gssapi);
         }
+        if self.ignore_keys {
+            self.partitioner = Partitioner::Random;
+        }
+        // With no protocol given, these would rather show that it was forgotten.
+        if is_protocol_explicit && !self.security.tls && self.has_certificates() {
+            tracing::warn!("ssl.* properties have no effect: security.protocol does not use TLS");
+            (self.ca_location, self.certificate_location, self.key_location) = (None, None, None);
+            (self.ca_pem, self.certificate_pem, self.key_pem) = (None, None, None);
+        }
+        if is_protocol_explicit && !self.security.sasl && self.has_sasl() {
+            tracing::warn!("sasl.* properties have no effect: security.protocol does not use SASL");
+            (self.mechanism, self.password, self.extras.jaas) = Default::default();
+        }
+    }
+
+    /// The level for the codec in use, or `None` for its default.
+    pub(crate) fn compression_level(&self) -> Option<i32> {
+        let own = match self.compression {
+            Compression::Gzip => self.gzip_level.filter(|level| *level != -1),
+            Compression::Zstd => self.zstd_level,
+            _ => None,
+        };
+        own.or(self.any_level.filter(|level| *level != -1))
+    }
+
+    fn has_certificates(&self) -> bool {
+        let options = self.tls_options();
+        options.ca.is_some() || options.certificate.is_some() || options.key.is_some()
+    }
+
+    fn has_sasl(&self) -> bool {
+        self.mechanism.is_some() || self.password.is_some() || !self.extras.jaas.is_empty()
     }
 
     /// The first contradiction, if there is one.
     pub(super) fn contradiction(&self) -> Option<&'static str> {
         let certificate = self.certificate_location.is_some() || self.certificate_pem.is_some();
         let key = self.key_location.is_some() || self.key_pem.is_some();
-        let authority = self.ca_location.is_some() || self.ca_pem.is_some();
         let login = self.username.is_some() && self.password.is_some();
-        let token = self.oauth_token.is_some() || self.extras.token_source.is_some();
         let rules = [
             (
                 self.bootstrap.is_empty(),
@@ -69,12 +84,12 @@ impl Settings {
                 "security.protocol asks for TLS, which needs kajaq's `tls` feature",
             ),
             (
-                !self.security.tls && (authority || certificate || key),
+                !self.security.tls && self.has_certificates(),
                 "ssl.* properties are set, but security.protocol is not ssl or sasl_ssl",
             ),
             (certificate != key, "mutual TLS needs both ssl.certificate.* and ssl.key.*"),
             (
-                !self.security.sasl && (self.mechanism.is_some() || self.password.is_some()),
+                !self.security.sasl && self.has_sasl(),
                 "sasl.* properties are set, but security.protocol is not sasl_ssl or sasl_plaintext",
             ),
             (
@@ -86,8 +101,12 @@ impl Settings {
                 "PLAIN and SCRAM need sasl.username and sasl.password",
             ),
             (
-                self.mechanism == Some(Mechanism::OAuthBearer) && !token,
-                "OAUTHBEARER needs sasl.oauthbearer.token or a token callback",
+                self.mechanism == Some(Mechanism::OAuthBearer) && self.token_kind().is_none(),
+                "OAUTHBEARER needs sasl.oauthbearer.token.endpoint.url, sasl.oauthbearer.token or a token callback",
+            ),
+            (
+                !self.sasl_extensions().iter().all(|extension| oauth::is_extension(extension)),
+                "a SASL extension's name may hold only letters, and its value no control characters",
             ),
         ];
         rules.into_iter().find_map(|(broken, message)| broken.then_some(message))

@@ -84,11 +84,42 @@ fn socket_blocking_is_accepted() {
 }
 
 #[test]
+fn what_would_change_safety_or_meaning_is_refused_with_its_reason() {
+    for (name, value, reason) in [
+        ("interceptor.classes", "com.example.Encrypt", "runs no Java classes"),
+        ("partitioner.class", "com.example.DefaultPartitioner", "runs no Java classes"),
+        ("sasl.login.callback.handler.class", "com.example.Vault", "runs no Java classes"),
+        ("ssl.providers", "fips", "no cryptographic providers"),
+        ("ssl.enabled.protocols", "TLSv1.1", "TLSv1.2"),
+    ] {
+        assert!(refusal(&[(name, value)]).contains(reason), "{name}");
+    }
+    assert!(refusal(&[("ssl.key.pasword", "x")]).ends_with("did you mean `ssl.key.password`?"));
+}
+
+#[test]
+fn credentials_are_ignored_only_when_the_protocol_says_so() {
+    let leftovers =
+        [("ssl.ca.location", "ca.pem"), ("sasl.mechanism", "PLAIN"), ("sasl.password", "p")];
+    assert!(refusal(&leftovers).contains("security.protocol"));
+    let settings = with(&[&leftovers[..], &[("security.protocol", "PLAINTEXT")]].concat()).unwrap();
+    assert_eq!(settings.mechanism, None);
+}
+
+#[test]
 fn secrets_are_in_no_message() {
     let config = Config::new("broker").login(Login::Plain, "me", "hunter2");
     let shown = [
         format!("{config:?}"),
         refusal(&[("sasl.jaas.config", "M required password=\"hunter2\";")]),
+        refusal(&[("basic.auth.user.info", "hunter2")]),
+        format!(
+            "{:?}",
+            with(&[
+                ("schema.registry.url", "http://me:hunter2@host"),
+                ("ssl.key.password", "hunter2")
+            ])
+        ),
         refusal(&[("sasl.pasword", "hunter2")]),
         refusal(&[("sasl.password hunter2", "")]),
         refusal(&[("bootstrap.servers", "me:hunter2@broker:9092")]),

@@ -8,9 +8,9 @@ type TokenFuture = Pin<Box<dyn Future<Output = Result<String, String>> + Send>>;
 
 /// The application's source of OAuth tokens.
 #[derive(Clone)]
-pub(crate) struct TokenSource(pub(crate) Arc<dyn Fn() -> TokenFuture + Send + Sync>);
+pub(crate) struct TokenCallback(pub(crate) Arc<dyn Fn() -> TokenFuture + Send + Sync>);
 
-impl TokenSource {
+impl TokenCallback {
     pub(crate) fn new<F, E>(source: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<String, E>> + Send + 'static,
@@ -23,8 +23,8 @@ impl TokenSource {
     }
 }
 
-impl fmt::Debug for TokenSource {
+impl fmt::Debug for TokenCallback {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("TokenSource")
+        formatter.write_str("TokenCallback")
     }
 }

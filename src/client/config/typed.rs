@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::token::TokenSource;
+use super::token::TokenCallback;
 use super::{Acks, Compression, Config, Login, Mechanism, OffsetReset, Secret};
+use crate::client::SaslMechanism;
 
 impl Config {
     /// Sets `client.id`.
@@ -111,7 +112,15 @@ impl Config {
     {
         self.settings.security.sasl = true;
         self.settings.mechanism = Some(Mechanism::OAuthBearer);
-        self.settings.extras.token_source = Some(TokenSource::new(token));
+        self.settings.extras.token_callback = Some(TokenCallback::new(token));
+        self
+    }
+
+    /// Switches SASL on with a mechanism of the program's own.
+    pub fn sasl(mut self, mechanism: impl SaslMechanism) -> Self {
+        self.settings.security.sasl = true;
+        self.settings.mechanism = Some(Mechanism::Custom);
+        self.settings.extras.sasl = Some(std::sync::Arc::new(mechanism));
         self
     }
 

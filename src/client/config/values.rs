@@ -59,17 +59,32 @@ pub enum Login {
 pub(crate) enum Mechanism {
     Login(Login),
     OAuthBearer,
+    Gssapi,
+    AwsMskIam,
+    /// The program's own.
+    Custom,
 }
 
-impl Mechanism {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Login(Login::Plain) => "PLAIN",
-            Self::Login(Login::ScramSha256) => "SCRAM-SHA-256",
-            Self::Login(Login::ScramSha512) => "SCRAM-SHA-512",
-            Self::OAuthBearer => "OAUTHBEARER",
-        }
-    }
+/// Who supplies OAuth tokens in place of an issuer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LoginHandler {
+    Default,
+    Aws,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AddressFamily {
+    Any,
+    V4,
+    V6,
+}
+
+/// Where the schema registry's credentials come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CredentialsSource {
+    /// The registry's own properties, or its URL.
+    Own,
+    Sasl,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +101,10 @@ pub(crate) enum Partitioner {
     Crc32,
     /// Sarama's.
     Fnv1a,
+    /// These three put every record with no key on one partition.
+    Murmur2Always,
+    Crc32Always,
+    Fnv1aAlways,
     /// Ignores the key.
     Random,
 }

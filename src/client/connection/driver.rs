@@ -4,17 +4,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::session::Session;
 use crate::client::{Error, ErrorKind};
-
-pub(super) enum Command {
-    Send(Outgoing),
-    /// The broker throttles this client, and reads nothing more until then (KIP-219).
-    HoldUntil(Instant),
-}
 
 pub(super) struct Outgoing {
     pub(super) chunks: Vec<Bytes>,
@@ -25,30 +19,32 @@ pub(super) struct Outgoing {
 pub(super) struct Waiter {
     pub(super) api: &'static str,
     pub(super) correlation_id: i32,
-    pub(super) patience: Duration,
-    pub(super) reply: oneshot::Sender<Bytes>,
+    pub(super) timeout: Duration,
+    /// Hands the response to the caller, and returns its throttle in milliseconds.
+    pub(super) complete: Box<dyn FnOnce(Option<Bytes>) -> i32 + Send + Sync>,
 }
 
 pub(super) struct Driver {
     session: Session,
-    commands: mpsc::UnboundedReceiver<Command>,
+    requests: mpsc::UnboundedReceiver<Outgoing>,
     /// A request that waits for a throttle to end, or for the SASL session to be renewed.
     held: Option<Outgoing>,
+    /// When the broker's throttle ends (KIP-219).
     hold_until: Option<Instant>,
     /// Requests that await a response, oldest first.
     awaiting: VecDeque<Waiter>,
     /// Requests with no response, which are done once written.
     unwritten: Vec<Waiter>,
     /// A broker takes one request of a connection at a time, so the oldest one's time starts when
-    /// the one before it is answered.
+    /// the one before it is answered and its throttle is over.
     waiting_since: Instant,
 }
 
 impl Driver {
-    pub(super) fn new(session: Session, commands: mpsc::UnboundedReceiver<Command>) -> Self {
+    pub(super) fn new(session: Session, requests: mpsc::UnboundedReceiver<Outgoing>) -> Self {
         Self {
             session,
-            commands,
+            requests,
             held: None,
             hold_until: None,
             awaiting: VecDeque::new(),
@@ -79,11 +75,8 @@ impl Driver {
                 written?;
                 self.finish_unwritten();
             }
-            command = self.commands.recv(), if self.held.is_none() => {
-                match command.ok_or_else(Error::closed)? {
-                    Command::Send(outgoing) => self.held = Some(outgoing),
-                    Command::HoldUntil(until) => self.hold_until = self.hold_until.max(Some(until)),
-                }
+            request = self.requests.recv(), if self.held.is_none() => {
+                self.held = Some(request.ok_or_else(Error::closed)?);
             }
             () = sleep_until(wake.unwrap_or(self.waiting_since)), if wake.is_some() => {
                 if wake == deadline {
@@ -131,17 +124,23 @@ impl Driver {
             return Err(error.with_retriable(true));
         };
         self.waiting_since = Instant::now();
-        // The caller may have stopped waiting.
-        let _ = waiter.reply.send(frame);
+        if let Ok(millis @ 1..) = u32::try_from((waiter.complete)(Some(frame))) {
+            tracing::debug!(api = waiter.api, millis, "throttled");
+            self.session.environment.counters.throttled_ms.add(millis as usize);
+            // The broker reads nothing until then, not even requests that are already in flight.
+            // Timing those out would send them twice.
+            self.waiting_since += Duration::from_millis(millis.into());
+            self.hold_until = Some(self.waiting_since);
+        }
         Ok(())
     }
 
     fn finish_unwritten(&mut self) {
         if self.awaiting.is_empty() {
-            self.waiting_since = Instant::now();
+            self.waiting_since = self.waiting_since.max(Instant::now());
         }
         for waiter in self.unwritten.drain(..) {
-            let _ = waiter.reply.send(Bytes::new());
+            (waiter.complete)(None);
         }
     }
 
@@ -151,19 +150,19 @@ impl Driver {
 
     fn deadline(&self) -> Option<Instant> {
         let idle = self.session.environment.settings.idle_timeout;
-        let patience = match self.oldest() {
-            Some(waiter) => waiter.patience,
+        let timeout = match self.oldest() {
+            Some(waiter) => waiter.timeout,
             None if idle.is_zero() || self.held.is_some() => return None,
             None => idle,
         };
-        self.waiting_since.checked_add(patience)
+        self.waiting_since.checked_add(timeout)
     }
 
     fn timed_out(&self) -> Error {
         match self.oldest() {
-            Some(Waiter { api, patience, .. }) => Error::new(
+            Some(Waiter { api, timeout, .. }) => Error::new(
                 ErrorKind::Timeout,
-                format_args!("no answer to {api} within {patience:?} (request.timeout.ms)"),
+                format_args!("no answer to {api} within {timeout:?} (request.timeout.ms)"),
             ),
             None => Error::new(ErrorKind::Connection, "closed for being idle"),
         }

@@ -1,36 +1,37 @@
 //! One pipelined connection to one broker.
 
+mod dial;
+#[cfg(feature = "cli")]
+mod doctor;
 mod driver;
 mod session;
 #[cfg(test)]
 mod tests;
 mod wire;
 
-use std::marker::PhantomData;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 use kajaq_protocol::messages::api_versions::ApiVersionsResponse;
-use kajaq_protocol::{Request, frame};
+use kajaq_protocol::{Request, Requirement, frame};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
-use self::driver::{Command, Driver, Outgoing, Waiter};
+#[cfg(feature = "cli")]
+pub use self::doctor::Check;
+use self::driver::{Driver, Outgoing, Waiter};
 use self::session::Session;
 use super::config::{Address, Settings};
 use super::pool::Pool;
-use super::security::Transport;
+use super::security::{self, Transport};
 use super::statistics::Counters;
 use super::sync::Task;
-use super::{Error, ErrorKind};
+use super::{Error, ErrorKind, SaslMechanism};
 
 /// The most that a client keeps in idle buffers.
 const POOL_BYTES: usize = 16 << 20;
-
-/// The longest throttle that is obeyed at once. A broker that wants more asks again.
-const MAX_THROTTLE: Duration = Duration::from_secs(60);
 
 /// What all the connections of one client share.
 pub(crate) struct Environment {
@@ -38,13 +39,15 @@ pub(crate) struct Environment {
     pub(crate) counters: Counters,
     pub(crate) pool: Pool,
     transport: Transport,
+    sasl: Option<Arc<dyn SaslMechanism>>,
 }
 
 impl Environment {
     pub(crate) fn new(settings: Arc<Settings>) -> Result<Arc<Self>, Error> {
         let transport = Transport::new(&settings)?;
+        let sasl = security::mechanism(&settings)?;
         let (counters, pool) = (Counters::default(), Pool::new(POOL_BYTES));
-        Ok(Arc::new(Self { settings, counters, pool, transport }))
+        Ok(Arc::new(Self { settings, counters, pool, transport, sasl }))
     }
 }
 
@@ -52,13 +55,13 @@ impl Environment {
 ///
 /// Requests go out in the order of the calls. Once one fails for the connection's sake, all do.
 #[derive(Clone)]
-pub(crate) struct Connection(Arc<Link>);
+pub(crate) struct Connection(Arc<Inner>);
 
-struct Link {
+struct Inner {
     address: Address,
     environment: Arc<Environment>,
     versions: Arc<ApiVersionsResponse>,
-    commands: mpsc::UnboundedSender<Command>,
+    requests: mpsc::UnboundedSender<Outgoing>,
     next_id: AtomicI32,
     /// Why the connection ended.
     end: Arc<OnceLock<Error>>,
@@ -82,7 +85,7 @@ impl Connection {
         let versions = Arc::clone(&session.versions);
         environment.counters.connections.add(1);
         tracing::debug!(%address, "connected");
-        let (commands, receiver) = mpsc::unbounded_channel();
+        let (requests, receiver) = mpsc::unbounded_channel();
         let end = Arc::new(OnceLock::new());
         let task = Task::spawn({
             let (end, address) = (Arc::clone(&end), address.clone());
@@ -94,7 +97,7 @@ impl Connection {
             }
         });
         let next_id = AtomicI32::new(1);
-        Self(Arc::new(Link { address, environment, versions, commands, next_id, end, task }))
+        Self(Arc::new(Inner { address, environment, versions, requests, next_id, end, task }))
     }
 
     pub(crate) fn address(&self) -> &Address {
@@ -128,8 +131,8 @@ impl Connection {
 
     /// Starts a request that needs more than [`Connection::call`] offers.
     pub(crate) fn request<'a, R: Request>(&'a self, request: &'a R) -> Call<'a, R> {
-        let patience = self.0.environment.settings.request_timeout;
-        Call { connection: self, request, max_version: i16::MAX, patience }
+        let timeout = self.0.environment.settings.request_timeout;
+        Call { connection: self, request, max_version: i16::MAX, timeout }
     }
 
     fn failure(&self) -> Error {
@@ -143,7 +146,7 @@ pub(crate) struct Call<'a, R> {
     connection: &'a Connection,
     request: &'a R,
     max_version: i16,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl<R: Request> Call<'_, R> {
@@ -153,7 +156,7 @@ impl<R: Request> Call<'_, R> {
 
     /// Allows for time that the broker is meant to hold the request, on top of the request timeout.
     pub(crate) fn extra_time(self, extra: Duration) -> Self {
-        Self { patience: self.patience.saturating_add(extra), ..self }
+        Self { timeout: self.timeout.saturating_add(extra), ..self }
     }
 
     /// Queues the request at once, behind those queued before.
@@ -167,40 +170,50 @@ impl<R: Request> Call<'_, R> {
     }
 
     fn queue(self, expects_response: bool) -> Result<Pending<R>, Error> {
-        let link = &self.connection.0;
-        let version = negotiate::<R>(&link.versions, self.max_version)?;
-        let correlation_id = link.next_id.fetch_add(1, Ordering::Relaxed) & i32::MAX;
-        let chunks = encode(self.request, version, correlation_id, &link.environment)?;
+        let inner = &self.connection.0;
+        let version = negotiate::<R>(&inner.versions, self.max_version)?;
+        if let Some(Requirement { release, feature, .. }) =
+            self.request.requirement().filter(|needed| version < needed.version)
+        {
+            let message =
+                format!("{feature} needs Kafka {release} or later, and this broker is older");
+            return Err(Error::new(ErrorKind::Unsupported, message).context(&inner.address));
+        }
+        let correlation_id = inner.next_id.fetch_add(1, Ordering::Relaxed) & i32::MAX;
+        let chunks = encode(self.request, version, correlation_id, &inner.environment)?;
         let (reply, receiver) = oneshot::channel();
-        let waiter = Waiter { api: R::NAME, correlation_id, patience: self.patience, reply };
-        let command = Command::Send(Outgoing { chunks, expects_response, waiter });
-        link.commands.send(command).map_err(|_| self.connection.failure())?;
-        Ok(Pending { connection: self.connection.clone(), receiver, version, api: PhantomData })
+        let complete = move |frame: Option<Bytes>| {
+            let response = frame.map(|frame| decode::<R>(frame, version));
+            let throttle = response.iter().flatten().map(R::throttle_ms).next();
+            // The caller may have stopped waiting.
+            let _ = reply.send(response);
+            throttle.unwrap_or(0)
+        };
+        let waiter = Waiter {
+            api: R::NAME,
+            correlation_id,
+            timeout: self.timeout,
+            complete: Box::new(complete),
+        };
+        let outgoing = Outgoing { chunks, expects_response, waiter };
+        inner.requests.send(outgoing).map_err(|_| self.connection.failure())?;
+        Ok(Pending { connection: self.connection.clone(), receiver })
     }
 }
 
 /// A request under way, which keeps its connection open.
 #[must_use]
-pub(crate) struct Pending<R> {
+pub(crate) struct Pending<R: Request> {
     connection: Connection,
-    receiver: oneshot::Receiver<Bytes>,
-    version: i16,
-    api: PhantomData<fn() -> R>,
+    /// `None` for a request that has no response.
+    receiver: oneshot::Receiver<Option<Result<R::Response, Error>>>,
 }
 
 impl<R: Request> Pending<R> {
     pub(crate) async fn response(self) -> Result<R::Response, Error> {
-        let link = &self.connection.0;
-        let frame = self.receiver.await.map_err(|_| self.connection.failure())?;
-        let response = decode::<R>(frame, self.version).map_err(|e| e.context(&link.address))?;
-        if let Ok(millis @ 1..) = usize::try_from(R::throttle_ms(&response)) {
-            tracing::debug!(address = %link.address, api = R::NAME, millis, "throttled");
-            link.environment.counters.throttled_ms.add(millis);
-            let pause = Duration::from_millis(millis as u64).min(MAX_THROTTLE);
-            // A connection that has ended needs no pause.
-            let _ = link.commands.send(Command::HoldUntil(Instant::now() + pause));
-        }
-        Ok(response)
+        let response =
+            self.receiver.await.ok().flatten().ok_or_else(|| self.connection.failure())?;
+        response.map_err(|error| error.context(&self.connection.0.address))
     }
 
     pub(crate) async fn written(self) -> Result<(), Error> {

@@ -1,6 +1,5 @@
 //! Opening a connection: TCP, TLS, version negotiation and SASL.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,20 +8,17 @@ use kajaq_protocol::messages::api_versions::{ApiVersionsRequest, ApiVersionsResp
 use kajaq_protocol::messages::sasl_authenticate::SaslAuthenticateRequest;
 use kajaq_protocol::messages::sasl_handshake::SaslHandshakeRequest;
 use kajaq_protocol::{ErrorCode, Request};
-use tokio::net::TcpStream;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use super::wire::{self, Reader, Writer};
-use super::{Environment, decode, encode, negotiate};
-use crate::client::config::{Address, Mechanism};
-use crate::client::security::{Conversation, Stream, stream_error};
-use crate::client::{Error, ErrorKind};
+use super::{Environment, decode, dial, encode, negotiate};
+use crate::client::config::Address;
+use crate::client::sasl::{Channel, ChannelFuture};
+use crate::client::security::{Stream, stream_error};
+use crate::client::{Error, ErrorKind, SaslExchange};
 
 /// The largest response before the peer has shown that it speaks Kafka.
 const HANDSHAKE_LIMIT: usize = 1 << 20;
-
-/// How long one of a name's several addresses may take, before the next is tried.
-const ADDRESS_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A stream that is ready for requests.
 pub(super) struct Session {
@@ -32,6 +28,7 @@ pub(super) struct Session {
     /// When the SASL session is close to its end (KIP-368).
     pub(super) renew_at: Option<Instant>,
     pub(super) environment: Arc<Environment>,
+    host: String,
 }
 
 impl Session {
@@ -39,25 +36,30 @@ impl Session {
         address: &Address,
         environment: Arc<Environment>,
     ) -> Result<Self, Error> {
-        let tcp = dial(address).await.map_err(stream_error)?;
-        let stream = environment.transport.secure(tcp, &address.host).await?;
-        Self::start(stream, environment).await
+        let settings = &environment.settings;
+        let targets = dial::resolve(address, settings).await.map_err(stream_error)?;
+        let tcp = dial::connect(&targets, settings).await.map_err(stream_error)?;
+        let host = dial::host_name(address, &tcp, settings).await;
+        let (stream, _) = environment.transport.secure(tcp, &host).await?;
+        let mut session = Self::start(stream, host, environment).await?;
+        session.authenticate().await?;
+        Ok(session)
     }
 
+    /// Negotiates versions. It is ready for requests after [`Session::authenticate`].
     pub(super) async fn start(
         stream: Box<dyn Stream>,
+        host: String,
         environment: Arc<Environment>,
     ) -> Result<Self, Error> {
         let settings = Arc::clone(&environment.settings);
         let (reader, writer) = wire::split(stream, environment.pool.clone(), HANDSHAKE_LIMIT);
         let mut session =
-            Self { reader, writer, versions: Arc::default(), renew_at: None, environment };
+            Self { reader, writer, versions: Arc::default(), renew_at: None, environment, host };
         session.versions = Arc::new(session.ask_versions().await.map_err(|error| {
             let plain = !settings.security.tls && error.kind() == ErrorKind::Connection;
             error.detail(plain.then_some("if this port expects TLS, set security.protocol=ssl"))
         })?);
-        session.authenticate().await?;
-        session.reader.limit = settings.max_response_bytes;
         Ok(session)
     }
 
@@ -80,43 +82,56 @@ impl Session {
     /// Runs SASL, if it is configured. Nothing else may be in flight.
     pub(super) async fn authenticate(&mut self) -> Result<(), Error> {
         let environment = Arc::clone(&self.environment);
-        let Some(mechanism) = environment.settings.mechanism else { return Ok(()) };
-        let (mut conversation, mut message) =
-            Conversation::start(mechanism, &environment.settings).await?;
-        self.choose(mechanism).await?;
-        let version = negotiate::<SaslAuthenticateRequest>(&self.versions, i16::MAX)?;
-        loop {
-            let sent = Instant::now();
-            let request = SaslAuthenticateRequest { auth_bytes: Bytes::from(message) };
-            let response = self.exchange(&request, version).await?;
-            Error::check(response.error_code, format_args!("SASL {}", mechanism.name()))
-                .map_err(|error| error.detail(response.error_message.as_ref()))?;
-            let Some(next) = conversation.answer(&response.auth_bytes).await? else {
-                // The margin lets requests that are under way finish within the old session.
-                let lifetime = u64::try_from(response.session_lifetime_ms).unwrap_or(0);
-                let renew_after = Duration::from_millis(lifetime).mul_f64(0.75);
-                self.renew_at = sent.checked_add(renew_after).filter(|_| lifetime > 0);
-                return Ok(());
-            };
-            message = next;
+        if let Some(mechanism) = &environment.sasl {
+            let (name, host) = (mechanism.name(), self.host.clone());
+            let mut channel = SaslChannel { session: self, mechanism: name, is_chosen: false };
+            let outcome =
+                mechanism.authenticate(SaslExchange { host: &host, channel: &mut channel }).await;
+            outcome.map_err(|cause| match cause.downcast::<Error>() {
+                Ok(error) => *error,
+                Err(cause) => {
+                    Error::new(ErrorKind::Authentication, format_args!("SASL {name}: {cause}"))
+                        .with_retriable(true)
+                }
+            })?;
+            if !channel.is_chosen {
+                return Err(Error::new(
+                    ErrorKind::Usage,
+                    format_args!("SASL {name} sent no message"),
+                ));
+            }
         }
+        self.reader.limit = environment.settings.max_response_bytes;
+        Ok(())
     }
 
-    async fn choose(&mut self, mechanism: Mechanism) -> Result<(), Error> {
-        let request = SaslHandshakeRequest { mechanism: mechanism.name().to_owned() };
+    async fn sasl_step(&mut self, mechanism: &str, message: Vec<u8>) -> Result<Vec<u8>, Error> {
+        let version = negotiate::<SaslAuthenticateRequest>(&self.versions, i16::MAX)?;
+        let sent = Instant::now();
+        let request = SaslAuthenticateRequest { auth_bytes: Bytes::from(message) };
+        let response = self.exchange(&request, version).await?;
+        Error::check(response.error_code, format_args!("SASL {mechanism}"))
+            .map_err(|error| error.detail(response.error_message.as_ref()))?;
+        // The margin lets requests that are under way finish within the old session.
+        let lifetime = u64::try_from(response.session_lifetime_ms).unwrap_or(0);
+        let renew_after = Duration::from_millis(lifetime).mul_f64(0.75);
+        self.renew_at = sent.checked_add(renew_after).filter(|_| lifetime > 0);
+        Ok(response.auth_bytes.into())
+    }
+
+    async fn choose(&mut self, mechanism: &str) -> Result<(), Error> {
+        let request = SaslHandshakeRequest { mechanism: mechanism.to_owned() };
         let version = negotiate::<SaslHandshakeRequest>(&self.versions, i16::MAX)?;
         let response = self.exchange(&request, version).await?;
-        Error::check(response.error_code, format_args!("SASL {}", mechanism.name())).map_err(
-            |error| {
-                error.detail(Some(match &response.mechanisms[..] {
-                    [] => "this listener does not use SASL: check security.protocol".to_owned(),
-                    offered => format!("this listener offers {}", offered.join(", ")),
-                }))
-            },
-        )
+        Error::check(response.error_code, format_args!("SASL {mechanism}")).map_err(|error| {
+            error.detail(Some(match &response.mechanisms[..] {
+                [] => "this listener does not use SASL: check security.protocol".to_owned(),
+                offered => format!("this listener offers {}", offered.join(", ")),
+            }))
+        })
     }
 
-    async fn exchange<R: Request>(
+    pub(super) async fn exchange<R: Request>(
         &mut self,
         request: &R,
         version: i16,
@@ -129,22 +144,21 @@ impl Session {
     }
 }
 
-/// Resolves the name anew each time, since brokers move.
-pub(crate) async fn dial(address: &Address) -> std::io::Result<TcpStream> {
-    let targets: Vec<SocketAddr> = if address.host.eq_ignore_ascii_case("localhost") {
-        // musl knows this name only from /etc/hosts, which a scratch image lacks.
-        vec![(Ipv4Addr::LOCALHOST, address.port).into(), (Ipv6Addr::LOCALHOST, address.port).into()]
-    } else {
-        tokio::net::lookup_host((address.host.as_str(), address.port)).await?.collect()
-    };
-    let mut first_failure = None;
-    for (index, target) in targets.iter().enumerate() {
-        let patience = if index + 1 < targets.len() { ADDRESS_PATIENCE } else { Duration::MAX };
-        match timeout(patience, TcpStream::connect(target)).await.unwrap_or_else(|e| Err(e.into()))
-        {
-            Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
-            Err(failure) => first_failure.get_or_insert(failure),
-        };
+/// Sends the handshake only with the first message, so that the broker does not wait while a
+/// mechanism fetches its credentials.
+struct SaslChannel<'a> {
+    session: &'a mut Session,
+    mechanism: &'a str,
+    is_chosen: bool,
+}
+
+impl Channel for SaslChannel<'_> {
+    fn send(&mut self, message: Vec<u8>) -> ChannelFuture<'_> {
+        Box::pin(async move {
+            if !std::mem::replace(&mut self.is_chosen, true) {
+                self.session.choose(self.mechanism).await?;
+            }
+            self.session.sasl_step(self.mechanism, message).await
+        })
     }
-    Err(first_failure.unwrap_or_else(|| std::io::Error::other("the name has no address")))
 }

@@ -5,6 +5,7 @@ use kajaq_protocol::messages::api_versions::{ApiVersion, ApiVersionsRequest};
 use kajaq_protocol::messages::heartbeat::{HeartbeatRequest, HeartbeatResponse};
 use kajaq_protocol::messages::metadata::MetadataRequest;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tokio::time::Instant;
 
 use super::*;
 use crate::client::Config;
@@ -35,7 +36,7 @@ impl Peer {
 fn start() -> (tokio::task::JoinHandle<Result<Session, Error>>, Peer) {
     let (ours, theirs) = tokio::io::duplex(3);
     let environment = Environment::new(Config::new("peer").resolve().unwrap()).unwrap();
-    (tokio::spawn(Session::start(Box::new(ours), environment)), Peer(theirs))
+    (tokio::spawn(Session::start(Box::new(ours), "peer".into(), environment)), Peer(theirs))
 }
 
 /// Connects to a peer that knows ApiVersions up to 2, and Heartbeat up to 3.
@@ -87,6 +88,21 @@ async fn a_throttle_holds_back_the_next_request() {
     assert_eq!(throttled.elapsed().as_secs(), 45);
     peer.beat(0, request).await;
     second.response().await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_throttle_of_minutes_extends_the_requests_in_flight() {
+    let (connection, mut peer) = connect().await;
+    let (abandoned, second, third) = (beat(&connection), beat(&connection), beat(&connection));
+    drop(abandoned);
+    let requests = [peer.request().await, peer.request().await, peer.request().await];
+    peer.beat(300_000, requests[0]).await;
+    tokio::time::sleep(Duration::from_secs(329)).await;
+    peer.beat(100_000, requests[1]).await;
+    second.response().await.unwrap();
+    let answered = Instant::now();
+    assert_eq!(third.response().await.unwrap_err().kind(), ErrorKind::Timeout);
+    assert_eq!(answered.elapsed().as_secs(), 130);
 }
 
 #[tokio::test(start_paused = true)]

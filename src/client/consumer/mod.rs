@@ -17,6 +17,7 @@ mod decode;
 mod event;
 mod fetcher;
 mod hooks;
+mod legacy;
 mod lifecycle;
 mod locator;
 mod member;

@@ -64,6 +64,8 @@ impl Run {
         mut note_epoch: impl FnMut(i64, i32),
     ) -> Result<Option<Self>, Error> {
         let Some(bytes) = &data.records else { return Ok(None) };
+        let bytes = &super::legacy::as_v2(bytes, offset, fetched.expansion_limit)
+            .map_err(|error| unreadable(partition, error))?;
         let listed = data.aborted_transactions.as_deref().filter(|_| fetched.read_committed);
         let mut aborts = Aborts::new(listed.unwrap_or_default());
         let (mut skipped, mut end, mut stored, mut next_offset) = (0, 0, 0, offset);

@@ -5,8 +5,12 @@
 mod config;
 mod error;
 mod partitioner;
+#[cfg(feature = "oidc")]
+mod registry;
 mod tls;
 
+#[cfg(feature = "oidc")]
+pub(crate) use self::registry::RegistryAuthentication;
 pub(crate) use super::backoff::Backoff;
 pub(crate) use super::config::file::read as read_properties;
 pub(crate) use super::config::{PropertyError, Secret};

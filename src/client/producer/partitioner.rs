@@ -5,12 +5,17 @@ use crate::client::config::Partitioner;
 /// The partition of `key` among `count`, or `None` where any will do.
 #[inline]
 pub(super) fn by_key(partitioner: Partitioner, key: Option<&[u8]>, count: usize) -> Option<usize> {
-    let key = key?;
+    use Partitioner::*;
+    let key = match partitioner {
+        Murmur2Always | Crc32Always | Fnv1aAlways => key.unwrap_or_default(),
+        _ => key?,
+    };
     let hash = match partitioner {
-        Partitioner::Murmur2 => murmur2(key) & 0x7fff_ffff,
-        Partitioner::Crc32 if !key.is_empty() => crc32(key),
-        Partitioner::Fnv1a => fnv1a(key).cast_signed().unsigned_abs(),
-        Partitioner::Crc32 | Partitioner::Random => return None,
+        Murmur2 | Murmur2Always => murmur2(key) & 0x7fff_ffff,
+        Crc32 if key.is_empty() => return None,
+        Crc32 | Crc32Always => crc32(key),
+        Fnv1a | Fnv1aAlways => fnv1a(key).cast_signed().unsigned_abs(),
+        Random => return None,
     };
     hash.checked_rem(count as u32).map(|partition| partition as usize)
 }

@@ -38,7 +38,7 @@ impl Payload {
     pub(super) fn seal(
         &mut self,
         stamp: Stamp,
-        compression: Compression,
+        (compression, level): (Compression, Option<i32>),
         pool: &Pool,
     ) -> Result<Bytes, Error> {
         let mut bytes = match self {
@@ -50,6 +50,7 @@ impl Payload {
                 let mut packed = pool.take(plain.len() + plain.len() / 4);
                 COMPRESSOR
                     .with_borrow_mut(|state| {
+                        state.set_level(level);
                         batch::compress(plain, codec(compression), state, &mut packed)
                     })
                     .map_err(|cause| Error::new(ErrorKind::Usage, cause))?;

@@ -120,10 +120,9 @@ fn seal_here(
     environment: &Environment,
 ) -> Result<Vec<Bytes>, Error> {
     let Environment { settings, pool, .. } = environment;
+    let compression = (settings.compression, settings.compression_level());
     let in_flight = batches.iter_mut().map(|batch| &mut batch.in_flight);
-    in_flight
-        .map(|in_flight| in_flight.payload.seal(in_flight.stamp, settings.compression, pool))
-        .collect()
+    in_flight.map(|in_flight| in_flight.payload.seal(in_flight.stamp, compression, pool)).collect()
 }
 
 async fn receive(

@@ -1,7 +1,6 @@
 //! TLS and SASL.
 
 mod sasl;
-mod scram;
 #[cfg(feature = "tls")]
 mod tls;
 
@@ -10,9 +9,7 @@ use std::io;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-pub(crate) use self::sasl::Conversation;
-#[cfg(feature = "tls")]
-pub(crate) use self::tls::hint;
+pub(crate) use self::sasl::mechanism;
 use super::config::Settings;
 use super::{Error, ErrorKind};
 
@@ -25,44 +22,40 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for T {}
 pub(crate) enum Transport {
     Plain,
     #[cfg(feature = "tls")]
-    Tls(tls::Connector),
+    Tls(Box<tls::Connector>),
 }
 
 #[cfg_attr(not(feature = "tls"), expect(unused_variables))]
 impl Transport {
-    /// Reads the certificates, once for the life of the client.
+    /// Reads the certificates, which are read again whenever their files change.
     pub(crate) fn new(settings: &Settings) -> Result<Self, Error> {
         #[cfg(feature = "tls")]
         if settings.security.tls {
-            return tls::Connector::new(settings).map(Self::Tls);
+            return tls::Connector::new(settings).map(|tls| Self::Tls(Box::new(tls)));
         }
         Ok(Self::Plain)
     }
 
+    /// Also returns the broker's certificate chain.
     pub(crate) async fn secure(
         &self,
         tcp: TcpStream,
         host: &str,
-    ) -> Result<Box<dyn Stream>, Error> {
+    ) -> Result<(Box<dyn Stream>, Vec<Vec<u8>>), Error> {
         match self {
-            Self::Plain => Ok(Box::new(tcp)),
+            Self::Plain => Ok((Box::new(tcp), Vec::new())),
             #[cfg(feature = "tls")]
             Self::Tls(connector) => connector.connect(tcp, host).await,
         }
     }
 }
 
-#[cfg(not(feature = "tls"))]
-pub(crate) fn hint(_: &io::Error) -> Option<&'static str> {
-    None
-}
-
 pub(crate) fn stream_error(cause: io::Error) -> Error {
+    #[cfg(feature = "tls")]
+    if let Some(error) = tls::failure(&cause) {
+        return error;
+    }
     match cause.kind() {
-        // This is how the TLS layer reports a refused certificate or an alert.
-        io::ErrorKind::InvalidData => {
-            Error::new(ErrorKind::Tls, format_args!("TLS: {cause}")).detail(hint(&cause))
-        }
         io::ErrorKind::UnexpectedEof => {
             Error::new(ErrorKind::Connection, "the broker closed the connection")
         }

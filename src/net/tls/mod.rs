@@ -1,136 +1,95 @@
 //! TLS, by rustls.
 
+mod chain;
+#[cfg(feature = "keystores")]
+mod encrypted_key;
+mod failure;
+#[cfg(feature = "keystores")]
+mod keystore;
+mod material;
+mod pem;
 mod provider;
+mod reloader;
+mod verifier;
 
-use std::path::Path;
 use std::sync::Arc;
 
-use rustls::client::WebPkiServerVerifier;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-};
+use rustls::crypto::CryptoProvider;
+use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
+use rustls::{ClientConfig, SupportedCipherSuite, version};
 
+#[cfg(feature = "cli")]
+pub(crate) use self::chain::summary;
+pub(crate) use self::failure::{Cause, Failure};
 #[cfg(feature = "http")]
 pub(super) use self::provider::unused;
-use super::{Material, Source, TlsOptions};
+pub(crate) use self::reloader::Reloader;
+use self::verifier::Verifier;
+use super::{Material, TlsOptions, TlsVersion};
+use crate::secret::Secret;
 
 /// Reads the certificates, with blocking I/O. The error names the setting at fault.
-pub(crate) fn client_config(options: &TlsOptions) -> Result<ClientConfig, String> {
-    let provider = provider::provider()?;
-    let roots = Arc::new(roots(options)?);
-    let verifier = WebPkiServerVerifier::builder_with_provider(roots, Arc::clone(&provider))
-        .build()
-        .map_err(|cause| cause.to_string())?;
-    let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(|cause| cause.to_string())?;
-    let builder = if options.skip_hostname_check {
-        builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyName(verifier)))
-    } else {
-        builder.with_webpki_verifier(verifier)
+fn client_config(options: &TlsOptions) -> Result<ClientConfig, String> {
+    let mut provider = Arc::unwrap_or_clone(provider::provider()?);
+    provider.cipher_suites.retain(|suite| is_allowed(suite, &options.cipher_suites));
+    let provider = Arc::new(provider);
+    let versions: &[_] = match options.only_version {
+        Some(TlsVersion::V1_2) => &[&version::TLS12],
+        Some(TlsVersion::V1_3) => &[&version::TLS13],
+        None => rustls::ALL_VERSIONS,
     };
-    let Some((chain, key)) = options.certificate.as_ref().zip(options.key.as_ref()) else {
+    let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
+        .with_protocol_versions(versions)
+        .map_err(|_| "none of the cipher suites is supported: allow AES-GCM or ChaCha20")?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(Verifier::new(options, &provider)?));
+    let Some((certificate, key)) = options.certificate.as_ref().zip(options.key.as_ref()) else {
         return Ok(builder.with_no_client_auth());
     };
-    // The parser's own message may quote the key.
-    let private = PrivateKeyDer::from_pem_slice(&read(key)?)
-        .map_err(|_| format!("{key}: it holds no unencrypted PEM private key"))?;
-    builder
-        .with_client_auth_cert(certificates(chain)?, private)
-        .map_err(|cause| format!("{chain} and {key} cannot be used: {cause}"))
+    let signer = load_key(&provider, key, options.key_password.as_ref())?;
+    let mut chain = material::certificates(certificate)?;
+    let Some(public_key) = signer.public_key() else {
+        let identity = SingleCertAndKey::from(CertifiedKey::new(chain, signer));
+        return Ok(builder.with_client_cert_resolver(Arc::new(identity)));
+    };
+    // rustls would make this check itself, but cannot read a version 1 certificate.
+    chain = chain::for_key(&public_key, &chain)
+        .ok_or_else(|| format!("{certificate} holds no certificate for the key in {key}"))?;
+    let identity = SingleCertAndKey::from(CertifiedKey::new(chain, signer));
+    Ok(builder.with_client_cert_resolver(Arc::new(identity)))
 }
 
-fn roots(options: &TlsOptions) -> Result<RootCertStore, String> {
-    let mut roots = RootCertStore::empty();
-    if let Some(ca) = &options.ca {
-        if roots.add_parsable_certificates(certificates(ca)?).0 == 0 {
-            return Err(format!("{ca}: no certificate in it can be used"));
-        }
-    } else if roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs).0 == 0
-    {
-        // A scratch image has no roots of its own.
-        roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
-    }
-    Ok(roots)
+/// Reads a private key, with blocking I/O.
+#[cfg(feature = "oidc")]
+pub(super) fn signing_key(
+    key: &Material,
+    password: Option<&Secret>,
+) -> Result<Arc<dyn SigningKey>, String> {
+    load_key(&*provider::provider()?, key, password)
 }
 
-fn certificates(material: &Material) -> Result<Vec<CertificateDer<'static>>, String> {
-    let parsed: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(material)?).collect();
-    let found = parsed.ok().filter(|certificates| !certificates.is_empty());
-    found.ok_or_else(|| format!("{material}: it holds no valid PEM certificate"))
+fn load_key(
+    provider: &CryptoProvider,
+    key: &Material,
+    password: Option<&Secret>,
+) -> Result<Arc<dyn SigningKey>, String> {
+    provider.key_provider.load_private_key(material::private_key(key, password)?).map_err(|_| {
+        format!("{key}: the key must be RSA of 2048 bits or more, P-256, P-384 or Ed25519")
+    })
 }
 
-fn read(material: &Material) -> Result<Vec<u8>, String> {
-    match &material.source {
-        Source::Text(text) => Ok(text.expose().into()),
-        Source::Path(path) if path.to_string_lossy().contains("-----BEGIN") => {
-            Err(format!("{material} holds PEM text, and takes a path"))
-        }
-        Source::Path(path) => read_all(path).map_err(|cause| format!("{material}: {cause}")),
+/// OpenSSL's list does not govern TLS 1.3. Its keywords, such as `HIGH:!aNULL`, are there to
+/// exclude weak suites, and rustls has none.
+fn is_allowed(suite: &SupportedCipherSuite, names: &[String]) -> bool {
+    let is_iana = names.iter().any(|name| name.starts_with("TLS_"));
+    let is_keyword = |name: &String| !name.contains('-') || name.starts_with(['!', '+', '-']);
+    if !is_iana && (names.is_empty() || suite.tls13().is_some() || names.iter().any(is_keyword)) {
+        return true;
     }
-}
-
-/// A file without its byte order mark, or the files of a directory one after another.
-fn read_all(path: &Path) -> std::io::Result<Vec<u8>> {
-    if !path.is_dir() {
-        let text = std::fs::read(path)?;
-        return Ok(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).to_vec());
-    }
-    let mut text = Vec::new();
-    for entry in std::fs::read_dir(path)? {
-        let file = entry?.path();
-        if file.is_file() {
-            text.extend(read_all(&file)?);
-            text.push(b'\n');
-        }
-    }
-    Ok(text)
-}
-
-/// Checks a certificate's chain, but not whom it names.
-#[derive(Debug)]
-struct AnyName(Arc<WebPkiServerVerifier>);
-
-impl ServerCertVerifier for AnyName {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        // The name is checked last, so this error means that all else has passed.
-        match self.0.verify_server_cert(certificate, intermediates, name, ocsp, now) {
-            Err(rustls::Error::InvalidCertificate(
-                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-            )) => Ok(ServerCertVerified::assertion()),
-            verdict => verdict,
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.0.verify_tls12_signature(message, certificate, signature)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.0.verify_tls13_signature(message, certificate, signature)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_verify_schemes()
-    }
+    let bare = |name: &str| {
+        let words = name.split(['_', '-']).filter(|word| !["TLS", "TLS13", "WITH"].contains(word));
+        words.collect::<String>().replace("POLY1305SHA256", "POLY1305")
+    };
+    let own = bare(suite.suite().as_str().unwrap_or_default());
+    names.iter().any(|name| bare(name) == own)
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
-use rustls::{ClientConfig, RootCertStore};
 
 /// The provider that the program has installed for the process, or else Graviola.
 pub(super) fn provider() -> Result<Arc<CryptoProvider>, String> {
@@ -35,13 +34,13 @@ fn built_in_provider() -> Option<Arc<CryptoProvider>> {
 }
 
 /// A configuration for a library that demands one, but will open no TLS connection.
-#[cfg_attr(not(feature = "http"), expect(dead_code))]
-pub(crate) fn unused() -> Option<ClientConfig> {
+#[cfg(feature = "http")]
+pub(crate) fn unused() -> Option<rustls::ClientConfig> {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     let provider = Some(Arc::new(rustls_graviola::default_provider()));
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let provider = CryptoProvider::get_default().cloned();
-    let builder = ClientConfig::builder_with_provider(provider?);
+    let builder = rustls::ClientConfig::builder_with_provider(provider?);
     let builder = builder.with_safe_default_protocol_versions().ok()?;
-    Some(builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth())
+    Some(builder.with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth())
 }

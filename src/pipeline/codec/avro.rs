@@ -10,11 +10,12 @@ use crate::pipeline::config::Field;
 use crate::pipeline::error::{BadData, BoxFuture, Error, ErrorKind, ProcessError};
 
 pub(super) fn read(field: &Field<'_>) -> Option<Format> {
-    let Some(registry) = field.reader.registry.get() else {
+    let from_properties = field.reader.client_registry.borrow().clone().map(Some);
+    let Some(registry) = field.reader.registry.get().cloned().or(from_properties) else {
         let hint = "add `schema_registry: {url: URL}` at the top level";
         return field.reject("Avro needs a schema registry", hint);
     };
-    Some(Format { plain: Plain::Json, codec: Some(Arc::new(Avro(registry.clone()?))) })
+    Some(Format { plain: Plain::Json, codec: Some(Arc::new(Avro(registry?))) })
 }
 
 struct Avro(Arc<Registry>);

@@ -96,6 +96,7 @@ impl<'a> Client<'a> {
                 self.set(&field, name, &value);
             }
         }
+        super::registry::from_properties(&self.block, &self.config);
         if self.role == Role::Output {
             guarantee::remarks(&self.config).iter().for_each(|remark| self.block.note(remark));
         }
@@ -122,7 +123,7 @@ impl<'a> Client<'a> {
         {
             field.refuse(
                 "certificates are always checked",
-                "trust the broker's authority with `root_cas_file`",
+                "trust the broker's CA with `root_cas_file`",
             );
         }
         self.copy(section, "root_cas_file", "ssl.ca.location");

@@ -20,6 +20,8 @@ pub(crate) struct Reader<'a> {
     pub(crate) notes: RefCell<Vec<Diagnostic>>,
     /// Unset if there is no such block, and `None` if it has an error.
     pub(crate) registry: OnceCell<Option<Arc<Registry>>>,
+    /// The registry of the last `properties` that named one, for when there is no such block.
+    pub(crate) client_registry: RefCell<Option<Arc<Registry>>>,
     /// Unset if their block has a mistake.
     pub(crate) tables: OnceCell<Tables>,
 }
@@ -32,6 +34,7 @@ impl<'a> Reader<'a> {
             mistakes: RefCell::default(),
             notes: RefCell::default(),
             registry: OnceCell::new(),
+            client_registry: RefCell::default(),
             tables: OnceCell::new(),
         }
     }

@@ -1,26 +1,45 @@
-//! The `schema_registry` block.
+//! The `schema_registry` block, and `schema.registry.url` under `properties`.
 
 use std::sync::Arc;
 
 use super::client::Client;
-use super::reader::Section;
+use super::reader::{Field, Section};
 use crate::avro::{Endpoint, Registry};
+use crate::client::Config;
 use crate::net::http;
 
 pub(crate) fn registry(section: &mut Section<'_>) -> Option<Arc<Registry>> {
     let tls = section.optional("tls").map(|field| (Client::tls_only(&field), field));
     let (user, password) = (section.optional("user"), section.optional("password"));
+    let (token, proxy) = (section.optional("token"), section.optional("proxy"));
     let url = section.required("url", "http://localhost:8081")?;
     let tls = match tls {
         Some((options, field)) => options?.map(|options| (options, field)),
         None => None,
     };
     let (tls, tls_field) = tls.unzip();
-    let options = http::Options { tls: tls.unwrap_or_default(), ..Default::default() };
+    let proxy =
+        match proxy {
+            Some(field) => Some(http::parse_url(&field.name()?).map_or_else(
+                |problem| field.reject(problem, "write it as http://HOST:PORT"),
+                Some,
+            )?),
+            None => None,
+        };
+    let options = http::Options { tls: tls.unwrap_or_default(), proxy, ..Default::default() };
     let mut endpoint = Endpoint::new(&url.name()?, options)
         .map_or_else(|problem| url.reject(problem, "give one http or https URL"), Some)?;
     if let Some(field) = tls_field.filter(|_| !endpoint.is_tls()) {
         field.refuse("the URL is not https", "change the URL, or remove this");
+    }
+    if let Some(field) = token {
+        if user.is_some() || password.is_some() {
+            return field
+                .reject("cannot be combined with `user` and `password`", "keep one of the two");
+        }
+        endpoint = endpoint
+            .bearer(&field.name()?)
+            .map_or_else(|problem| field.reject(problem, "give it on one line"), Some)?;
     }
     match (user, password) {
         (Some(user), Some(password)) => endpoint = endpoint.login(&user.text()?, &password.text()?),
@@ -30,4 +49,15 @@ pub(crate) fn registry(section: &mut Section<'_>) -> Option<Arc<Registry>> {
         (None, None) => {}
     }
     Some(Arc::new(Registry::new(endpoint)))
+}
+
+/// Notes the registry that a Kafka block's properties name, for the formats that are read next.
+pub(super) fn from_properties(block: &Field<'_>, config: &Config) {
+    match Endpoint::from_properties(config, true) {
+        Ok(Some(endpoint)) => {
+            block.reader.client_registry.replace(Some(Arc::new(Registry::new(endpoint))));
+        }
+        Ok(None) => {}
+        Err(problem) => block.refuse(problem, "see docs/properties.md"),
+    }
 }

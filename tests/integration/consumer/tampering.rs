@@ -69,10 +69,10 @@ async fn a_corrupt_batch_is_an_error_until_the_application_seeks_past_it() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_old_message_format_is_named_and_not_skipped() {
-    let error = error_for_a_changed_batch(|batch| batch[16] = 1).await;
+async fn an_unknown_message_format_is_named_and_not_skipped() {
+    let error = error_for_a_changed_batch(|batch| batch[16] = 3).await;
     assert!(
-        error.kind() == ErrorKind::Unsupported && error.to_string().contains("format v1"),
+        error.kind() == ErrorKind::Unsupported && error.to_string().contains("format v3"),
         "{error}"
     );
 }

@@ -3,6 +3,7 @@
 mod batching;
 mod connections;
 mod outages;
+mod properties;
 mod refusals;
 mod retries;
 mod transactions;

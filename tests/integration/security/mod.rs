@@ -1,7 +1,24 @@
 //! TLS and SASL on real listeners.
 
+#[cfg(feature = "tls")]
+mod certificates;
+#[cfg(all(feature = "cli", feature = "tls"))]
+mod doctor;
+#[cfg(feature = "pipeline")]
+mod http_mock;
+#[cfg(all(feature = "cli", feature = "tls", feature = "kerberos"))]
+mod kerberos;
+#[cfg(all(feature = "cli", feature = "aws-msk-iam"))]
+mod msk;
+#[cfg(all(feature = "oidc", feature = "tls"))]
+mod oidc;
+mod properties;
+#[cfg(feature = "pipeline")]
+mod registry;
 mod renewal;
 mod sasl;
+#[cfg(feature = "keystores")]
+mod stores;
 #[cfg(feature = "tls")]
 mod tls;
 
@@ -9,7 +26,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use kajaq::client::{Admin, Config, ErrorKind, NewTopic};
-use kajaq_testcontainers::{Kafka, Listener, unique};
+use kajaq_testcontainers::{Kafka, Listener, Scratch, unique};
 
 use crate::admin::assert_refused;
 
@@ -28,6 +45,11 @@ pub(crate) fn secure_kafka() -> &'static Kafka {
 
 fn config(listener: Listener) -> Config {
     Config::new(&secure_kafka().bootstrap_for(listener))
+}
+
+/// The configuration that a properties file gives.
+fn load(file: impl AsRef<[u8]>) -> Config {
+    Config::default().load(Scratch::new("properties").write("client.properties", file)).unwrap()
 }
 
 fn with(config: Config, properties: &[(&str, &str)]) -> Config {

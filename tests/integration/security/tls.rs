@@ -94,8 +94,8 @@ async fn unusable_files_are_named_before_connecting() {
     for (config, words) in [
         (config(Listener::Tls).tls_authority(file("absent.pem")), "absent.pem"),
         (config(Listener::Tls).tls_authority(file("client.key")), "no valid PEM certificate"),
-        (identity("client.pem", "client.pem"), "no unencrypted PEM private key"),
-        (identity("client.pem", "locked.key"), "no unencrypted PEM private key"),
+        (identity("client.pem", "client.pem"), "it holds no private key"),
+        (identity("client.pem", "locked.key"), "no key password is set"),
         (identity("client.pem", "stranger.key"), "ssl.key"),
     ] {
         assert_turned_away(config, ErrorKind::Config, words).await;

@@ -150,7 +150,10 @@ impl World {
                 let (in_flight, codec) = (&mut batch.in_flight, environment.settings.compression);
                 (
                     batch.partition_id.partition,
-                    in_flight.payload.seal(in_flight.stamp, codec, &environment.pool).unwrap(),
+                    in_flight
+                        .payload
+                        .seal(in_flight.stamp, (codec, None), &environment.pool)
+                        .unwrap(),
                 )
             });
             let encoded = sealed.collect();

@@ -19,13 +19,15 @@ fn keys(section: &mut Section<'_>, delivery: Delivery) -> Option<Input> {
     let mut client = Client::begin(section, Role::Input, delivery);
     let group = client.group(section);
     let commit_period = section.optional("commit_period").and_then(|field| field.duration());
+    // Before the formats, since `properties` may name their schema registry.
+    let client = group.and(client.finish(section));
     let kinds = [("inner", JoinKind::Inner), ("left", JoinKind::Left)];
     let kind = section.optional("type").map_or(Some(JoinKind::Inner), |field| field.choice(&kinds));
     let [left, right] =
         ["left", "right"].map(|key| section.required(key, "{topic: NAME}")?.map(side));
     let key_format = Format::read(section, "key_format", Format::STRING, true);
     let memory_limit = config::memory_limit(section);
-    let client = group.and(client.finish(section))?.with_default(STRATEGY, "range");
+    let client = client?.with_default(STRATEGY, "range");
 
     let ((left, left_format), (right, right_format)) = (left?, right?);
     if left == right {

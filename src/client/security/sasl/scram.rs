@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use hmac::{EagerHash, Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256, Sha512};
 
-use super::sasl::refused;
+use super::refused;
 use crate::client::Error;
 use crate::client::config::Secret;
 
@@ -13,7 +13,7 @@ use crate::client::config::Secret;
 const ROUNDS: std::ops::RangeInclusive<u32> = 4096..=1_000_000;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Hash {
+pub(super) enum Hash {
     Sha256,
     Sha512,
 }
@@ -27,17 +27,23 @@ pub(super) fn nonce() -> Result<String, Error> {
 }
 
 /// The state after the client's first message.
-pub(crate) struct Opening {
+pub(super) struct ClientFirst {
     hash: Hash,
     password: Secret,
     nonce: String,
     first_bare: String,
 }
 
-impl Opening {
-    pub(super) fn new(hash: Hash, username: &str, password: &str, nonce: &str) -> (Self, String) {
+impl ClientFirst {
+    pub(super) fn new(
+        hash: Hash,
+        username: &str,
+        password: &str,
+        nonce: &str,
+        extensions: &str,
+    ) -> (Self, String) {
         let username = username.replace('=', "=3D").replace(',', "=2C");
-        let first_bare = format!("n={username},r={nonce}");
+        let first_bare = format!("n={username},r={nonce}{extensions}");
         let message = format!("n,,{first_bare}");
         (Self { hash, password: Secret::new(password), nonce: nonce.into(), first_bare }, message)
     }
@@ -66,7 +72,7 @@ impl Opening {
 }
 
 /// The signature by which the broker shows that it knows the password too.
-pub(crate) struct ServerProof(Vec<u8>);
+pub(super) struct ServerProof(Vec<u8>);
 
 impl ServerProof {
     pub(super) fn verify(self, message: &str) -> Result<(), Error> {
@@ -110,9 +116,9 @@ mod tests {
     const NONCE: &str = "rOprNGfwEbeRWgbNEkqO%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0";
 
     fn answer(nonce: &str, rounds: u32) -> Result<(ServerProof, String), Error> {
-        let (opening, first) = Opening::new(Hash::Sha256, "user", "pencil", &NONCE[..20]);
+        let (client, first) = ClientFirst::new(Hash::Sha256, "user", "pencil", &NONCE[..20], "");
         assert_eq!(first, "n,,n=user,r=rOprNGfwEbeRWgbNEkqO");
-        opening.answer(&format!("r={nonce},s=W22ZaJ0SNY7soEsUEjb6gQ==,i={rounds}"))
+        client.answer(&format!("r={nonce},s=W22ZaJ0SNY7soEsUEjb6gQ==,i={rounds}"))
     }
 
     #[test]
@@ -133,6 +139,6 @@ mod tests {
 
     #[test]
     fn separators_in_a_name_are_escaped() {
-        assert_eq!(Opening::new(Hash::Sha512, "a=b,c", "", "x").1, "n,,n=a=3Db=2Cc,r=x");
+        assert_eq!(ClientFirst::new(Hash::Sha512, "a=b,c", "", "x", "").1, "n,,n=a=3Db=2Cc,r=x");
     }
 }

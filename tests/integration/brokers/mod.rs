@@ -1,0 +1,4 @@
+//! Brokers that are old, or that throttle.
+
+mod throttling;
+mod versions;
