@@ -28,7 +28,7 @@ async fn a_throttle_longer_than_the_request_timeout_repeats_no_record() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "takes three minutes"]
+#[ignore = "long: run by .ci/full"]
 async fn long_throttles_of_minutes_repeat_no_record() {
     nothing_repeats(20_000.0, 12_000, Duration::from_secs(30)).await;
 }
