@@ -28,10 +28,11 @@ pub(crate) use jaas::Jaas;
 pub(crate) use oauth::TokenKind;
 pub(crate) use table::Settings;
 pub(crate) use token::TokenCallback;
+#[cfg(feature = "oidc")]
+pub(crate) use values::CredentialsSource;
 pub use values::{Acks, Compression, Login, OffsetReset};
 pub(crate) use values::{
-    Address, AddressFamily, Assignor, CredentialsSource, GroupProtocol, LoginHandler, Mechanism,
-    Partitioner, Secret,
+    Address, AddressFamily, Assignor, GroupProtocol, LoginHandler, Mechanism, Partitioner, Secret,
 };
 
 use self::credentials::CredentialsFile;
