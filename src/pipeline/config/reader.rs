@@ -132,9 +132,9 @@ impl<'a> Field<'a> {
 
     pub(crate) fn duration(&self) -> Option<Duration> {
         let hint = "write a number with a unit, such as 250ms, 1s or 2m";
-        let day = Duration::from_secs(24 * 3600);
-        self.parse("a duration of at most 24h", hint, |text| {
-            scalar::duration(text).filter(|duration| *duration <= day)
+        let year = Duration::from_secs(365 * 24 * 3600);
+        self.parse("a duration of at most 365d", hint, |text| {
+            scalar::duration(text).filter(|duration| *duration <= year)
         })
     }
 

@@ -135,7 +135,7 @@ impl Health {
 
     fn with_rewind_cause(&self, trouble: String) -> String {
         match &self.rewind_cause {
-            Some(cause) => format!("{trouble}; nothing has been committed since {cause}"),
+            Some(cause) => format!("{trouble}; the last attempt to commit ended with: {cause}"),
             None => trouble,
         }
     }

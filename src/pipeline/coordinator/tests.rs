@@ -96,7 +96,7 @@ fn rewinds_do_not_hide_that_nothing_is_committed() {
         rig.handle(Event::SinkReopened(Ok(())));
         rig.start();
     }
-    let trouble = "in[0] is stalled at offset 0; nothing has been committed since the transaction is aborted: simulated";
+    let trouble = "in[0] is stalled at offset 0; the last attempt to commit ended with: the transaction is aborted: simulated";
     assert_eq!(rig.wait(0), (10, trouble.to_owned()));
 }
 

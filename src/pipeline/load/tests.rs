@@ -176,6 +176,12 @@ fn files_from_windows_and_quoted_numbers_mean_the_same() {
 }
 
 #[test]
+fn durations_are_spelled_as_in_flags() {
+    let definition = definition(&format!("{SOUND}shutdown_timeout: 7d1m30s"));
+    assert_eq!(definition.shutdown_timeout, Duration::from_secs(7 * 24 * 3600 + 90));
+}
+
+#[test]
 fn benthos_patterns_combine_and_each_is_noted_once() {
     let text = "\
 input:
