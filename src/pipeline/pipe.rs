@@ -77,7 +77,7 @@ impl Pipe {
         let definition = self.builder().map_err(ConfigError::one)?.build(&mut findings);
         match findings.errors.is_empty() {
             true => Ok(Pipeline::new(definition, findings.notes)),
-            false => Err(ConfigError { mistakes: findings.errors }),
+            false => Err(ConfigError { errors: findings.errors }),
         }
     }
 

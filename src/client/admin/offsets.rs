@@ -278,12 +278,12 @@ fn check_offsets<'a>(
 ) -> Result<(), Error> {
     let mut seen = BTreeSet::new();
     for (partition, offset) in offsets {
-        let mistake = match offset {
+        let problem = match offset {
             ..0 => format!("{partition}: the offset {offset} is negative"),
             _ if !seen.insert(partition) => format!("{partition} is given twice"),
             _ => continue,
         };
-        return Err(Error::new(ErrorKind::Usage, mistake));
+        return Err(Error::new(ErrorKind::Usage, problem));
     }
     Ok(())
 }

@@ -54,7 +54,7 @@ use super::{Error, ErrorKind, SaslMechanism};
 /// [`set`]: Config::set
 #[derive(Clone, Debug, Default)]
 pub struct Config {
-    pub(crate) settings: Settings,
+    pub(super) settings: Settings,
     /// The first value that a typed method could not take.
     deferred_error: Option<Error>,
     /// The properties that were set rather than left at their defaults, by librdkafka's names.

@@ -13,13 +13,13 @@ pub(crate) struct Client<'a> {
     role: Role,
     delivery: Delivery,
     block: Field<'a>,
-    mistakes_before: usize,
+    errors_before: usize,
 }
 
 impl<'a> Client<'a> {
     fn new(block: Field<'a>, role: Role, delivery: Delivery) -> Self {
-        let mistakes_before = block.reader.mistakes.borrow().len();
-        Self { config: Config::default(), role, delivery, block, mistakes_before }
+        let errors_before = block.reader.errors.borrow().len();
+        Self { config: Config::default(), role, delivery, block, errors_before }
     }
 
     /// Reads a `tls` block by itself, for a server that is not Kafka. The inner `None` is a block
@@ -101,8 +101,8 @@ impl<'a> Client<'a> {
             guarantee::remarks(&self.config).iter().for_each(|remark| self.block.note(remark));
         }
         self.config = guarantee::complete(self.config, self.role, self.delivery);
-        // After a mistake, a contradiction would only be its echo.
-        let is_sound = self.block.reader.mistakes.borrow().len() == self.mistakes_before;
+        // After an error, a contradiction would only be its echo.
+        let is_sound = self.block.reader.errors.borrow().len() == self.errors_before;
         if !is_sound || !self.config.is_set("bootstrap.servers") {
             return None;
         }

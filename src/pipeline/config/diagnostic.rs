@@ -13,7 +13,7 @@ impl Place {
     pub(crate) const START: Self = Self { line: 1, column: 1 };
 }
 
-/// One mistake in a configuration, or one remark on it.
+/// One error in a configuration, or one remark on it.
 ///
 /// It quotes no text of the configuration but filters, so it is safe to log.
 #[derive(Clone, Debug)]
@@ -79,27 +79,27 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-/// Every mistake that keeps a configuration from running.
+/// Every error that keeps a configuration from running.
 #[derive(Clone, Debug)]
 pub struct ConfigError {
-    pub(crate) mistakes: Vec<Diagnostic>,
+    pub(crate) errors: Vec<Diagnostic>,
 }
 
 impl ConfigError {
-    pub(crate) fn one(mistake: Diagnostic) -> Self {
-        Self { mistakes: vec![mistake] }
+    pub(crate) fn one(error: Diagnostic) -> Self {
+        Self { errors: vec![error] }
     }
 
-    /// The mistakes, in the order of the text. There is at least one.
+    /// The errors, in the order of the text. There is at least one.
     pub fn mistakes(&self) -> &[Diagnostic] {
-        &self.mistakes
+        &self.errors
     }
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, mistake) in self.mistakes.iter().enumerate() {
-            write!(formatter, "{}{mistake}", if index == 0 { "" } else { "\n" })?;
+        for (index, error) in self.errors.iter().enumerate() {
+            write!(formatter, "{}{error}", if index == 0 { "" } else { "\n" })?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Typed access to the YAML tree. A mistake is noted and reading goes on, so one pass finds all.
+//! Typed access to the YAML tree. An error is noted and reading goes on, so one pass finds all.
 
 use std::cell::{OnceCell, RefCell};
 use std::ops::RangeInclusive;
@@ -16,13 +16,13 @@ use crate::table::Tables;
 pub(crate) struct Reader<'a> {
     pub(crate) text: &'a str,
     environment: Environment<'a>,
-    pub(crate) mistakes: RefCell<Vec<Diagnostic>>,
+    pub(crate) errors: RefCell<Vec<Diagnostic>>,
     pub(crate) notes: RefCell<Vec<Diagnostic>>,
     /// Unset if there is no such block, and `None` if it has an error.
     pub(crate) registry: OnceCell<Option<Arc<Registry>>>,
     /// The registry of the last `properties` that named one, for when there is no such block.
     pub(crate) client_registry: RefCell<Option<Arc<Registry>>>,
-    /// Unset if their block has a mistake.
+    /// Unset if their block has an error.
     pub(crate) tables: OnceCell<Tables>,
 }
 
@@ -31,7 +31,7 @@ impl<'a> Reader<'a> {
         Self {
             text,
             environment,
-            mistakes: RefCell::default(),
+            errors: RefCell::default(),
             notes: RefCell::default(),
             registry: OnceCell::new(),
             client_registry: RefCell::default(),
@@ -43,8 +43,8 @@ impl<'a> Reader<'a> {
         Field { reader: self, node, key_place: node.place, path: String::new() }
     }
 
-    pub(crate) fn report(&self, mistake: Diagnostic) {
-        self.mistakes.borrow_mut().push(mistake);
+    pub(crate) fn report(&self, error: Diagnostic) {
+        self.errors.borrow_mut().push(error);
     }
 }
 
@@ -58,7 +58,7 @@ pub(crate) struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    /// Notes a mistake in the value, and gives `None` to stand for it.
+    /// Notes an error in the value, and gives `None` to stand for it.
     pub(crate) fn reject<T>(&self, problem: impl AsRef<str>, hint: impl Into<String>) -> Option<T> {
         let is_scalar = matches!(self.node.value, Value::Scalar { .. });
         let place = if is_scalar { self.node.place } else { self.key_place };
@@ -205,7 +205,7 @@ impl<'a> Section<'a> {
 
     pub(crate) fn required(&mut self, key: &'static str, example: &str) -> Option<Field<'a>> {
         let field = self.optional(key);
-        // A misspelt key is one mistake, which is reported as unknown.
+        // A misspelt key is one error, which is reported as unknown.
         let misspelt =
             self.entries.iter().any(|e| e.key != key && nearest(&e.key, &[key]).is_some());
         if field.is_none() && !misspelt {

@@ -26,7 +26,7 @@ pub(super) fn load(path: &Path, environment: Environment<'_>) -> Loaded {
             ConfigError::one(Diagnostic::new(None, format!("cannot be read: {error}")))
         })
         .and_then(|_| parse(&bytes, environment));
-    let (Ok((_, diagnostics)) | Err(ConfigError { mistakes: diagnostics })) = &mut loaded;
+    let (Ok((_, diagnostics)) | Err(ConfigError { errors: diagnostics })) = &mut loaded;
     diagnostics.iter_mut().for_each(|each| each.file = Some(path.display().to_string()));
     loaded
 }
@@ -36,7 +36,7 @@ pub(super) fn parse(bytes: &[u8], environment: Environment<'_>) -> Loaded {
     let root = yaml::parse(&text).map_err(ConfigError::one)?;
     let reader = Reader::new(&text, environment);
     let builder = reader.root(&root).map(top_level);
-    let mut findings = Findings { errors: reader.mistakes.take(), notes: reader.notes.take() };
+    let mut findings = Findings { errors: reader.errors.take(), notes: reader.notes.take() };
     let definition = builder.map(|builder| builder.build(&mut findings));
     // Copies of an input, and aliases, repeat what is said of them.
     let [errors, notes] = [findings.errors, findings.notes].map(|mut found| {
@@ -46,7 +46,7 @@ pub(super) fn parse(bytes: &[u8], environment: Environment<'_>) -> Loaded {
     });
     match definition {
         Some(definition) if errors.is_empty() => Ok((definition, notes)),
-        _ => Err(ConfigError { mistakes: errors }),
+        _ => Err(ConfigError { errors }),
     }
 }
 

@@ -24,10 +24,10 @@ fn definition(text: &str) -> Definition {
     read(text).unwrap_or_else(|error| panic!("{error}")).0
 }
 
-fn mistakes(text: &str) -> Vec<String> {
-    let error = read(text).err().expect("the configuration has a mistake");
+fn errors(text: &str) -> Vec<String> {
+    let error = read(text).err().expect("the configuration has an error");
     assert!(
-        error.mistakes().iter().all(|mistake| mistake.hint().is_some() && mistake.line().is_some()),
+        error.mistakes().iter().all(|error| error.hint().is_some() && error.line().is_some()),
         "{error}"
     );
     error.mistakes().iter().map(ToString::to_string).collect()
@@ -46,7 +46,7 @@ fn clients(definition: &Definition) -> (&Config, &Config) {
 }
 
 #[test]
-fn every_mistake_is_reported_once_with_its_place_and_a_suggestion() {
+fn every_error_is_reported_once_with_its_place_and_a_suggestion() {
     let text = "\
 input:
   kafka:
@@ -65,7 +65,7 @@ output:
 delivery: exactly_onse
 ";
     assert_eq!(
-        mistakes(text),
+        errors(text),
         [
             "line 3, column 5: input.kafka: unknown key `adresses`\n  hint: did you mean `addresses`?",
             "line 6, column 18: input.kafka.properties.fetch.wait.max.m: unknown property `fetch.wait.max.m`\n  hint: did you mean `fetch.wait.max.ms`?",
@@ -77,7 +77,7 @@ delivery: exactly_onse
 }
 
 #[test]
-fn a_mistake_in_a_filter_has_its_place_in_the_file() {
+fn an_error_in_a_filter_has_its_place_in_the_file() {
     let place = |query: &str| {
         let text = format!("{SOUND}pipeline:\n  processors:\n    - jq:\n        query: {query}\n");
         let error = read(&text).err().unwrap();
@@ -141,7 +141,7 @@ fn settings_that_contradict_each_other_or_the_guarantee_are_refused() {
         (String::new(), "is empty"),
     ];
     for (text, expected) in cases {
-        let found = mistakes(&text);
+        let found = errors(&text);
         assert!(found.len() == 1 && found[0].contains(expected), "{text}\n{found:#?}");
     }
 }
@@ -217,13 +217,13 @@ fn what_looks_like_a_variable_or_a_plain_word_in_a_filter_is_pointed_out() {
         ("topic: eu-refunds", r#"write '"eu-refunds"' for that text"#),
         ("tombstone: drop", "did you mean `tombstones: drop`?"),
     ] {
-        let shown = mistakes(&with(keys)).concat();
+        let shown = errors(&with(keys)).concat();
         assert!(shown.contains(hint), "{shown}");
     }
 }
 
 #[test]
-fn no_mistake_shows_a_password() {
+fn no_error_shows_a_password() {
     for keys in [
         "sasl: {mechanism: PLAIN, user: me, pasword: hunter2}",
         "sasl: {mechanism: MD5, user: me, password: \"${SECRET}\"}",
@@ -233,7 +233,7 @@ fn no_mistake_shows_a_password() {
         "properties: {sasl.password=hunter2}",
         "properties: {sasl.jaas.config: hunter2}",
     ] {
-        let shown = mistakes(&with_input(keys)).concat();
+        let shown = errors(&with_input(keys)).concat();
         assert!(!shown.contains("hunter2"), "{shown}");
     }
 }
