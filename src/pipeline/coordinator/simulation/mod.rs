@@ -96,7 +96,7 @@ impl World {
         let now = Instant::now();
         let conditions = Conditions {
             bytes_per_second: 1e9,
-            is_eager: seed % 3 == 0,
+            is_eager: seed.is_multiple_of(3),
             outage_ends: now,
             fails_a_write: false,
             next_failover: None,
