@@ -16,6 +16,7 @@ pub(crate) enum Event {
     /// These partitions are gone, even if their `Revoked` is still held.
     Lost(Rebalance),
     /// An assignment of a partition begins, in place of any earlier one.
+    #[allow(dead_code, reason = "it is part of the internal API, which some features do not use")]
     Started {
         partition: TopicPartition,
         assignment: AssignmentId,

@@ -132,6 +132,7 @@ impl Run {
 
     /// Removes the leading batches that fit in `bytes`, or else the first. Returns `None`, and
     /// removes nothing, if that would be all of them.
+    #[allow(dead_code, reason = "it is part of the internal API, which some features do not use")]
     pub(crate) fn split_front(&mut self, bytes: usize) -> Option<Self> {
         let (mut size, mut offset) = (0, self.start_offset);
         for RunBatch { batch, .. } in self.batches() {
@@ -243,6 +244,7 @@ pub(crate) struct BatchReader {
 impl BatchReader {
     /// Checks and decompresses a batch, and returns the records that the application may see.
     #[inline]
+    #[allow(dead_code, reason = "it is part of the internal API, which some features do not use")]
     pub(crate) fn records<'a>(&'a mut self, batch: RunBatch<'a>) -> Result<Records<'a>, Error> {
         Ok(batch.records(self.payload(batch)?))
     }
