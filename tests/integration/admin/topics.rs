@@ -40,7 +40,7 @@ async fn a_topic_that_cannot_be_is_refused_with_the_reason() {
     let name = unique("admin");
     let topic = || NewTopic::new(&name);
     for (wanted, kind, words) in [
-        (NewTopic::new("no spaces"), ErrorKind::Usage, "a-z"),
+        (NewTopic::new("no spaces"), ErrorKind::Usage, "1 to 249 letters, digits"),
         (topic().partitions(-1), ErrorKind::Usage, "at least 1"),
         (topic().replicas(0), ErrorKind::Usage, "at least 1"),
         (topic().replicas(99), ErrorKind::Broker, "99"),
