@@ -29,7 +29,7 @@ pub(super) fn id(record: &Record<'_>, format: Plain, tape: &mut Tape) -> Result<
     match format {
         Plain::String => Ok(std::str::from_utf8(key).map_err(|_| "the key is not UTF-8")?.into()),
         Plain::Base64 => Ok(Binary { subtype: BinarySubtype::Generic, bytes: key.to_vec() }.into()),
-        Plain::Json | Plain::Avro => {
+        Plain::Json => {
             let key = tape.read(key).map_err(|cause| format!("the key is not JSON: {cause}"))?;
             match convert(key.get("_id").filter(|_| key.len() == 1).unwrap_or(key), 1, true)? {
                 Bson::Array(_) => {
