@@ -26,11 +26,13 @@ impl Settings {
     pub fn load(config: Config, path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let mut settings = Self { config, topic: None, watch_directory: None, out_directory: None };
-        for line in read_properties(path)? {
+        let lines = read_properties(path)?;
+        for line in &lines {
             settings.apply(&line.name, &line.value).map_err(|error| {
                 Error::usage(format_args!("{}: line {}: {error}", path.display(), line.number))
             })?;
         }
+        settings.config.follow_credentials(path, &lines);
         Ok(settings)
     }
 

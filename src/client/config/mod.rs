@@ -100,10 +100,15 @@ impl Config {
                 Error::from(error).context(format_args!("{}: line {}", path.display(), line.number))
             })?;
         }
-        if let Some(file) = CredentialsFile::new(path, &lines) {
+        self.follow_credentials(path, &lines);
+        Ok(self)
+    }
+
+    /// Has the credentials among `lines` read again from `path` for each authentication.
+    pub(crate) fn follow_credentials(&mut self, path: &Path, lines: &[file::Line]) {
+        if let Some(file) = CredentialsFile::new(path, lines) {
             self.settings.extras.credentials_file = Some(file);
         }
-        Ok(self)
     }
 
     pub(crate) fn apply(&mut self, name: &str, value: &str) -> Result<(), PropertyError> {

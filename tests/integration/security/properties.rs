@@ -124,8 +124,10 @@ async fn a_password_that_is_rotated_in_the_file_is_picked_up() {
         )
     };
     let config = Config::default().load(write("first")).unwrap();
+    let for_files = kajaq::files::Settings::load(Config::default(), write("first")).unwrap();
     assert_turned_away(config.clone(), ErrorKind::Authentication, "Authentication failed").await;
     write("second");
+    Admin::connect(&for_files.config).await.unwrap();
     Admin::connect(&config).await.unwrap();
     let overridden = config.set("sasl.password", "third").unwrap();
     assert_turned_away(overridden, ErrorKind::Authentication, "Authentication failed").await;
