@@ -160,6 +160,21 @@ pub fn stamp(batch: &mut [u8], stamp: Stamp) {
     set(batch, at::CRC, checksum(batch).to_be_bytes());
 }
 
+/// The control batch with which a broker ends a producer's transaction in one partition.
+pub fn marker(producer_id: i64, producer_epoch: i16, commit: bool, timestamp: i64) -> Vec<u8> {
+    // Both start with a version. The key goes on with the type, the value with the coordinator's epoch.
+    let (key, value) = ([0, 0, 0, u8::from(commit)], [0; 6]);
+    let mut builder = BatchBuilder::new(Vec::new());
+    builder.append(timestamp, Some(&key), Some(&value), WireHeaders::EMPTY);
+    let mut batch = builder.finish();
+    batch[at::FLAGS] |= flag::CONTROL;
+    stamp(
+        &mut batch,
+        Stamp { producer_id, producer_epoch, base_sequence: -1, transactional: true },
+    );
+    batch
+}
+
 /// Gives a batch its place in a log, as a broker does. The CRC does not cover these fields.
 ///
 /// # Panics

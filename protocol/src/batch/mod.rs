@@ -30,7 +30,7 @@ mod reader;
 mod records;
 
 pub use builder::{
-    BatchBuilder, Stamp, compress, place, record_size_bound, set_log_append_time, stamp,
+    BatchBuilder, Stamp, compress, marker, place, record_size_bound, set_log_append_time, stamp,
 };
 pub use error::BatchError;
 pub use headers::{WireHeaders, WireHeadersIter};

@@ -92,6 +92,13 @@ macro_rules! scalars {
 }
 scalars!(bool i8(..) i16(..) i32(..) i64(..));
 
+impl Sample for f64 {
+    fn sample(random: &mut Rng) -> Self {
+        // Java and Rust print these alike.
+        f64::from(random.i16(..)) / 4.0
+    }
+}
+
 impl Sample for ErrorCode {
     fn sample(random: &mut Rng) -> Self {
         Self(random.i16(..))

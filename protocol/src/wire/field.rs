@@ -36,6 +36,7 @@ fixed_size! {
     i16: i16::to_be_bytes, i16::from_be_bytes;
     i32: i32::to_be_bytes, i32::from_be_bytes;
     i64: i64::to_be_bytes, i64::from_be_bytes;
+    f64: f64::to_be_bytes, f64::from_be_bytes;
     bool: |flag| [u8::from(flag)], |[byte]: [u8; 1]| byte != 0;
     Uuid: |Uuid(bytes)| bytes, Uuid;
     ErrorCode: |ErrorCode(code)| code.to_be_bytes(), |bytes| ErrorCode(i16::from_be_bytes(bytes));
