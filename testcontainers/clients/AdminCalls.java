@@ -126,6 +126,7 @@ final class AdminCalls {
             case "brokers" -> admin.describeCluster().nodes().get().stream()
                     .map(node -> Map.of("id", node.id(), "host", node.host(), "port", node.port()))
                     .toList();
+            case "list" -> Listings.rows(admin, request.get("what").asText(), name);
             case "deny" -> deny(admin, request);
             case "addScramUser" -> {
                 for (var mechanism : List.of(ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512)) {
@@ -166,7 +167,7 @@ final class AdminCalls {
         return admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).partitions();
     }
 
-    private static List<TopicPartition> partitions(Admin admin, String topic) throws Exception {
+    static List<TopicPartition> partitions(Admin admin, String topic) throws Exception {
         return describe(admin, topic).stream().map(info -> new TopicPartition(topic, info.partition())).toList();
     }
 

@@ -11,7 +11,9 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.common.TopicPartition;
 
 /** Runs Kafka's Java clients for the tests. The protocol is described in src/clients/driver.rs. */
 final class Driver {
@@ -70,10 +72,14 @@ final class Driver {
                 TRANSACTORS.get(handle).initTransactions();
             }
             case "send" -> {
-                if (IN_TRANSACTION.add(handle)) {
-                    TRANSACTORS.get(handle).beginTransaction();
+                return Records.send(begun(handle), topic, request.get("records"));
+            }
+            case "sendOffset" -> {
+                var offset = new OffsetAndMetadata(request.get("offset").asLong());
+                try (var consumer = Records.consumer(properties)) {
+                    var offsets = Map.of(new TopicPartition(topic, 0), offset);
+                    begun(handle).sendOffsetsToTransaction(offsets, consumer.groupMetadata());
                 }
-                return Records.send(TRANSACTORS.get(handle), topic, request.get("records"));
             }
             case "end" -> {
                 IN_TRANSACTION.remove(handle);
@@ -83,9 +89,9 @@ final class Driver {
                     TRANSACTORS.get(handle).abortTransaction();
                 }
             }
-            case "join" -> {
+            case "join", "share" -> {
                 var topics = List.of(JSON.treeToValue(request.get("topics"), String[].class));
-                MEMBERS.put(handle, Member.start(properties, topics));
+                MEMBERS.put(handle, Member.start(properties, topics, request.get("call").asText().equals("share")));
             }
             case "report" -> {
                 return MEMBERS.get(handle).report();
@@ -102,6 +108,13 @@ final class Driver {
             }
         }
         return null;
+    }
+
+    private static KafkaProducer<byte[], byte[]> begun(String handle) {
+        if (IN_TRANSACTION.add(handle)) {
+            TRANSACTORS.get(handle).beginTransaction();
+        }
+        return TRANSACTORS.get(handle);
     }
 
     static Map<String, String> strings(JsonNode object) {

@@ -3,11 +3,16 @@ import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
+import java.util.function.Function;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.clients.consumer.KafkaShareConsumer;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /** A group member that polls on its own thread, and notes what happens to it. */
 final class Member implements ConsumerRebalanceListener {
@@ -17,25 +22,40 @@ final class Member implements ConsumerRebalanceListener {
     private volatile boolean leaving;
     private volatile RuntimeException failure;
 
-    static Member start(Map<String, String> properties, List<String> topics) {
+    static Member start(Map<String, String> properties, List<String> topics, boolean share) {
         var member = new Member();
-        new Thread(() -> member.run(properties, topics)).start();
+        new Thread(() -> member.run(properties, topics, share)).start();
         return member;
     }
 
-    private void run(Map<String, String> properties, List<String> topics) {
-        try (var consumer = Records.consumer(properties)) {
-            consumer.subscribe(topics, this);
-            while (!leaving) {
-                var polled = consumer.poll(Duration.ofMillis(100));
-                synchronized (this) {
-                    polled.forEach(record -> records.add(Records.toJson(record)));
+    private void run(Map<String, String> properties, List<String> topics, boolean share) {
+        try {
+            if (share) {
+                var bytes = new ByteArrayDeserializer();
+                try (var consumer = new KafkaShareConsumer<>(new HashMap<String, Object>(properties), bytes, bytes)) {
+                    consumer.subscribe(topics);
+                    read(consumer::poll);
+                    consumer.commitSync();
+                }
+            } else {
+                try (var consumer = Records.consumer(properties)) {
+                    consumer.subscribe(topics, this);
+                    read(consumer::poll);
                 }
             }
         } catch (RuntimeException error) {
             failure = error;
         } finally {
             left.countDown();
+        }
+    }
+
+    private void read(Function<Duration, ConsumerRecords<byte[], byte[]>> poll) {
+        while (!leaving) {
+            var polled = poll.apply(Duration.ofMillis(100));
+            synchronized (this) {
+                polled.forEach(record -> records.add(Records.toJson(record)));
+            }
         }
     }
 

@@ -173,6 +173,13 @@ in_transaction: set[str] = set()
 output_lock = threading.Lock()
 
 
+def begun(handle: str) -> Producer:
+    if handle not in in_transaction:
+        transactors[handle].begin_transaction()
+        in_transaction.add(handle)
+    return transactors[handle]
+
+
 def call(request: Json) -> object:
     handle = request.get("handle", "")
     match request["call"]:
@@ -184,10 +191,13 @@ def call(request: Json) -> object:
             transactors[handle] = new_producer(request["properties"])
             transactors[handle].init_transactions(TIMEOUT)
         case "send":
-            if handle not in in_transaction:
-                transactors[handle].begin_transaction()
-                in_transaction.add(handle)
-            return send(transactors[handle], request["topic"], request["records"])
+            return send(begun(handle), request["topic"], request["records"])
+        case "sendOffset":
+            consumer = new_consumer(request["properties"])
+            group = consumer.consumer_group_metadata()
+            consumer.close()
+            offsets = [TopicPartition(request["topic"], 0, request["offset"])]
+            begun(handle).send_offsets_to_transaction(offsets, group, TIMEOUT)
         case "end":
             in_transaction.discard(handle)
             producer = transactors[handle]

@@ -26,8 +26,8 @@ mod tools;
 mod wait;
 
 pub use clients::{
-    Admin, Change, Client, Event, Group, GroupMember, Kcat, Member, Partition, Record, Transactor,
-    java_connects, java_properties, librdkafka_properties,
+    Admin, Change, Client, Event, Group, GroupMember, Kcat, Listing, Member, Partition, Record,
+    Transactor, java_connects, java_properties, librdkafka_properties,
 };
 pub use cluster::{Builder, Certificates, Kafka, Listener, Node, PASSWORD, USER};
 pub use process::Process;

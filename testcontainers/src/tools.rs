@@ -46,6 +46,7 @@ pub(crate) fn java_driver() -> Command {
     let sources = [
         ("Driver.java", include_str!("../clients/Driver.java")),
         ("AdminCalls.java", include_str!("../clients/AdminCalls.java")),
+        ("Listings.java", include_str!("../clients/Listings.java")),
         ("Member.java", include_str!("../clients/Member.java")),
         ("Records.java", include_str!("../clients/Records.java")),
         ("Settings.java", include_str!("../clients/Settings.java")),

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::driver::Driver;
@@ -55,6 +55,32 @@ pub struct GroupMember {
     pub instance_id: Option<String>,
     /// Its topics and partitions.
     pub assignment: Vec<(String, i32)>,
+}
+
+/// What [`Admin::list`] lists, and the words of each line. A partition is written `topic-0`.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(tag = "what", content = "name")]
+pub enum Listing<'a> {
+    /// Resource type, pattern type, name, principal, host, operation, permission.
+    Acls,
+    /// The entity and its quotas, both as Java prints a map.
+    Quotas,
+    /// User, mechanism, iterations.
+    ScramUsers,
+    /// Partition, replicas, those being added, those being removed.
+    Reassignments,
+    /// Broker, path, partition, size.
+    LogDirs,
+    /// Transactional id, state, producer id, epoch, timeout, partitions.
+    Transactions,
+    /// Of a topic: partition, producer id, epoch, last sequence, start of the open transaction.
+    Producers(&'a str),
+    /// Of a group: name, value.
+    GroupConfigs(&'a str),
+    /// Of a share group: client id, number of partitions.
+    ShareMembers(&'a str),
+    /// Of a share group: partition, start offset.
+    ShareOffsets(&'a str),
 }
 
 impl Admin {
@@ -202,6 +228,13 @@ impl Admin {
     /// Adds a user for both SCRAM mechanisms. A broker may take a moment to learn of it.
     pub fn add_scram_user(&self, user: &str, password: &str) {
         self.call("addScramUser", json!({"name": user, "password": password}))
+    }
+
+    /// The sorted lines of a listing that contain `word`.
+    pub fn list(&self, listing: Listing<'_>, word: &str) -> Vec<String> {
+        let mut lines: Vec<String> = self.call("list", json!(listing));
+        lines.retain(|line| line.contains(word));
+        lines
     }
 
     /// The brokers in order of id, once there are `at_least` so many.

@@ -61,16 +61,27 @@ impl Client {
         let properties = self.clone().set("transactional.id", transactional_id).properties;
         let handle = unique("transactor");
         self.driver.call::<()>("transactor", json!({"properties": properties, "handle": handle}));
-        Transactor { driver: self.driver, handle }
+        Transactor { client: self.clone(), handle }
     }
 
     /// Starts a member of `group`, which reads and commits in the background. It returns at once.
     #[track_caller]
     pub fn join(&self, group: &str, topics: &[&str]) -> Member {
+        self.start_member("join", group, topics)
+    }
+
+    /// Starts a member of a share group, which accepts all that it reads. Only Java has one.
+    #[track_caller]
+    pub fn share(&self, group: &str, topics: &[&str]) -> Member {
+        self.start_member("share", group, topics)
+    }
+
+    #[track_caller]
+    fn start_member(&self, call: &str, group: &str, topics: &[&str]) -> Member {
         let properties = self.clone().set("group.id", group).properties;
         let handle = unique("member");
         let arguments = json!({"properties": properties, "handle": handle, "topics": topics});
-        self.driver.call::<()>("join", arguments);
+        self.driver.call::<()>(call, arguments);
         Member::new(self.driver, handle)
     }
 }
@@ -78,7 +89,7 @@ impl Client {
 /// A transactional producer. Dropping it closes it.
 #[derive(Debug)]
 pub struct Transactor {
-    driver: &'static Driver,
+    client: Client,
     handle: String,
 }
 
@@ -86,24 +97,36 @@ impl Transactor {
     /// Writes `records` to the log, beginning a transaction if none is open.
     #[track_caller]
     pub fn send(&self, topic: &str, records: &[Record]) -> Vec<(i32, i64)> {
-        self.driver.call("send", json!({"handle": self.handle, "topic": topic, "records": records}))
+        let arguments = json!({"handle": self.handle, "topic": topic, "records": records});
+        self.client.driver.call("send", arguments)
+    }
+
+    /// Adds a group's offset in partition 0, beginning a transaction if none is open.
+    #[track_caller]
+    pub fn send_offset(&self, group: &str, topic: &str, offset: i64) {
+        let servers = &self.client.properties["bootstrap.servers"];
+        let properties = json!({"bootstrap.servers": servers, "group.id": group});
+        let arguments = json!({
+            "handle": self.handle, "properties": properties, "topic": topic, "offset": offset,
+        });
+        self.client.driver.call("sendOffset", arguments)
     }
 
     /// Commits the open transaction.
     #[track_caller]
     pub fn commit(&self) {
-        self.driver.call("end", self.ending(true))
+        self.client.driver.call("end", self.ending(true))
     }
 
     /// Commits the open transaction, or gives the client's error, as when it has been fenced.
     pub fn try_commit(&self) -> Result<(), String> {
-        self.driver.try_call("end", self.ending(true))
+        self.client.driver.try_call("end", self.ending(true))
     }
 
     /// Aborts the open transaction.
     #[track_caller]
     pub fn abort(&self) {
-        self.driver.call("end", self.ending(false))
+        self.client.driver.call("end", self.ending(false))
     }
 
     fn ending(&self, commit: bool) -> Value {
@@ -113,6 +136,6 @@ impl Transactor {
 
 impl Drop for Transactor {
     fn drop(&mut self) {
-        let _ = self.driver.try_call::<()>("close", json!({"handle": self.handle}));
+        let _ = self.client.driver.try_call::<()>("close", json!({"handle": self.handle}));
     }
 }

@@ -8,7 +8,7 @@ mod member;
 mod properties;
 mod record;
 
-pub use admin::{Admin, Group, GroupMember, Partition};
+pub use admin::{Admin, Group, GroupMember, Listing, Partition};
 pub use client::{Client, Transactor};
 pub use kcat::Kcat;
 pub use member::{Change, Event, Member};

@@ -167,6 +167,9 @@ impl Builder {
             ("transaction.state.log.num.partitions", &replicas),
             ("transaction.state.log.replication.factor", &replicas),
             ("transaction.state.log.min.isr", in_sync),
+            ("share.coordinator.state.topic.num.partitions", &replicas),
+            ("share.coordinator.state.topic.replication.factor", &replicas),
+            ("share.coordinator.state.topic.min.isr", in_sync),
             // A lone broker that is fenced for a late heartbeat only makes tests flaky.
             ("broker.session.timeout.ms", if self.brokers > 1 { "4000" } else { "30000" }),
             // Until a quorum exists, an authorizer lets only these users in.

@@ -118,6 +118,11 @@ impl Kafka {
         self.admin().feature("group.version") >= 1
     }
 
+    /// Whether the cluster has share groups (KIP-932).
+    pub fn has_share_groups(&self) -> bool {
+        self.admin().feature("share.version") >= 1
+    }
+
     /// Java's admin client.
     pub fn admin(&self) -> Admin {
         Admin::new(self.direct(), self.lasting)

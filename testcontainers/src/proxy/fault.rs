@@ -29,6 +29,9 @@ pub mod api {
     pub const TXN_OFFSET_COMMIT: i16 = 28;
     pub const DESCRIBE_CLUSTER: i16 = 60;
     pub const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
+    pub const SHARE_GROUP_HEARTBEAT: i16 = 76;
+    pub const SHARE_FETCH: i16 = 78;
+    pub const SHARE_ACKNOWLEDGE: i16 = 79;
 }
 
 /// A request that reached the proxy.
