@@ -1,13 +1,17 @@
-//! One partition: its batches as their producers sent them, and those producers' sequence numbers.
+//! One partition: its batches as their producers sent them, and those producers' sequence numbers
+//! and transactions.
 
 use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 
 use bytes::Bytes;
 use kajaq_protocol::ErrorCode;
 use kajaq_protocol::batch::{self, Batch, BatchError, Batches, Records};
 use kajaq_protocol::compression::Decompressor;
+use kajaq_protocol::messages::fetch::AbortedTransaction;
 
 use super::error::ApiError;
+use super::transaction::ProducerIdAndEpoch;
 
 /// Leadership never changes.
 pub(super) const LEADER_EPOCH: i32 = 0;
@@ -29,6 +33,10 @@ pub(super) struct Log {
     end: i64,
     size: usize,
     producers: HashMap<i64, Producer>,
+    /// The first offset of each open transaction, by producer id.
+    open: HashMap<i64, i64>,
+    /// The aborted transactions, each after the offset of its marker.
+    aborted: VecDeque<(i64, AbortedTransaction)>,
 }
 
 struct StoredBatch {
@@ -56,6 +64,16 @@ impl Log {
 
     pub(super) fn end(&self) -> i64 {
         self.end
+    }
+
+    /// The last stable offset: where the oldest open transaction starts, or else the end.
+    pub(super) fn stable(&self) -> i64 {
+        self.open.values().min().map_or(self.end, |first| self.start.max(*first))
+    }
+
+    /// The end of what a reader with this `isolation_level` may see.
+    pub(super) fn visible_end(&self, read_committed: bool) -> i64 {
+        if read_committed { self.stable() } else { self.end }
     }
 
     pub(super) fn size(&self) -> usize {
@@ -86,54 +104,99 @@ impl Log {
             let message = format!("expected sequence number {expected}, not {sequence}");
             return Err(ApiError::new(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, message));
         }
+        if !batch.is_transactional() && self.open.contains_key(&batch.producer_id()) {
+            let message = "the producer has a transaction open, and the batch is not part of it";
+            return Err(ApiError::new(ErrorCode::INVALID_TXN_STATE, message));
+        }
         Ok(None)
     }
 
     /// Appends a checked batch, and returns its offset.
     pub(super) fn append(&mut self, batch: &Batch<'_>, log_append_time: Option<i64>) -> i64 {
-        let base_offset = self.end;
         let mut bytes = batch.as_bytes().to_vec();
-        batch::place(&mut bytes, base_offset, LEADER_EPOCH);
         if let Some(time) = log_append_time {
             batch::set_log_append_time(&mut bytes, time);
         }
-        self.end += batch.count() as i64;
-        self.size += bytes.len();
         let max_timestamp = log_append_time.unwrap_or(batch.max_timestamp());
-        self.batches.push_back(StoredBatch {
-            next_offset: self.end,
-            max_timestamp,
-            bytes: bytes.into(),
-        });
-
-        if batch.producer_id() >= 0 {
-            let producer = self.producers.entry(batch.producer_id()).or_default();
-            if producer.epoch != batch.producer_epoch() {
-                *producer = Producer { epoch: batch.producer_epoch(), recent: VecDeque::new() };
-            }
-            if producer.recent.len() == CACHED_BATCHES {
-                producer.recent.pop_front();
+        let base_offset = self.push(bytes, batch.count(), max_timestamp);
+        let (id, epoch) = (batch.producer_id(), batch.producer_epoch());
+        if id >= 0 {
+            let recent = &mut self.producer(ProducerIdAndEpoch { id, epoch }).recent;
+            if recent.len() == CACHED_BATCHES {
+                recent.pop_front();
             }
             let (first_sequence, next_sequence) = (batch.base_sequence(), next_sequence(batch));
-            producer.recent.push_back(BatchMetadata { first_sequence, next_sequence, base_offset });
+            recent.push_back(BatchMetadata { first_sequence, next_sequence, base_offset });
+        }
+        if batch.is_transactional() {
+            self.open.entry(id).or_insert(base_offset);
         }
         base_offset
     }
 
-    /// Whole batches from the one that holds `offset`, up to `limit` bytes. With `at_least_one`,
-    /// the first comes whatever its size, so that a reader cannot get stuck (KIP-74).
-    pub(super) fn read(&self, offset: i64, limit: usize, at_least_one: bool) -> Bytes {
-        let mut size = 0;
-        let fits = |stored: &&StoredBatch| {
-            let is_first = size == 0;
-            size += stored.bytes.len();
-            size <= limit || (is_first && at_least_one)
-        };
-        let batches = self.batches.range(self.index_of(offset)..).take_while(fits);
-        match batches.map(|stored| stored.bytes.clone()).collect::<Vec<_>>().as_slice() {
-            [only] => only.clone(),
-            several => several.concat().into(),
+    /// Ends a producer's transaction. A marker with a higher epoch fences the earlier ones.
+    pub(super) fn append_marker(&mut self, producer: ProducerIdAndEpoch, commit: bool, time: i64) {
+        let offset = self.push(batch::marker(producer.id, producer.epoch, commit, time), 1, time);
+        self.producer(producer);
+        if let Some(first_offset) = self.open.remove(&producer.id).filter(|_| !commit) {
+            let aborted = AbortedTransaction { producer_id: producer.id, first_offset };
+            self.aborted.push_back((offset, aborted));
         }
+    }
+
+    fn push(&mut self, mut bytes: Vec<u8>, count: usize, max_timestamp: i64) -> i64 {
+        let base_offset = self.end;
+        batch::place(&mut bytes, base_offset, LEADER_EPOCH);
+        self.end += count as i64;
+        self.size += bytes.len();
+        let (next_offset, bytes) = (self.end, bytes.into());
+        self.batches.push_back(StoredBatch { next_offset, max_timestamp, bytes });
+        base_offset
+    }
+
+    /// A producer's state, which starts afresh with each epoch.
+    fn producer(&mut self, ProducerIdAndEpoch { id, epoch }: ProducerIdAndEpoch) -> &mut Producer {
+        let producer = self.producers.entry(id).or_default();
+        if producer.epoch != epoch {
+            *producer = Producer { epoch, recent: VecDeque::new() };
+        }
+        producer
+    }
+
+    /// Whole batches that hold `offsets`, up to `limit` bytes, and the offset after them. With
+    /// `at_least_one`, the first comes whatever its size, so that a reader cannot get stuck (KIP-74).
+    pub(super) fn read(
+        &self,
+        offsets: Range<i64>,
+        limit: usize,
+        at_least_one: bool,
+    ) -> (Bytes, i64) {
+        let (mut size, mut next, mut chunks) = (0, offsets.start, Vec::new());
+        for stored in self.batches.range(self.index_of(offsets.start)..) {
+            size += stored.bytes.len();
+            let fits = size <= limit || (chunks.is_empty() && at_least_one);
+            if !fits || stored.next_offset > offsets.end {
+                break;
+            }
+            next = stored.next_offset;
+            chunks.push(stored.bytes.clone());
+        }
+        match chunks.as_slice() {
+            [only] => (only.clone(), next),
+            several => (several.concat().into(), next),
+        }
+    }
+
+    /// The aborted transactions that overlap `offsets`.
+    pub(super) fn aborted(&self, offsets: Range<i64>) -> Vec<AbortedTransaction> {
+        let later = self.aborted.range(self.aborted_before(offsets.start)..);
+        let overlaps =
+            |it: &&AbortedTransaction| !offsets.is_empty() && it.first_offset < offsets.end;
+        later.map(|(_, aborted)| aborted).filter(overlaps).cloned().collect()
+    }
+
+    fn aborted_before(&self, offset: i64) -> usize {
+        self.aborted.partition_point(|(marker, _)| *marker < offset)
     }
 
     /// The offset and time of the first record at or after `time`.
@@ -156,6 +219,7 @@ impl Log {
         self.start = self.start.max(offset);
         let gone = self.batches.drain(..self.index_of(self.start));
         self.size -= gone.map(|stored| stored.bytes.len()).sum::<usize>();
+        self.aborted.drain(..self.aborted_before(self.start));
     }
 
     fn index_of(&self, offset: i64) -> usize {

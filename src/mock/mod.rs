@@ -1,7 +1,7 @@
 //! A small Kafka broker in memory, for tests and demonstrations.
 //!
 //! It listens on loopback and speaks the real protocol, so any client can use it: topics,
-//! idempotent producing, fetching, offsets and classic consumer groups. It has no transactions,
+//! idempotent producing, transactions, fetching, offsets and classic consumer groups. It has no
 //! security or replication.
 //!
 //! ```
@@ -19,6 +19,7 @@ mod server;
 mod state;
 mod topic_config;
 mod topics;
+mod transaction;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;

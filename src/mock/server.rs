@@ -15,7 +15,7 @@ use super::state::BrokerCore;
 
 /// Kafka's default `socket.request.max.bytes`.
 const MAX_REQUEST: usize = 100 << 20;
-/// How often sessions and rebalances are checked for having timed out.
+/// How often sessions, rebalances and transactions are checked for having timed out.
 const TICK: Duration = Duration::from_millis(100);
 
 /// Serves `listener` on a new thread, until the sender of `stopped` is dropped.
@@ -47,10 +47,7 @@ async fn accept(listener: TcpListener, core: Arc<BrokerCore>, mut stopped: onesh
     loop {
         tokio::select! {
             _ = &mut stopped => return,
-            _ = ticks.tick() => {
-                let now = Instant::now();
-                core.lock().groups.values_mut().for_each(|group| group.tick(now));
-            }
+            _ = ticks.tick() => core.tick(Instant::now()),
             accepted = listener.accept() => match accepted {
                 Ok((socket, peer)) => {
                     let core = Arc::clone(&core);

@@ -129,7 +129,7 @@ pub(super) fn delete_topics(
         let (error_code, error_message) = ApiError::fields(found.map(|(found, id)| {
             topics.remove(&found);
             for group in groups.values_mut() {
-                group.offsets.remove(&found);
+                group.offsets.remove(|(topic, _)| *topic == found);
             }
             (name, topic_id) = (Some(found), id);
         }));

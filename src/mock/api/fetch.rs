@@ -24,6 +24,7 @@ use crate::mock::topics::Topics;
 
 /// Kafka's default `fetch.max.bytes`.
 const MAX_RESPONSE: i32 = 55 << 20;
+const READ_COMMITTED: i8 = 1;
 
 /// Waits until there are `min_bytes` to send, a partition fails, or the time is up.
 pub(super) async fn fetch(context: &RequestContext<'_>, request: FetchRequest) -> FetchResponse {
@@ -48,6 +49,7 @@ pub(super) async fn fetch(context: &RequestContext<'_>, request: FetchRequest) -
 /// What there is now, and its size.
 fn read(topics: &mut Topics, request: &FetchRequest) -> (Vec<FetchableTopicResponse>, usize) {
     let max_bytes = request.max_bytes.clamp(0, MAX_RESPONSE) as usize;
+    let read_committed = request.isolation_level == READ_COMMITTED;
     let mut size = 0;
     let mut read = |topic: &FetchTopic, wanted: &FetchPartition| {
         let mut data = PartitionData {
@@ -64,10 +66,13 @@ fn read(topics: &mut Topics, request: &FetchRequest) -> (Vec<FetchableTopicRespo
             Ok(log) => {
                 let limit = wanted.partition_max_bytes.max(0) as usize;
                 let limit = limit.min(max_bytes.saturating_sub(size));
-                let records = log.read(wanted.fetch_offset, limit, size == 0);
+                let offsets = wanted.fetch_offset..log.visible_end(read_committed);
+                let (records, next) = log.read(offsets, limit, size == 0);
+                data.aborted_transactions =
+                    read_committed.then(|| log.aborted(wanted.fetch_offset..next));
                 size += records.len();
                 data.records = Some(records);
-                (data.high_watermark, data.last_stable_offset) = (log.end(), log.end());
+                (data.high_watermark, data.last_stable_offset) = (log.end(), log.stable());
                 data.log_start_offset = log.start();
             }
         }
@@ -86,8 +91,13 @@ pub(super) fn list_offsets(
     request: ListOffsetsRequest,
 ) -> ListOffsetsResponse {
     let state = &mut context.core.lock();
+    let read_committed = request.isolation_level == READ_COMMITTED;
     let topics = request.topics.into_iter().map(|topic| ListOffsetsTopicResponse {
-        partitions: topic.partitions.iter().map(|it| list_offset(state, &topic.name, it)).collect(),
+        partitions: topic
+            .partitions
+            .iter()
+            .map(|it| list_offset(state, &topic.name, it, read_committed))
+            .collect(),
         name: topic.name,
     });
     ListOffsetsResponse { topics: topics.collect(), ..Default::default() }
@@ -97,6 +107,7 @@ fn list_offset(
     state: &mut State,
     topic: &str,
     wanted: &ListOffsetsPartition,
+    read_committed: bool,
 ) -> ListOffsetsPartitionResponse {
     const LATEST: i64 = -1;
     const EARLIEST: i64 = -2;
@@ -111,13 +122,15 @@ fn list_offset(
             return ListOffsetsPartitionResponse { error_code: error.code, ..nothing };
         }
     };
+    let end = log.visible_end(read_committed);
+    let mut search = |time| log.search(time, &mut state.decoder).filter(|found| found.0 < end);
     let found = match wanted.timestamp {
-        LATEST => Some((log.end(), -1)),
+        LATEST => Some((end, -1)),
         EARLIEST | EARLIEST_LOCAL => Some((log.start(), -1)),
-        MAX_TIMESTAMP => log.max_timestamp().and_then(|time| log.search(time, &mut state.decoder)),
+        MAX_TIMESTAMP => log.max_timestamp().and_then(search),
         // The rest are about tiered storage.
         ..0 => None,
-        time => log.search(time, &mut state.decoder),
+        time => search(time),
     };
     let Some((offset, timestamp)) = found else { return nothing };
     ListOffsetsPartitionResponse { offset, timestamp, leader_epoch: LEADER_EPOCH, ..nothing }

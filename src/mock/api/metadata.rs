@@ -83,13 +83,12 @@ pub(super) fn find_coordinator(
     request: FindCoordinatorRequest,
 ) -> FindCoordinatorResponse {
     const GROUP: i8 = 0;
+    const TRANSACTION: i8 = 1;
     let address = context.core.address;
     let (host, port) = (address.ip().to_string(), address.port().into());
     let mut found = Coordinator { node_id: NODE_ID, host, port, ..Default::default() };
-    if request.key_type != GROUP {
-        // Of the codes that fit, this is the one on which every client gives up at once.
-        found.error_code = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
-        found.error_message = Some("the embedded broker has no transactions".into());
+    if ![GROUP, TRANSACTION].contains(&request.key_type) {
+        found.error_code = ErrorCode::INVALID_REQUEST;
     }
     let keys = request.coordinator_keys.into_iter();
     let coordinators = keys.map(|key| Coordinator { key, ..found.clone() }).collect();

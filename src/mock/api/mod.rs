@@ -6,12 +6,15 @@ mod groups;
 mod metadata;
 mod offsets;
 mod produce;
+mod transactions;
 
 use std::io;
 
 use bytes::Bytes;
 use kajaq_protocol::frame::{self, RequestHeader};
-use kajaq_protocol::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
+use kajaq_protocol::messages::api_versions::{
+    ApiVersion, ApiVersionsRequest, ApiVersionsResponse, FinalizedFeatureKey, SupportedFeatureKey,
+};
 use kajaq_protocol::messages::produce::ProduceRequest;
 use kajaq_protocol::{ErrorCode, Request, messages};
 
@@ -40,7 +43,7 @@ pub(super) async fn handle_request(core: &BrokerCore, body: Bytes) -> io::Result
     let mut context = RequestContext { core, header };
     match context.header.key {
         ApiVersionsRequest::KEY => {
-            let mut response = ApiVersionsResponse { api_keys: advertised(), ..Default::default() };
+            let mut response = api_versions();
             if !ApiVersionsRequest::VERSIONS.contains(&context.header.version) {
                 (response.error_code, context.header.version) = (ErrorCode::UNSUPPORTED_VERSION, 0);
             }
@@ -56,6 +59,26 @@ pub(super) async fn handle_request(core: &BrokerCore, body: Bytes) -> io::Result
 
 pub(super) fn invalid(cause: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
+}
+
+fn api_versions() -> ApiVersionsResponse {
+    let mut response = ApiVersionsResponse {
+        api_keys: advertised(),
+        finalized_features_epoch: 0,
+        ..Default::default()
+    };
+    let (name, level) = ("transaction.version", 2);
+    response.supported_features.push(SupportedFeatureKey {
+        name: name.into(),
+        min_version: 1,
+        max_version: level,
+    });
+    response.finalized_features.push(FinalizedFeatureKey {
+        name: name.into(),
+        min_version_level: level,
+        max_version_level: level,
+    });
+    response
 }
 
 fn versions<R: Request>() -> ApiVersion {
@@ -93,7 +116,11 @@ macro_rules! handlers {
 handlers! {
     metadata::MetadataRequest => metadata::metadata,
     find_coordinator::FindCoordinatorRequest => metadata::find_coordinator,
-    init_producer_id::InitProducerIdRequest => produce::init_producer_id,
+    init_producer_id::InitProducerIdRequest => transactions::init_producer_id,
+    add_partitions_to_txn::AddPartitionsToTxnRequest => transactions::add_partitions,
+    add_offsets_to_txn::AddOffsetsToTxnRequest => transactions::add_offsets,
+    txn_offset_commit::TxnOffsetCommitRequest => offsets::commit_in_transaction,
+    end_txn::EndTxnRequest => transactions::end,
     fetch::FetchRequest => fetch::fetch.await,
     list_offsets::ListOffsetsRequest => fetch::list_offsets,
     offset_for_leader_epoch::OffsetForLeaderEpochRequest => fetch::offset_for_leader_epoch,

@@ -1,11 +1,10 @@
-//! Produce and InitProducerId, with the checks that Kafka makes of a batch.
+//! Produce, with the checks that Kafka makes of a batch.
 
 use std::io;
-use std::time::SystemTime;
+use std::time::Instant;
 
 use kajaq_protocol::ErrorCode;
 use kajaq_protocol::batch::{Batch, BatchError, Batches};
-use kajaq_protocol::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
 use kajaq_protocol::messages::produce::{
     PartitionProduceData, PartitionProduceResponse, ProduceRequest, ProduceResponse,
     TopicProduceData, TopicProduceResponse,
@@ -14,21 +13,9 @@ use kajaq_protocol::messages::produce::{
 use super::{RequestContext, invalid};
 use crate::mock::error::ApiError;
 use crate::mock::log::BatchDecoder;
-use crate::mock::state::State;
+use crate::mock::state::{State, unix_time_ms};
 use crate::mock::topic_config::TopicConfig;
-
-pub(super) fn init_producer_id(
-    context: &RequestContext<'_>,
-    request: InitProducerIdRequest,
-) -> InitProducerIdResponse {
-    if request.transactional_id.is_some() {
-        let error_code = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
-        return InitProducerIdResponse { error_code, ..Default::default() };
-    }
-    let mut state = context.core.lock();
-    state.producers += 1;
-    InitProducerIdResponse { producer_id: state.producers, ..Default::default() }
-}
+use crate::mock::transaction::{Participant, ProducerIdAndEpoch, WriteProtocol};
 
 /// With `acks=0` there is no response, and an error shows only as a closed connection.
 pub(super) fn produce(
@@ -37,9 +24,13 @@ pub(super) fn produce(
 ) -> io::Result<Option<ProduceResponse>> {
     let mut state = context.core.lock();
     let mut room = context.core.memory_limit.saturating_sub(state.topics.size());
+    let transaction = request
+        .transactional_id
+        .as_deref()
+        .map(|id| (id, WriteProtocol::of(context.header.version, 11)));
     let mut write = |topic: &TopicProduceData, data: &PartitionProduceData| {
         let outcome = match request.acks {
-            -1..=1 => append(&mut state, topic, data, &mut room),
+            -1..=1 => append(&mut state, topic, data, transaction, &mut room),
             _ => Err(ApiError::new(ErrorCode::INVALID_REQUIRED_ACKS, "acks is -1, 0 or 1")),
         };
         outcome.unwrap_or_else(|error| PartitionProduceResponse {
@@ -68,13 +59,27 @@ fn append(
     state: &mut State,
     topic: &TopicProduceData,
     data: &PartitionProduceData,
+    transaction: Option<(&str, WriteProtocol)>,
     room: &mut usize,
 ) -> Result<PartitionProduceResponse, ApiError> {
-    let (log, config) = state.topics.find(&topic.name, topic.topic_id)?.partition(data.index)?;
+    let topic = state.topics.find(&topic.name, topic.topic_id)?;
+    let name = topic.name.clone();
+    let (log, config) = topic.partition(data.index)?;
     let batch = check(data.records.as_deref().unwrap_or_default(), config, &mut state.decoder)?;
-    let time = config
-        .uses_log_append_time()
-        .then(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64));
+    if batch.is_transactional() {
+        let (id, protocol) = transaction.ok_or_else(|| {
+            let message = "a transactional batch needs a transactional id";
+            ApiError::new(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, message)
+        })?;
+        let producer =
+            ProducerIdAndEpoch { id: batch.producer_id(), epoch: batch.producer_epoch() };
+        let partition = Participant::Partition(name, data.index);
+        let admitted =
+            state.transactions.admit_write(id, producer, partition, protocol, Instant::now());
+        let message = "the batch is not part of the producer's open transaction";
+        admitted.map_err(|code| ApiError::new(code, message))?;
+    }
+    let time = config.uses_log_append_time().then(unix_time_ms);
     let base_offset = match log.find_duplicate(&batch)? {
         Some(offset) => offset,
         None => {
@@ -112,8 +117,8 @@ fn check<'a>(
         return Err(ApiError::new(ErrorCode::MESSAGE_TOO_LARGE, message));
     }
     batch.check_crc().map_err(|error| ApiError::new(ErrorCode::CORRUPT_MESSAGE, error))?;
-    if batch.is_transactional() || batch.is_control() {
-        return reject("the embedded broker has no transactions");
+    if batch.is_control() {
+        return reject("only a broker writes control batches");
     }
     if batch.producer_id() >= 0 && batch.base_sequence() < 0 {
         return reject("an idempotent batch needs a sequence number");

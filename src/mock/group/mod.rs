@@ -7,6 +7,7 @@
 //! ```
 
 mod member;
+mod offsets;
 #[cfg(test)]
 mod tests;
 
@@ -17,11 +18,11 @@ use kajaq_protocol::ErrorCode;
 use kajaq_protocol::messages::join_group::{
     JoinGroupRequest, JoinGroupResponse, JoinGroupResponseMember,
 };
-use kajaq_protocol::messages::offset_commit::OffsetCommitRequestPartition;
 use kajaq_protocol::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 use tokio::sync::oneshot::{self, Receiver};
 
 use member::Member;
+pub(super) use offsets::{Offset, Offsets};
 
 #[derive(Default)]
 pub(super) struct Group {
@@ -30,8 +31,7 @@ pub(super) struct Group {
     pub(super) protocol_type: String,
     /// The assignor of this generation.
     pub(super) protocol: String,
-    /// By topic and partition.
-    pub(super) offsets: BTreeMap<String, BTreeMap<i32, OffsetCommitRequestPartition>>,
+    pub(super) offsets: Offsets,
     phase: GroupState,
     generation: i32,
     leader: String,
@@ -297,6 +297,20 @@ impl Group {
             GroupState::Syncing { .. } => Err(ErrorCode::REBALANCE_IN_PROGRESS),
             _ => Ok(()),
         }
+    }
+
+    /// A transaction may commit in any phase, and need not name a member (KIP-447).
+    pub(super) fn allow_transactional_commit(
+        &mut self,
+        identity: MemberIdentity<'_>,
+        generation: i32,
+        now: Instant,
+    ) -> Result<(), ErrorCode> {
+        let is_anonymous = identity.id.is_empty() && identity.instance_id.is_none();
+        if generation < 0 && (is_anonymous || self.members.is_empty()) {
+            return Ok(());
+        }
+        self.check_member(identity, generation, now).map(drop)
     }
 
     fn check_member(

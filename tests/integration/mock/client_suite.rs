@@ -14,10 +14,12 @@ const SUITES: &[&str] = &[
     "consumer::mixed_groups",
     "consumer::positions",
     "consumer::tampering",
+    "consumer::transactions",
     "producer::batching",
     "producer::connections",
     "producer::refusals",
     "producer::retries",
+    "producer::transactions",
 ];
 
 /// Parts of the names of tests that need what the embedded broker lacks.
@@ -27,9 +29,8 @@ const NOT_APPLICABLE: &[&str] = &[
     "compaction",
     "consumer_protocol",
     "denied_access",
-    "idle_partitions_add_nothing",         // Fetch sessions.
-    "offsets_are_found_by_place_and_time", // A transaction.
-    "rides_along",                         // A reassignment.
+    "idle_partitions_add_nothing", // Fetch sessions.
+    "rides_along",                 // A reassignment.
 ];
 
 #[test]

@@ -6,6 +6,8 @@ mod clients;
 mod command;
 mod parity;
 mod tools;
+mod transactions;
+mod wire;
 
 use kajaq::mock::Broker;
 use kajaq_testcontainers::Kafka;
