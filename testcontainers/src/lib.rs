@@ -15,6 +15,7 @@
 mod cache;
 mod clients;
 mod cluster;
+mod oracles;
 mod ports;
 mod process;
 mod proxy;
@@ -30,6 +31,7 @@ pub use clients::{
     Transactor, java_connects, java_properties, librdkafka_properties,
 };
 pub use cluster::{Builder, Certificates, Kafka, Listener, Node, PASSWORD, USER};
+pub use oracles::{sqlite, streams_windows};
 pub use process::Process;
 pub use proxy::{Action, Fault, Injection, Proxy, Request, api};
 pub use scratch::{Scratch, unique};

@@ -75,7 +75,7 @@ pub fn java() -> Command {
     java_with(&kafka_class_path(KAFKA_VERSION))
 }
 
-fn java_with(class_path: &str) -> Command {
+pub(crate) fn java_with(class_path: &str) -> Command {
     let mut command = Command::new("java");
     command.args(LIGHT_JVM).arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
     command.args(["-cp", class_path]);

@@ -21,4 +21,6 @@ mod mock;
 #[cfg(feature = "cli")]
 mod pipeline;
 #[cfg(feature = "cli")]
+mod state;
+#[cfg(feature = "cli")]
 mod toolbox;

@@ -1,0 +1,1 @@
+//! Stateful processing: dedupe, aggregates and windows.
