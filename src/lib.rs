@@ -14,7 +14,11 @@ pub mod pipeline;
 #[cfg(feature = "files")]
 pub mod files;
 
-#[cfg(feature = "pipeline")]
+#[cfg(feature = "avro")]
+#[cfg_attr(
+    not(feature = "pipeline"),
+    allow(dead_code, unused_imports, reason = "pipelines use more of it")
+)]
 pub mod avro;
 
 #[cfg(feature = "pipeline")]

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Endpoint, Error, Part, ReadError, Reader, Registry, SchemaId};
-use crate::client::{Config, Headers};
+use crate::client::{Blocking, Config, Headers};
 use crate::net::{Material, TlsOptions, http};
 
 /// Turns keys and values in Confluent's framing into JSON, with schemas from a registry.
 ///
-/// Clones share the schemas, each of which is fetched once. Fetching blocks the thread, for as long
-/// as the registry is down, so call this from a thread of its own or from `spawn_blocking`, and
-/// never from a task.
+/// Clones share the schemas, each of which is fetched once. A fetch waits for as long as the
+/// registry is down. [`key`](Self::key) and [`value`](Self::value) block the thread meanwhile, so in
+/// async code use [`key_async`](Self::key_async) and [`value_async`](Self::value_async).
 #[derive(Clone)]
 pub struct Decoder {
     registry: Arc<Registry>,
@@ -24,7 +24,7 @@ impl Decoder {
     /// certificates to trust in place of the system's. This contacts nobody yet.
     pub fn new(url: &str, authorities: Option<&Path>) -> Result<Self, DecodeError> {
         let ca = authorities.map(|path| Material::file("the registry's CA file", path));
-        // Each fetch has a runtime of its own, which a pooled connection would not outlive.
+        // Fetches may run on different runtimes, which a pooled connection would not outlive.
         let tls = TlsOptions { ca, ..Default::default() };
         let options = http::Options { tls, reuse_connections: false, ..Default::default() };
         let endpoint = Endpoint::new(url, options).map_err(|problem| {
@@ -64,6 +64,26 @@ impl Decoder {
         self.decode(Part::Value, value, headers, json)
     }
 
+    /// As [`key`](Self::key), without blocking. Cancel-safe.
+    pub async fn key_async(
+        &mut self,
+        key: &[u8],
+        headers: Headers<'_>,
+        json: &mut Vec<u8>,
+    ) -> Result<(), DecodeError> {
+        self.decode_async(Part::Key, key, headers, json).await
+    }
+
+    /// As [`value`](Self::value), without blocking. Cancel-safe.
+    pub async fn value_async(
+        &mut self,
+        value: &[u8],
+        headers: Headers<'_>,
+        json: &mut Vec<u8>,
+    ) -> Result<(), DecodeError> {
+        self.decode_async(Part::Value, value, headers, json).await
+    }
+
     /// Makes every clone stop waiting for the registry, and fail on schemas that are not known yet.
     pub fn close(&self) {
         self.registry.close();
@@ -76,25 +96,43 @@ impl Decoder {
         headers: Headers<'_>,
         json: &mut Vec<u8>,
     ) -> Result<(), DecodeError> {
-        let (header, start) =
-            (headers.get(part.header()).and_then(|header| header.value()), json.len());
-        loop {
-            match self.reader.decode(&self.registry, part, header, bytes, json) {
-                Ok(()) => return Ok(()),
-                Err(ReadError::NotFetched(id)) => self.fetch(id).map_err(DecodeError)?,
-                Err(ReadError::Failed(error)) => {
-                    json.truncate(start);
-                    return Err(DecodeError(error));
-                }
-            }
+        while let Some(missing) = self.try_decode(part, bytes, headers, json)? {
+            self.registry.schema(missing).wait().map_err(DecodeError)?;
         }
+        Ok(())
     }
 
-    /// Blocks until the registry has answered or is closed.
-    fn fetch(&self, id: SchemaId) -> Result<(), Error> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let failed = |error| Error::Registry(format!("cannot ask the registry: {error}"));
-        runtime.map_err(failed)?.block_on(self.registry.schema(id)).map(drop)
+    async fn decode_async(
+        &mut self,
+        part: Part,
+        bytes: &[u8],
+        headers: Headers<'_>,
+        json: &mut Vec<u8>,
+    ) -> Result<(), DecodeError> {
+        while let Some(missing) = self.try_decode(part, bytes, headers, json)? {
+            self.registry.schema(missing).await.map_err(DecodeError)?;
+        }
+        Ok(())
+    }
+
+    /// Decodes, or returns the schema that has to be fetched first.
+    fn try_decode(
+        &mut self,
+        part: Part,
+        bytes: &[u8],
+        headers: Headers<'_>,
+        json: &mut Vec<u8>,
+    ) -> Result<Option<SchemaId>, DecodeError> {
+        let (header, start) =
+            (headers.get(part.header()).and_then(|header| header.value()), json.len());
+        match self.reader.decode(&self.registry, part, header, bytes, json) {
+            Ok(()) => Ok(None),
+            Err(ReadError::NotFetched(id)) => Ok(Some(id)),
+            Err(ReadError::Failed(error)) => {
+                json.truncate(start);
+                Err(DecodeError(error))
+            }
+        }
     }
 }
 

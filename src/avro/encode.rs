@@ -14,10 +14,22 @@ use crate::jq::{Content, Digits, Tape, View};
 /// Unions of similar records, nested, could otherwise take exponential time.
 const MAX_ATTEMPTS: usize = 1_000_000;
 
-/// Writes values of one registered schema.
-pub(crate) struct Encoder {
+/// Turns JSON into Avro of one registered schema, in Confluent's framing.
+///
+/// It asks the registry only when it is made, and can be shared between threads.
+///
+/// ```no_run
+/// # use kajaq::{avro::Encoder, client::Config};
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let config = Config::new("localhost:9092").set("schema.registry.url", "http://localhost:8081")?;
+/// let encoder = Encoder::latest(&config, "orders-value").await?;
+/// let mut avro = Vec::new();
+/// encoder.encode_json(br#"{"id": 7}"#, &mut avro)?;
+/// # Ok(()) }
+/// ```
+pub struct Encoder {
     schema: Arc<Schema>,
-    id: u32,
+    pub(super) id: u32,
     /// By record and position. A default that does not fit its own type is as none.
     defaults: HashMap<(TypeId, usize), Vec<u8>>,
 }

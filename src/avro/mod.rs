@@ -1,11 +1,12 @@
 //! Avro to and from plain JSON, framed as Confluent frames it, with schemas from a registry.
 //!
-//! `docs/avro.md` defines the mapping.
+//! [`Decoder`] reads it and [`Encoder`] writes it. `docs/avro.md` defines the mapping.
 
 mod decimal;
 mod decode;
 mod decoder;
 mod encode;
+mod encoder;
 mod endpoint;
 mod frame;
 mod reader;
@@ -18,7 +19,8 @@ mod time;
 use std::fmt;
 
 pub use self::decoder::{DecodeError, Decoder};
-pub(crate) use self::encode::Encoder;
+pub use self::encode::Encoder;
+pub use self::encoder::EncodeError;
 pub(crate) use self::endpoint::Endpoint;
 pub(crate) use self::frame::{Part, SchemaId};
 pub(crate) use self::reader::{ReadError, Reader};

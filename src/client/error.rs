@@ -1,6 +1,7 @@
 //! The client's error type.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use kajaq_protocol::ErrorCode;
@@ -49,6 +50,27 @@ pub enum ErrorKind {
     Protocol,
     /// Any other error from the broker: see [`Error::code`].
     Broker,
+    /// The producer's buffer has no room now.
+    QueueFull,
+    /// The application's own hook or handler failed. Its error is the
+    /// [`source`](std::error::Error::source).
+    Application,
+}
+
+pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The error behind another, if there is one. One word in size, and cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ErrorSource(Option<Arc<AssertUnwindSafe<BoxError>>>);
+
+impl ErrorSource {
+    pub(crate) fn new(error: impl Into<BoxError>) -> Self {
+        Self(Some(Arc::new(AssertUnwindSafe(error.into()))))
+    }
+
+    pub(crate) fn get(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.0.as_ref()?.0)
+    }
 }
 
 /// A failure, with its cause and place in the message. Cheap to clone.
@@ -60,13 +82,24 @@ pub struct Error {
     code: Option<ErrorCode>,
     retriable: bool,
     message: Arc<str>,
+    source: ErrorSource,
 }
 
 impl Error {
-    /// An error that is retriable if it is a [`ErrorKind::Connection`] or [`ErrorKind::Timeout`].
-    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        let retriable = matches!(kind, ErrorKind::Connection | ErrorKind::Timeout);
-        Self { kind, cause_kind: None, code: None, retriable, message: message.to_string().into() }
+    /// An error of this kind, as a test may need one. It is retriable if the kind is
+    /// [`Connection`](ErrorKind::Connection), [`Timeout`](ErrorKind::Timeout) or
+    /// [`QueueFull`](ErrorKind::QueueFull).
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        let retriable =
+            matches!(kind, ErrorKind::Connection | ErrorKind::Timeout | ErrorKind::QueueFull);
+        let (message, source) = (message.to_string().into(), ErrorSource::default());
+        Self { kind, cause_kind: None, code: None, retriable, message, source }
+    }
+
+    /// The application's code, which `what` names, failed with `cause`.
+    pub(super) fn application(what: impl fmt::Display, cause: BoxError) -> Self {
+        let error = Self::new(ErrorKind::Application, format_args!("{what} failed: {cause}"));
+        Self { source: ErrorSource::new(cause), ..error }
     }
 
     /// The broker answered `what` with `code`.
@@ -77,6 +110,7 @@ impl Error {
             code: Some(code),
             retriable: code.is_retriable(),
             message: format!("{what}: {code}").into(),
+            source: ErrorSource::default(),
         }
     }
 
@@ -87,6 +121,10 @@ impl Error {
 
     pub(crate) fn closed() -> Self {
         Self::new(ErrorKind::Closed, "the client is closed")
+    }
+
+    pub(super) fn runtime_gone() -> Self {
+        Self::closed().detail(Some("the tokio runtime that it was connected on has shut down"))
     }
 
     /// Puts `context` in front of the message.
@@ -182,4 +220,8 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.get()
+    }
+}

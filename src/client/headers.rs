@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kajaq_protocol::batch::WireHeaders;
+use kajaq_protocol::batch::{WireHeaders, WireHeadersIter};
 
 /// One header. A null value differs from an empty one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,11 +52,7 @@ enum Source<'a> {
 impl<'a> Headers<'a> {
     /// The headers in order.
     pub fn iter(&self) -> impl Iterator<Item = Header<'a>> + use<'a> {
-        let (wire, listed) = match self.0 {
-            Source::Wire(wire) => (wire, &[][..]),
-            Source::Listed(listed) => (WireHeaders::EMPTY, listed),
-        };
-        wire.iter().map(|(key, value)| Header { key, value }).chain(listed.iter().copied())
+        self.into_iter()
     }
 
     /// The last header of this name.
@@ -101,6 +97,53 @@ impl<'a> From<&'a [Header<'a>]> for Headers<'a> {
 impl<'a, const N: usize> From<&'a [Header<'a>; N]> for Headers<'a> {
     fn from(listed: &'a [Header<'a>; N]) -> Self {
         Self(Source::Listed(listed))
+    }
+}
+
+impl<'a> From<&'a Vec<Header<'a>>> for Headers<'a> {
+    fn from(listed: &'a Vec<Header<'a>>) -> Self {
+        Self(Source::Listed(listed))
+    }
+}
+
+impl<'a> IntoIterator for Headers<'a> {
+    type Item = Header<'a>;
+    type IntoIter = HeadersIter<'a>;
+
+    #[inline]
+    fn into_iter(self) -> HeadersIter<'a> {
+        let (wire, listed) = match self.0 {
+            Source::Wire(wire) => (wire, &[][..]),
+            Source::Listed(listed) => (WireHeaders::EMPTY, listed),
+        };
+        HeadersIter { wire: wire.iter(), listed: listed.iter() }
+    }
+}
+
+impl<'a> IntoIterator for &Headers<'a> {
+    type Item = Header<'a>;
+    type IntoIter = HeadersIter<'a>;
+
+    #[inline]
+    fn into_iter(self) -> HeadersIter<'a> {
+        (*self).into_iter()
+    }
+}
+
+/// The [`Headers`] of a record, in order.
+#[derive(Clone, Debug)]
+pub struct HeadersIter<'a> {
+    wire: WireHeadersIter<'a>,
+    listed: std::slice::Iter<'a, Header<'a>>,
+}
+
+impl<'a> Iterator for HeadersIter<'a> {
+    type Item = Header<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Header<'a>> {
+        let wire = self.wire.next().map(|(key, value)| Header { key, value });
+        wire.or_else(|| self.listed.next().copied())
     }
 }
 

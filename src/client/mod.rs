@@ -1,7 +1,9 @@
-//! The Kafka client.
+//! The Kafka client: [`Producer`], [`Consumer`], [`TransactionalSession`] and [`Admin`], each
+//! connected from a [`Config`].
 
 mod admin;
 mod backoff;
+mod blocking;
 mod cluster;
 mod config;
 mod connection;
@@ -16,6 +18,7 @@ mod pool;
 mod producer;
 mod sasl;
 mod security;
+mod session;
 mod statistics;
 mod sync;
 mod topic_name;
@@ -25,16 +28,22 @@ pub use admin::{
     GroupListing, MemberDescription, NewTopic, OffsetAt, PartitionDescription, Resource,
     TopicDescription,
 };
+pub use blocking::Blocking;
 pub use config::{Acks, Compression, Config, Login, OffsetReset};
 #[cfg(feature = "cli")]
 pub use connection::Check;
 pub use consumer::{
-    Batch, BatchIntoIter, BatchIter, Consumer, Message, MessageRef, MessageStream, Position,
-    RebalanceHooks, Watermarks,
+    Batch, BatchIntoIter, BatchIter, Concurrency, Consumer, Message, MessageRef, MessageStream,
+    Position, RebalanceHooks, Watermarks,
 };
 pub use error::{Error, ErrorKind};
-pub use headers::{Header, Headers};
+pub use headers::{Header, Headers, HeadersIter};
 pub use partition::{Commit, GroupMetadata, TopicPartition};
-pub use producer::{Deliveries, Delivery, DeliveryError, Failures, Producer, Receipt, Record};
+pub use producer::{
+    Deliveries, Delivery, DeliveryError, Failures, IntoPayload, OwnedRecord, Producer, Receipt,
+    Record,
+};
 pub use sasl::{SaslExchange, SaslFuture, SaslMechanism};
-pub use statistics::Statistics;
+pub use session::{Transaction, TransactionalSession};
+pub use statistics::{BrokerState, BrokerStatistics, Statistics};
+pub use topic_name::IntoTopicName;

@@ -29,3 +29,13 @@ impl Drop for Task {
         self.abort();
     }
 }
+
+/// Calls a function when it is dropped. Made outside a future and moved into it, it does so even
+/// if the future's runtime shuts down before the first poll.
+pub(super) struct OnDrop<F: FnMut()>(pub(super) F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}

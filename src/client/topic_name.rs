@@ -30,6 +30,26 @@ pub(super) fn is_internal_topic(name: &str) -> bool {
     INTERNAL_TOPICS.contains(&name)
 }
 
+/// A topic's name, as [`Consumer::subscribe`](super::Consumer::subscribe) takes it: anything that
+/// converts into a `String`, or an item of a `&[&str]`. `Kind` is inferred, and only tells the two
+/// implementations apart.
+pub trait IntoTopicName<Kind> {
+    /// The name.
+    fn into_topic_name(self) -> String;
+}
+
+impl<T: Into<String>> IntoTopicName<String> for T {
+    fn into_topic_name(self) -> String {
+        self.into()
+    }
+}
+
+impl IntoTopicName<&'static str> for &&str {
+    fn into_topic_name(self) -> String {
+        (*self).to_owned()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::{fmt, io};
 
+use crate::client::internal::ErrorSource;
 use crate::client::{self, ErrorKind};
 
 /// A failure that ends the whole run, with its cause and place in the message. What concerns only
@@ -11,20 +12,22 @@ use crate::client::{self, ErrorKind};
 pub struct Error {
     is_usage: bool,
     message: String,
+    source: ErrorSource,
 }
 
 impl Error {
     pub(super) fn usage(message: impl fmt::Display) -> Self {
-        Self { is_usage: true, message: message.to_string() }
+        Self { is_usage: true, ..Self::running(message) }
     }
 
     pub(super) fn running(message: impl fmt::Display) -> Self {
-        Self { is_usage: false, message: message.to_string() }
+        Self { is_usage: false, message: message.to_string(), source: ErrorSource::default() }
     }
 
     /// The system would not let us `verb` the thing at `path`.
     pub(super) fn io(verb: &str, path: &Path, cause: io::Error) -> Self {
-        Self::running(format_args!("cannot {verb} {}: {cause}", path.display()))
+        let error = Self::running(format_args!("cannot {verb} {}: {cause}", path.display()));
+        Self { source: ErrorSource::new(cause), ..error }
     }
 
     /// Whether the arguments or the configuration are to blame, so that trying again cannot help.
@@ -36,7 +39,7 @@ impl Error {
 impl From<client::Error> for Error {
     fn from(error: client::Error) -> Self {
         let is_usage = matches!(error.kind(), ErrorKind::Config | ErrorKind::Usage);
-        Self { is_usage, message: error.to_string() }
+        Self { is_usage, message: error.to_string(), source: ErrorSource::new(error) }
     }
 }
 
@@ -46,4 +49,8 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.get()
+    }
+}

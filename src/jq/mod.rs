@@ -36,11 +36,11 @@ pub use limits::Limits;
 pub use output::Output;
 #[doc(hidden)]
 pub use stderr::redirect_stderr;
+
 #[cfg(feature = "pipeline")]
-pub(crate) use {
-    builtins::enrich::{Lookup, attach_tables},
-    json::view::{Content, Digits, Tape, View},
-};
+pub(crate) use self::builtins::enrich::{Lookup, attach_tables};
+#[cfg(feature = "avro")]
+pub(crate) use self::json::view::{Content, Digits, Tape, View};
 
 /// Appends `text` as a JSON string, for building an [`Input::Json`].
 pub fn write_string(text: &str, json: &mut Vec<u8>) {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::pin::Pin;
 
 use crate::client;
+use crate::client::internal::ErrorSource;
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -36,15 +37,21 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    source: ErrorSource,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), source: ErrorSource::default() }
+    }
+
+    /// Keeps the error that the message tells of, for [`source`](std::error::Error::source).
+    pub(crate) fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: ErrorSource::new(cause), ..self }
     }
 
     pub(crate) fn io(what: impl fmt::Display, error: std::io::Error) -> Self {
-        Self::new(ErrorKind::Io, format_args!("{what}: {error}"))
+        Self::new(ErrorKind::Io, format_args!("{what}: {error}")).caused_by(error)
     }
 
     /// What stopped the pipeline.
@@ -55,7 +62,7 @@ impl Error {
 
 impl From<client::Error> for Error {
     fn from(error: client::Error) -> Self {
-        Self::new(ErrorKind::Kafka, error)
+        Self::new(ErrorKind::Kafka, &error).caused_by(error)
     }
 }
 
@@ -65,7 +72,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.get()
+    }
+}
 
 /// What is wrong with one record. Boxed, so that the good case stays small.
 #[derive(Clone, Debug)]

@@ -4,9 +4,11 @@
 mod admin;
 mod brokers;
 mod consumer;
+mod conversions;
 mod edits;
 mod interop;
 mod producer;
+mod runtimes;
 mod security;
 
 // What is built on it.

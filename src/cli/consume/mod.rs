@@ -145,7 +145,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     stdout::warn_if_closed();
     kajaq::jq::redirect_stderr(logging::write);
-    let config = arguments.connect.apply(defaults()?.set("auto.offset.reset", "earliest")?)?;
+    // Each batch costs a handover to the printing thread.
+    let config = defaults()?.set("max.poll.records", "1000000")?;
+    let config = arguments.connect.apply(config.set("auto.offset.reset", "earliest")?)?;
     let printer = Arc::new(Mutex::new(Printer::new(arguments, &config)?));
     block_on(async {
         let (consumer, partitions) = plan.connect(config).await?;

@@ -5,10 +5,12 @@ mod connections;
 mod metadata;
 mod refresh;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use kajaq_protocol::messages::find_coordinator::FindCoordinatorRequest;
+use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 
 use self::bootstrap::connect_to_any;
@@ -22,8 +24,8 @@ use super::backoff::Backoff;
 use super::config::{Address, Settings};
 use super::connection::{Connection, Environment};
 use super::statistics::Counters;
-use super::sync::{Task, lock};
-use super::{Error, ErrorKind};
+use super::sync::{OnDrop, Task, lock};
+use super::{Error, ErrorKind, Statistics};
 
 /// What a coordinator is in charge of.
 #[derive(Clone, Copy, Debug)]
@@ -51,12 +53,19 @@ struct ClusterCore {
     tracked: Mutex<Tracked>,
     stale: Notify,
     last_read: tokio::sync::Mutex<LastRead>,
-    closed: AtomicBool,
+    /// The runtime that it was connected on.
+    runtime: Handle,
+    /// Why it was closed.
+    closed: OnceLock<Error>,
 }
 
 impl Cluster {
     /// Tries each bootstrap address once, and checks that the cluster's own addresses work.
     pub(crate) async fn connect(settings: Arc<Settings>) -> Result<Self, Error> {
+        let runtime = Handle::try_current().map_err(|_| {
+            let message = "connecting needs a tokio runtime; without one, use Blocking::wait";
+            Error::new(ErrorKind::Usage, message)
+        })?;
         let core = Arc::new(ClusterCore {
             environment: Environment::new(settings)?,
             connections: Connections::default(),
@@ -65,7 +74,8 @@ impl Cluster {
             tracked: Mutex::default(),
             stale: Notify::new(),
             last_read: Default::default(),
-            closed: AtomicBool::new(false),
+            runtime,
+            closed: OnceLock::new(),
         });
         let cluster = Self { core, refresher: None };
         let entry = cluster.any().await?;
@@ -77,7 +87,12 @@ impl Cluster {
                 .detail(may_need_sasl.then_some("if this port expects SASL, set security.protocol"))
         })?;
         cluster.check_advertised(entry.address(), &metadata).await?;
-        let refresher = Task::spawn(cluster.clone().refresh_forever());
+        let (refreshing, closing) = (cluster.clone(), cluster.clone());
+        let close = OnDrop(move || closing.close_because(Error::runtime_gone()));
+        let refresher = Task::spawn(async move {
+            let _close = close;
+            refreshing.refresh_forever().await;
+        });
         Ok(Self { refresher: Some(Arc::new(refresher)), ..cluster })
     }
 
@@ -105,6 +120,36 @@ impl Cluster {
 
     pub(crate) fn counters(&self) -> &Counters {
         &self.core.environment.counters
+    }
+
+    pub(crate) fn statistics(&self) -> Statistics {
+        let Environment { counters, brokers, .. } = &*self.core.environment;
+        let metadata = self.metadata();
+        let known = metadata.brokers.iter();
+        let brokers = known.map(|(id, broker)| brokers.get(&broker.address).snapshot(id.0));
+        Statistics { brokers: brokers.collect(), ..counters.snapshot() }
+    }
+
+    pub(crate) fn runtime(&self) -> &Handle {
+        &self.core.runtime
+    }
+
+    /// Runs `future`, which may use timers, sockets and tasks. Outside tokio, where those would
+    /// panic, it gets them from the client's own runtime.
+    pub(crate) async fn in_runtime<T>(
+        &self,
+        future: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let mut future = pin!(future);
+        poll_fn(|context| {
+            let _context = match Handle::try_current() {
+                Ok(_) => None,
+                // The timers of a runtime that has shut down panic too.
+                Err(_) => Some(self.check_open().map(|()| self.runtime().enter())?),
+            };
+            future.as_mut().poll(context)
+        })
+        .await
     }
 
     pub(crate) fn metadata(&self) -> Arc<Metadata> {
@@ -172,12 +217,18 @@ impl Cluster {
         &self,
         attempt: impl FnMut() -> F,
     ) -> Result<T, Error> {
-        Backoff::for_retries(self.settings()).retry(self.settings().api_timeout, attempt).await
+        let backoff = Backoff::for_retries(self.settings());
+        self.in_runtime(backoff.retry(self.settings().api_timeout, attempt)).await
     }
 
     /// Ends every connection, for every handle, and opens no more.
     pub(crate) fn close(&self) {
-        self.core.closed.store(true, Ordering::Relaxed);
+        self.close_because(Error::closed());
+    }
+
+    /// The same. Calls fail with the first `reason` that was given.
+    pub(crate) fn close_because(&self, reason: Error) {
+        self.core.closed.get_or_init(|| reason);
         if let Some(refresher) = &self.refresher {
             refresher.abort();
         }
@@ -191,7 +242,7 @@ impl Cluster {
         }
     }
 
-    fn check_open(&self) -> Result<(), Error> {
-        if self.core.closed.load(Ordering::Relaxed) { Err(Error::closed()) } else { Ok(()) }
+    pub(crate) fn check_open(&self) -> Result<(), Error> {
+        self.core.closed.get().cloned().map_or(Ok(()), Err)
     }
 }

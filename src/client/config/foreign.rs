@@ -41,7 +41,7 @@ pub(super) static FOREIGN: &[Foreign] = &[
     ),
     ignored(
         "buffer.memory.allocation.strategy consume.callback.max.messages fetch.queue.backoff.ms max.block.ms \
-         max.poll.records message.copy.max.bytes queue.buffering.backpressure.threshold",
+         message.copy.max.bytes queue.buffering.backpressure.threshold",
         "it tunes queues that kajaq does not have",
     ),
     ignored(

@@ -7,6 +7,7 @@ mod foreign;
 mod jaas;
 mod oauth;
 mod parsers;
+mod partitioner;
 mod property;
 mod providers;
 #[cfg(test)]
@@ -36,6 +37,7 @@ pub(crate) use values::{
 };
 
 use self::credentials::CredentialsFile;
+use self::partitioner::CustomPartitioner;
 use super::{Error, ErrorKind, SaslMechanism};
 
 /// How a producer, consumer or admin client connects and behaves.
@@ -65,6 +67,7 @@ pub struct Config {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Extras {
     pub(crate) token_callback: Option<TokenCallback>,
+    pub(crate) partitioner: Option<CustomPartitioner>,
     pub(crate) sasl: Option<Arc<dyn SaslMechanism>>,
     /// `sasl.jaas.config`, less its user name and password.
     pub(crate) jaas: Jaas,
@@ -148,9 +151,31 @@ impl Config {
     }
 
     pub(super) fn checked_later(mut self, name: &str, value: &str) -> Self {
+        self.apply_or_defer(name, value);
+        self
+    }
+
+    fn apply_or_defer(&mut self, name: &str, value: &str) {
         if let Err(error) = self.apply(name, value) {
             self.deferred_error.get_or_insert(error.into());
         }
-        self
+    }
+}
+
+/// Sets each property in turn. A bad name or value fails the connection.
+impl<K: AsRef<str>, V: AsRef<str>> Extend<(K, V)> for Config {
+    fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, properties: I) {
+        for (name, value) in properties {
+            self.apply_or_defer(name.as_ref(), value.as_ref());
+        }
+    }
+}
+
+/// The defaults, with these properties. A bad name or value fails the connection.
+impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Config {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(properties: I) -> Self {
+        let mut config = Self::default();
+        config.extend(properties);
+        config
     }
 }

@@ -305,6 +305,8 @@ properties! {
             "Whether records of aborted and open transactions are hidden.";
         check_crcs: bool = "true", ["check.crcs"], FLAG,
             "Checks each batch against its checksum.";
+        max_poll_records: usize = "500", ["max.poll.records"], count(1, MAX),
+            "The most records in one batch that the library's consumer returns, or in one transaction of a session.";
         queued_records: usize = "100000", ["queued.min.messages"], count(1, 10_000_000),
             "Prefetching pauses while this many records wait for the application.";
         queued_bytes: usize = "32768", ["queued.max.messages.kbytes"], kilobytes(1, 2_097_151),
@@ -343,7 +345,7 @@ properties! {
         heartbeat_interval: Duration = "3000", ["heartbeat.interval.ms"], Millis(1, 3_600_000),
             "How often a classic member reports.";
         max_poll_interval: Duration = "300000", ["max.poll.interval.ms"], Millis(1, MAX),
-            "A member whose application does not ask for records for this long leaves the group.";
+            "A member whose application neither asks for records nor marks any for this long leaves the group.";
         auto_commit: bool = "true", ["enable.auto.commit"], FLAG,
             "Commits what the application has marked as done, periodically, on a rebalance and on close.";
         auto_commit_interval: Duration = "5000", ["auto.commit.interval.ms"], Clamped(1, MAX),

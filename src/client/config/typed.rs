@@ -1,8 +1,10 @@
 //! The typed builder. Each method sets the property that its documentation names.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::partitioner::CustomPartitioner;
 use super::token::TokenCallback;
 use super::{Acks, Compression, Config, Login, Mechanism, OffsetReset, Secret};
 use crate::client::SaslMechanism;
@@ -51,6 +53,18 @@ impl Config {
     /// Sets `batch.size`.
     pub fn batch_size(self, bytes: usize) -> Self {
         self.checked_later("batch.size", &bytes.to_string())
+    }
+
+    /// Has `choose` pick the partition of each record that names none, from its topic, its key and
+    /// the topic's partition count. Where it returns `None`, the property `partitioner` decides.
+    ///
+    /// It runs under the producer's lock, so it must be quick and must not call the producer.
+    pub fn partitioner(
+        mut self,
+        choose: impl Fn(&str, Option<&[u8]>, i32) -> Option<i32> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.extras.partitioner = Some(CustomPartitioner(Arc::new(choose)));
+        self
     }
 
     /// Sets `queue.buffering.max.ms`.
@@ -120,7 +134,7 @@ impl Config {
     pub fn sasl(mut self, mechanism: impl SaslMechanism) -> Self {
         self.settings.security.sasl = true;
         self.settings.mechanism = Some(Mechanism::Custom);
-        self.settings.extras.sasl = Some(std::sync::Arc::new(mechanism));
+        self.settings.extras.sasl = Some(Arc::new(mechanism));
         self
     }
 

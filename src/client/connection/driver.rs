@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::session::Session;
+use crate::client::statistics::BrokerMonitor;
 use crate::client::{Error, ErrorKind};
 
 pub(super) struct Outgoing {
@@ -31,18 +32,31 @@ pub(super) struct Driver {
     held: Option<Outgoing>,
     /// When the broker's throttle ends (KIP-219).
     hold_until: Option<Instant>,
-    /// Requests that await a response, oldest first.
-    awaiting: VecDeque<Waiter>,
+    /// Requests that await a response, oldest first, and when each was sent.
+    awaiting: VecDeque<(Waiter, Instant)>,
     /// Requests with no response, which are done once written.
     unwritten: Vec<Waiter>,
     /// A broker takes one request of a connection at a time, so the oldest one's time starts when
     /// the one before it is answered and its throttle is over.
     waiting_since: Instant,
+    monitor: BrokerMonitor,
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.monitor.note_closed();
+    }
 }
 
 impl Driver {
-    pub(super) fn new(session: Session, requests: mpsc::UnboundedReceiver<Outgoing>) -> Self {
+    pub(super) fn new(
+        session: Session,
+        requests: mpsc::UnboundedReceiver<Outgoing>,
+        monitor: BrokerMonitor,
+    ) -> Self {
+        monitor.note_opened();
         Self {
+            monitor,
             session,
             requests,
             held: None,
@@ -102,12 +116,13 @@ impl Driver {
             self.session.environment.counters.reauthentications.add(1);
         }
         let Some(outgoing) = self.held.take() else { return Ok(()) };
+        let now = Instant::now();
         if self.oldest().is_none() {
-            self.waiting_since = Instant::now();
+            self.waiting_since = now;
         }
         self.session.writer.push(outgoing.chunks);
         if outgoing.expects_response {
-            self.awaiting.push_back(outgoing.waiter);
+            self.awaiting.push_back((outgoing.waiter, now));
         } else {
             self.unwritten.push(outgoing.waiter);
         }
@@ -117,13 +132,16 @@ impl Driver {
     fn deliver(&mut self, frame: Bytes) -> Result<(), Error> {
         self.session.environment.counters.bytes_received.add(frame.len() + 4);
         let id = frame.first_chunk().copied().map(i32::from_be_bytes);
-        let Some(waiter) = self.awaiting.pop_front_if(|waiter| Some(waiter.correlation_id) == id)
+        let Some((waiter, sent)) =
+            self.awaiting.pop_front_if(|(waiter, _)| Some(waiter.correlation_id) == id)
         else {
             let error = Error::new(ErrorKind::Protocol, "a response that matches no request");
             // A new connection starts in step again.
             return Err(error.with_retriable(true));
         };
         self.waiting_since = Instant::now();
+        let may_be_held = waiter.timeout > self.session.environment.settings.request_timeout;
+        self.monitor.note_response((!may_be_held).then(|| self.waiting_since - sent));
         if let Ok(millis @ 1..) = u32::try_from((waiter.complete)(Some(frame))) {
             tracing::debug!(api = waiter.api, millis, "throttled");
             self.session.environment.counters.throttled_ms.add(millis as usize);
@@ -145,7 +163,7 @@ impl Driver {
     }
 
     fn oldest(&self) -> Option<&Waiter> {
-        self.awaiting.front().or(self.unwritten.first())
+        self.awaiting.front().map(|(waiter, _)| waiter).or(self.unwritten.first())
     }
 
     fn deadline(&self) -> Option<Instant> {

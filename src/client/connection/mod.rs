@@ -26,7 +26,7 @@ use self::session::Session;
 use super::config::{Address, Settings};
 use super::pool::Pool;
 use super::security::{self, Transport};
-use super::statistics::Counters;
+use super::statistics::{BrokerMonitors, Counters};
 use super::sync::Task;
 use super::{Error, ErrorKind, SaslMechanism};
 
@@ -37,6 +37,7 @@ const POOL_BYTES: usize = 16 << 20;
 pub(crate) struct Environment {
     pub(crate) settings: Arc<Settings>,
     pub(crate) counters: Counters,
+    pub(crate) brokers: BrokerMonitors,
     pub(crate) pool: Pool,
     transport: Transport,
     sasl: Option<Arc<dyn SaslMechanism>>,
@@ -47,7 +48,8 @@ impl Environment {
         let transport = Transport::new(&settings)?;
         let sasl = security::mechanism(&settings)?;
         let (counters, pool) = (Counters::default(), Pool::new(POOL_BYTES));
-        Ok(Arc::new(Self { settings, counters, pool, transport, sasl }))
+        let brokers = BrokerMonitors::default();
+        Ok(Arc::new(Self { settings, counters, brokers, pool, transport, sasl }))
     }
 }
 
@@ -77,7 +79,10 @@ impl Connection {
         let limit = environment.settings.connect_timeout;
         let silent = |_| Error::new(ErrorKind::Timeout, format_args!("no answer within {limit:?}"));
         let opening = Session::open(address, Arc::clone(environment));
-        Ok(Self::drive(address.clone(), timeout(limit, opening).await.map_err(silent)??))
+        let session = timeout(limit, opening).await.map_err(silent).flatten();
+        let session =
+            session.inspect_err(|error| environment.brokers.get(address).note_failure(error))?;
+        Ok(Self::drive(address.clone(), session))
     }
 
     fn drive(address: Address, session: Session) -> Self {
@@ -89,7 +94,7 @@ impl Connection {
         let end = Arc::new(OnceLock::new());
         let task = Task::spawn({
             let (end, address) = (Arc::clone(&end), address.clone());
-            let mut driver = Driver::new(session, receiver);
+            let mut driver = Driver::new(session, receiver, environment.brokers.get(&address));
             async move {
                 let reason = driver.run().await;
                 tracing::debug!(%address, %reason, "disconnected");
@@ -105,7 +110,7 @@ impl Connection {
     }
 
     pub(crate) fn is_open(&self) -> bool {
-        self.0.end.get().is_none()
+        self.0.end.get().is_none() && !self.0.requests.is_closed()
     }
 
     /// Ends the connection for every handle. Requests under way fail with a retriable error.
@@ -136,7 +141,9 @@ impl Connection {
     }
 
     fn failure(&self) -> Error {
-        self.0.end.get().cloned().unwrap_or_else(Error::closed).context(&self.0.address)
+        // A call on another runtime than the client's may have opened it.
+        let gone = || Error::new(ErrorKind::Connection, "the connection's runtime has shut down");
+        self.0.end.get().cloned().unwrap_or_else(gone).context(&self.0.address)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Storing and reading the group's offsets.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use kajaq_protocol::messages::offset_commit::{
     OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
@@ -9,10 +10,12 @@ use kajaq_protocol::messages::offset_fetch::{
     OffsetFetchRequest, OffsetFetchRequestGroup, OffsetFetchRequestTopic, OffsetFetchRequestTopics,
 };
 use kajaq_protocol::{ErrorCode, Uuid};
+use tokio::time::timeout;
 
 use super::Position;
 use super::core::ConsumerCore;
 use super::offsets::in_order;
+use super::partition::Partition;
 use super::run::AssignmentId;
 use super::table::{Source, Table};
 use crate::client::cluster::ConnectionKind;
@@ -28,14 +31,54 @@ pub(super) type PendingCommit = (Option<AssignmentId>, Commit);
 impl ConsumerCore {
     /// Commits what the application has marked as done.
     pub async fn commit_marks(&self) -> Result<(), Error> {
+        self.commit_marks_of(|_| true).await
+    }
+
+    /// The same, for the partitions that `include` picks.
+    pub async fn commit_marks_of(
+        &self,
+        include: impl Fn(&Partition) -> bool + Sync,
+    ) -> Result<(), Error> {
         let marks = |table: &Table| {
-            let marks = table.partitions.iter().filter_map(|(name, partition)| {
-                let offset = partition.cursor.as_ref()?.uncommitted()?;
-                Some((Some(partition.assignment), Commit::new(name.clone(), offset)))
+            let included = table.partitions.iter().filter(|(_, partition)| include(partition));
+            let marks = included.filter_map(|(name, partition)| {
+                let commit = Commit::new(name.clone(), partition.uncommitted()?);
+                Some((Some(partition.assignment), commit))
             });
             Ok(marks.collect())
         };
         self.commit(marks).await.map(drop)
+    }
+
+    /// Fails, once, if marks went with their partition and the group has not passed them since.
+    /// It asks the coordinator for `limit` at most. Cancel-safe.
+    pub async fn check_lost_marks(&self, limit: Duration) -> Result<(), Error> {
+        let lost = self.table().former.lost_marks();
+        if lost.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<_> = lost.iter().map(|(mark, _)| mark.partition.clone()).collect();
+        let read = async { Ok(timeout(limit, self.read_committed_offsets(&names)).await) };
+        let found =
+            self.cluster.in_runtime(read).await?.ok().and_then(Result::ok).unwrap_or_default();
+        let (metadata, mut table) = (self.cluster.metadata(), self.table());
+        let mut first = None;
+        for (index, (mark, topic_id)) in lost.iter().enumerate() {
+            table.former.forget(mark);
+            let is_passed =
+                matches!(found.get(index), Some(Ok(Some(commit))) if commit.offset >= mark.offset);
+            let topic = metadata.topics.get(mark.partition.topic());
+            let is_recreated = topic.is_some_and(|topic| topic.id != *topic_id);
+            if !is_passed && !is_recreated {
+                first.get_or_insert(mark);
+            }
+        }
+        let Some(Commit { partition, offset, .. }) = first else { return Ok(()) };
+        let message = format_args!(
+            "cannot commit offset {offset} of {partition}, which this consumer has given up or lost \
+             since it read the records; they will be read again"
+        );
+        Err(Error::new(ErrorKind::NotAssigned, message))
     }
 
     /// Commits offsets that the application names. In a group, their partitions must stay assigned.
@@ -130,10 +173,10 @@ impl ConsumerCore {
         for ((assignment, commit), outcome) in offsets.iter().zip(outcomes) {
             match outcome {
                 Ok(()) => {
-                    if let Some(cursor) = assignment
-                        .and_then(|assignment| table.cursor(&commit.partition, assignment))
+                    if let Some(partition) = table.partitions.get_mut(&commit.partition)
+                        && Some(partition.assignment) == *assignment
                     {
-                        cursor.note_commit(commit.offset);
+                        partition.note_commit(commit.offset);
                     }
                     stored.push(commit.clone());
                 }
@@ -270,6 +313,7 @@ pub(super) fn non_member(group_id: &str) -> GroupMetadata {
         generation: -1,
         member_id: String::new(),
         instance_id: None,
+        consumer: Default::default(),
     }
 }
 

@@ -20,7 +20,11 @@ pub(super) struct Cursor {
     pub end: Option<i64>,
     pub progress: Arc<Progress>,
     /// The offset after the last record that was handed out.
-    records_end: i64,
+    pub records_end: i64,
+    /// The highest offset that was given to a transaction.
+    pub transacted: i64,
+    /// The marks as of the latest check for progress.
+    checked: i64,
     /// Marks up to here need no commit.
     settled: i64,
     /// The offsets at which the leader epoch changes.
@@ -38,6 +42,8 @@ impl Cursor {
             end: None,
             progress: Arc::new(Progress::new(start)),
             records_end: start,
+            transacted: start,
+            checked: start,
             settled: if commit_start { -1 } else { start },
             leader_epochs: [(start - 1, leader_epoch)].into(),
         }
@@ -80,6 +86,17 @@ impl Cursor {
         // Once every record is done, so are the markers and gaps behind the last.
         let offset = if done >= self.records_end { done.max(self.delivered) } else { done };
         (offset > self.settled).then_some(offset)
+    }
+
+    /// The offset up to which marks change nothing.
+    pub fn committed(&self) -> i64 {
+        self.settled.max(self.start)
+    }
+
+    /// Whether a mark has moved on since the last call to this.
+    pub fn take_progress(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.checked, self.progress.done());
+        self.checked > before
     }
 
     pub fn note_commit(&mut self, offset: i64) {

@@ -8,8 +8,8 @@ use kajaq_protocol::batch::{RecordRef, WireHeaders};
 use kajaq_protocol::compression::Codec;
 
 use super::run::{BatchReader, Run, RunBatch};
-use crate::client::Error;
 use crate::client::sync::lock;
+use crate::client::{Error, Record};
 
 /// Decoding stops after this many bytes of records, so that they are still in the cache when the
 /// application reads them.
@@ -94,9 +94,30 @@ impl Decoded {
         }
     }
 
-    /// The offset after the last record.
-    pub fn records_end(&self) -> Option<i64> {
-        self.buffers.entries.last().map(|entry| entry.offset + 1)
+    /// Copies `records`, and numbers them from `offset`. They must be under 4 GB in all.
+    pub fn copy_of<'a>(records: impl IntoIterator<Item = Record<'a>>, mut offset: i64) -> Self {
+        let (mut buffers, mut scratch) = (Buffers::default(), Vec::new());
+        let Buffers { entries, decompressed } = &mut buffers;
+        let mut copy = |part: Option<&[u8]>| {
+            part.map_or(Span::NULL, |part| {
+                let start = decompressed.len() as u32;
+                decompressed.extend_from_slice(part);
+                Span { start, end: decompressed.len() as u32 }
+            })
+        };
+        for record in records {
+            let headers = record.headers.to_wire(&mut scratch);
+            entries.push(Entry {
+                offset,
+                timestamp: record.timestamp.unwrap_or(0),
+                key: copy(record.key),
+                value: copy(record.value),
+                headers: copy(Some(headers.as_bytes())),
+                header_count: headers.count() as u32,
+            });
+            offset = offset.saturating_add(1);
+        }
+        Self { stored: None, buffers, spares: Weak::new(), next_offset: offset }
     }
 }
 

@@ -32,6 +32,8 @@ pub(super) enum Command {
     Leave(oneshot::Sender<()>),
     /// The same, with the partitions lost at once.
     Abandon(oneshot::Sender<()>),
+    /// Loses the partitions and leaves, because a hook has failed. The subscription's error stays.
+    Fail,
     /// The application has finished with a change.
     Applied(Change),
 }
@@ -133,6 +135,10 @@ impl Member {
                 self.subscription = None;
                 self.waiting_to_leave.push(done);
             }
+            Command::Fail => {
+                self.machine.abandon();
+                self.subscription = None;
+            }
             Command::Applied(change) => {
                 self.core.update(|table| table.finish(&change));
                 self.machine.handle_applied();
@@ -140,12 +146,16 @@ impl Member {
         }
     }
 
-    /// Leaves the group when the application stops polling, and rejoins when it resumes.
+    /// Leaves the group when the application stops polling and marking, and rejoins when it polls.
     fn check_poll_interval(&mut self) {
         let Some(limit) = self.core.policies.max_poll_interval else { return };
         let now = now();
+        if now < self.next_poll_check && !self.stalled {
+            return;
+        }
         self.next_poll_check = now + (limit / CHECKS_PER_INTERVAL).max(Duration::from_millis(1));
-        if self.core.activity.take_polled() {
+        let has_marked = self.core.table().take_progress();
+        if self.core.activity.take_polled() || has_marked {
             self.last_poll = now;
             if std::mem::take(&mut self.stalled) {
                 self.follow_metadata();
@@ -156,6 +166,10 @@ impl Member {
             );
             self.stalled = true;
             self.machine.abandon();
+        }
+        if !self.machine.has_left() {
+            // A caller that still waits for records polls again, which the next check sees.
+            self.core.available.notify_waiters();
         }
     }
 

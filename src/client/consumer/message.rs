@@ -1,6 +1,7 @@
 //! Consumed records: in batches, borrowed, and owned.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -9,9 +10,9 @@ use kajaq_protocol::batch::RecordRef;
 use super::decode::Decoded;
 use super::progress::{Activity, Progress};
 use super::run::AssignmentId;
-use crate::client::{Headers, TopicPartition};
+use crate::client::{Headers, Record, TopicPartition};
 
-/// Consecutive records of one partition; never none. Clones share the bytes.
+/// Consecutive records of one partition; never none, and `max.poll.records` at most. Clones share the bytes.
 #[derive(Clone)]
 pub struct Batch(pub(super) Arc<Contents>);
 
@@ -19,8 +20,26 @@ pub(super) struct Contents {
     pub partition: TopicPartition,
     pub assignment: AssignmentId,
     pub progress: Arc<Progress>,
-    decoded: Decoded,
-    activity: Arc<Activity>,
+    pub activity: Arc<Activity>,
+    pub decoded: Arc<Decoded>,
+    /// The part of `decoded` that is this batch.
+    pub indices: Range<usize>,
+    pub next_offset: i64,
+}
+
+impl Contents {
+    /// Records whose marks, and whose being held, reach no consumer.
+    fn detached(partition: TopicPartition, decoded: Arc<Decoded>, indices: Range<usize>) -> Self {
+        Self {
+            partition,
+            assignment: AssignmentId::new(),
+            progress: Arc::new(Progress::new(0)),
+            activity: Arc::default(),
+            next_offset: decoded.next_offset,
+            decoded,
+            indices,
+        }
+    }
 }
 
 impl Drop for Contents {
@@ -31,15 +50,37 @@ impl Drop for Contents {
 }
 
 impl Batch {
-    pub(super) fn new(
+    pub(super) fn new(contents: Contents) -> Self {
+        contents.progress.held.fetch_add(1, SeqCst);
+        Self(Arc::new(contents))
+    }
+
+    /// A batch as a test may need one: copies of `records`, as if they were read from `partition`
+    /// at `first_offset`. Their own topics and partitions play no part. It is `None` for no records.
+    pub fn from_records<'a>(
         partition: TopicPartition,
-        assignment: AssignmentId,
-        decoded: Decoded,
-        progress: Arc<Progress>,
-        activity: Arc<Activity>,
+        first_offset: i64,
+        records: impl IntoIterator<Item = Record<'a>>,
+    ) -> Option<Self> {
+        let batch = Self::copy_of(partition, first_offset, records);
+        (batch.len() > 0).then_some(batch)
+    }
+
+    fn copy_of<'a>(
+        partition: TopicPartition,
+        first_offset: i64,
+        records: impl IntoIterator<Item = Record<'a>>,
     ) -> Self {
-        progress.held.fetch_add(1, SeqCst);
-        Self(Arc::new(Contents { partition, assignment, progress, decoded, activity }))
+        let decoded = Arc::new(Decoded::copy_of(records, first_offset));
+        let indices = 0..decoded.len();
+        Self::new(Contents::detached(partition, decoded, indices))
+    }
+
+    /// The same records, whose marks have no effect.
+    pub(super) fn detached_records(&self) -> BatchIntoIter {
+        let Contents { partition, decoded, indices, .. } = &*self.0;
+        Self::new(Contents::detached(partition.clone(), decoded.clone(), indices.clone()))
+            .into_iter()
     }
 
     /// Where the records are from.
@@ -51,18 +92,18 @@ impl Batch {
     #[expect(clippy::len_without_is_empty, reason = "a batch is never empty")]
     #[inline]
     pub fn len(&self) -> usize {
-        self.0.decoded.len()
+        self.0.indices.len()
     }
 
     /// The records, borrowed. Iterating over the batch itself gives owned ones.
     #[inline]
     pub fn iter(&self) -> BatchIter<'_> {
-        BatchIter { contents: &self.0, indices: 0..self.len() }
+        BatchIter { contents: &self.0, indices: self.0.indices.clone() }
     }
 
     /// The offset to commit once this batch is done.
     pub fn next_offset(&self) -> i64 {
-        self.0.decoded.next_offset
+        self.0.next_offset
     }
 
     /// Lets the next commit pass this batch, and with it every earlier record of its partition.
@@ -99,7 +140,7 @@ impl IntoIterator for Batch {
     type IntoIter = BatchIntoIter;
 
     fn into_iter(self) -> BatchIntoIter {
-        BatchIntoIter { indices: 0..self.len(), batch: self }
+        BatchIntoIter { indices: self.0.indices.clone(), batch: self }
     }
 }
 
@@ -107,7 +148,7 @@ impl IntoIterator for Batch {
 #[derive(Clone)]
 pub struct BatchIter<'a> {
     contents: &'a Contents,
-    indices: std::ops::Range<usize>,
+    indices: Range<usize>,
 }
 
 impl<'a> Iterator for BatchIter<'a> {
@@ -135,7 +176,7 @@ impl fmt::Debug for BatchIter<'_> {
 #[derive(Clone, Debug)]
 pub struct BatchIntoIter {
     pub(super) batch: Batch,
-    indices: std::ops::Range<usize>,
+    indices: Range<usize>,
 }
 
 impl Iterator for BatchIntoIter {
@@ -165,8 +206,17 @@ pub struct MessageRef<'a> {
 /// fetch in memory, so copy out the bytes that are to be kept for long.
 #[derive(Clone)]
 pub struct Message {
-    contents: Arc<Contents>,
+    pub(super) contents: Arc<Contents>,
     index: usize,
+}
+
+impl Message {
+    /// A message as a test may need one: a copy of `record`, as if it was read at `offset`. Its
+    /// partition and timestamp are 0 unless it has them.
+    pub fn from_record(record: Record<'_>, offset: i64) -> Self {
+        let partition = TopicPartition::new(record.topic, record.partition.unwrap_or(0));
+        Self { contents: Batch::copy_of(partition, offset, [record]).0, index: 0 }
+    }
 }
 
 /// Both kinds of record have the same methods, but for how long their results live.
@@ -232,7 +282,7 @@ macro_rules! accessors {
             /// It has no effect after the partition was revoked, lost or moved by a seek.
             #[inline]
             pub fn mark_done(&self) {
-                self.contents.progress.mark(self.offset() + 1);
+                self.contents.progress.mark(self.offset().saturating_add(1));
             }
         }
 

@@ -10,13 +10,16 @@
 
 mod budget;
 mod commit;
+mod concurrent;
 mod coordinator;
 mod core;
 mod cursor;
 mod decode;
 mod event;
 mod fetcher;
+mod former;
 mod hooks;
+mod lag;
 mod legacy;
 mod lifecycle;
 mod locator;
@@ -33,16 +36,22 @@ mod queue;
 mod raw;
 mod receive;
 mod run;
+mod schedule;
 mod session;
 mod stream;
 mod table;
 #[cfg(test)]
 mod tests;
+mod transactional;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use tokio::time::timeout;
 
 pub(crate) use self::budget::{Budget, Permit};
+pub use self::concurrent::Concurrency;
 use self::core::ConsumerCore;
 pub(crate) use self::event::{Event, Rebalance};
 pub use self::hooks::RebalanceHooks;
@@ -54,6 +63,9 @@ pub(crate) use self::raw::RawConsumer;
 pub(crate) use self::run::{AssignmentId, BatchReader, Run};
 pub use self::stream::MessageStream;
 use self::table::Source;
+use super::partition::ConsumerLink;
+use super::sync::OnDrop;
+use super::topic_name::IntoTopicName;
 use super::{Commit, Config, Error, ErrorKind, GroupMetadata, Statistics, TopicPartition};
 
 /// A position in a partition.
@@ -97,10 +109,17 @@ pub struct Watermarks {
     pub stable: i64,
 }
 
+impl Watermarks {
+    /// Watermarks, as a test may need them.
+    pub fn new(low: i64, high: i64, stable: i64) -> Self {
+        Self { low, high, stable }
+    }
+}
+
 /// Reads records, as a member of a group or from partitions of its own choice.
 ///
 /// It is cheap to clone, and every clone is the same consumer. Dropping the last one closes it
-/// in the background; [`close`](Self::close) waits for that.
+/// in the background; [`close`](Self::close) waits for that, and reports how it went.
 ///
 /// ```no_run
 /// # use kajaq::client::{Config, Consumer};
@@ -126,14 +145,22 @@ pub struct Consumer {
 impl Consumer {
     /// Connects to the cluster, with one attempt at each bootstrap address. Cancel-safe.
     pub async fn connect(config: &Config) -> Result<Self, Error> {
-        Self::connect_with(config, hooks::NoHooks).await
+        Self::start(config, hooks::NoHooks, false).await
     }
 
     /// As [`connect`](Self::connect), with `hooks` to be called in rebalances.
     pub async fn connect_with(config: &Config, hooks: impl RebalanceHooks) -> Result<Self, Error> {
+        Self::start(config, hooks, true).await
+    }
+
+    async fn start(
+        config: &Config,
+        hooks: impl RebalanceHooks,
+        has_hooks: bool,
+    ) -> Result<Self, Error> {
         let settings = config.resolve()?;
         let (policies, budget) =
-            (Policies::from_settings(&settings), Budget::new(settings.queued_bytes));
+            (Policies::from_settings(&settings, has_hooks), Budget::new(settings.queued_bytes));
         let listener = |core: &_| hooks::spawn(core, hooks);
         let (core, guard) = lifecycle::start(settings, policies, budget, listener).await?;
         Ok(Self { core, _close_on_drop: Some(guard) })
@@ -141,11 +168,11 @@ impl Consumer {
 
     /// Joins the group `group.id` to read `topics`, in place of any earlier subscription. A topic
     /// that does not exist is waited for.
-    pub fn subscribe(
+    pub fn subscribe<Kind>(
         &self,
-        topics: impl IntoIterator<Item = impl Into<String>>,
+        topics: impl IntoIterator<Item = impl IntoTopicName<Kind>>,
     ) -> Result<(), Error> {
-        self.core.subscribe(topics.into_iter().map(Into::into).collect())
+        self.core.subscribe(topics.into_iter().map(IntoTopicName::into_topic_name).collect())
     }
 
     /// As [`subscribe`](Self::subscribe), to every topic whose whole name matches `regex`, but for
@@ -169,11 +196,18 @@ impl Consumer {
     pub async fn unsubscribe(&self) {
         let core = &self.core;
         // The caller may hold a batch, which the revocation must not wait for.
-        let _waiting = core.activity.enter();
+        core.activity.unsubscribing.fetch_add(1, SeqCst);
+        let _done = OnDrop(|| _ = core.activity.unsubscribing.fetch_sub(1, SeqCst));
+        core.activity.changed.notify_waiters();
         let limit = core.settings.api_timeout;
-        if tokio::time::timeout(limit, core.leave(Command::Leave)).await.is_err() {
-            let _ = tokio::time::timeout(limit, core.leave(Command::Abandon)).await;
-        }
+        let leave = async {
+            if timeout(limit, core.leave(Command::Leave)).await.is_err() {
+                let _ = timeout(limit, core.leave(Command::Abandon)).await;
+            }
+            Ok(())
+        };
+        // A consumer that is closed has left.
+        let _ = core.cluster.in_runtime(leave).await;
         core.commit_before_revoking().await;
         core.update(|table| {
             if table.source == Source::Assigned {
@@ -188,14 +222,22 @@ impl Consumer {
         self.core.assignment()
     }
 
-    /// Waits for the next records. They are checked and decompressed in this call. Cancel-safe.
+    /// Waits for the next records, `max.poll.records` at most. They are checked and decompressed
+    /// in this call. Cancel-safe.
     ///
     /// Outages are retried inside. An error means that something needs attention, such as a lack
     /// of access or a corrupt batch: it comes again until that is fixed, other partitions go on
     /// meanwhile, and no record is skipped.
     pub async fn recv(&self) -> Result<Batch, Error> {
-        let _waiting = self.core.activity.enter();
-        self.core.next_with(|| self.take_batch()).await
+        let core = &self.core;
+        let take = || {
+            if core.activity.is_dispatching() {
+                return Some(Err(concurrent::already_dispatching()));
+            }
+            core.activity.note_poll();
+            self.take_batch(core.settings.max_poll_records)
+        };
+        core.next_with(take).await
     }
 
     /// The same records as [`recv`](Self::recv) gives, one at a time.
@@ -204,6 +246,9 @@ impl Consumer {
     }
 
     /// Moves an assigned partition. No record that was fetched before is handed out afterwards.
+    ///
+    /// The marks so far are still committed, as far as they lie before the new position. A seek to
+    /// [`Position::Committed`] or [`Position::Beginning`] discards them.
     pub fn seek(&self, partition: &TopicPartition, to: Position) -> Result<(), Error> {
         self.core.seek(partition, to)
     }
@@ -224,8 +269,9 @@ impl Consumer {
         Some(self.core.table().partitions.get(partition)?.cursor.as_ref()?.delivered)
     }
 
-    /// How many offsets lie between each partition's position and its end, as of its latest fetch.
-    /// Partitions that have not been fetched yet are left out.
+    /// How many offsets lie between each partition's position and its end, with no I/O. The end
+    /// is that of the latest fetch, or while there are none, is looked up every
+    /// `fetch.wait.max.ms`. A partition is left out until both are known.
     pub fn lag(&self) -> Vec<(TopicPartition, i64)> {
         let table = self.core.table();
         table
@@ -237,8 +283,12 @@ impl Consumer {
     }
 
     /// Commits what has been marked as done. If cancelled, it may still take effect.
+    ///
+    /// If marks went uncommitted with a partition that was revoked or lost, and the group has not
+    /// passed them since, it commits the others and fails, once, as [`ErrorKind::NotAssigned`].
     pub async fn commit(&self) -> Result<(), Error> {
-        self.core.commit_marks().await
+        self.core.commit_marks().await?;
+        self.core.check_lost_marks(self.core.settings.request_timeout).await
     }
 
     /// Commits these offsets, whatever has been marked. A subscriber must hold their partitions.
@@ -286,17 +336,26 @@ impl Consumer {
     /// What a transaction needs to commit this consumer's offsets. There is none without a
     /// `group.id`, or while a subscriber is out of its group.
     pub fn group_metadata(&self) -> Option<GroupMetadata> {
-        self.core.group_metadata(&self.core.table())
+        let table = self.core.table();
+        let mut metadata = self.core.group_metadata(&table)?;
+        if table.source == Source::Group {
+            metadata.consumer = ConsumerLink::new(Arc::downgrade(&self.core));
+        }
+        Some(metadata)
     }
 
     /// What it has done since it connected.
     pub fn statistics(&self) -> Statistics {
-        self.core.cluster.counters().snapshot()
+        let queued_records = self.core.table().queue.records() as u64;
+        let queued_bytes = self.core.budget.used() as u64;
+        Statistics { queued_records, queued_bytes, ..self.core.cluster.statistics() }
     }
 
-    /// Commits what is marked as done, if `enable.auto.commit` is on, and leaves the group. This
-    /// ends every clone, within `request.timeout.ms` and two seconds. An error is about that
-    /// commit. If cancelled, closing goes on in the background.
+    /// Runs the `revoked` hook, commits what is marked as done if `enable.auto.commit` is on, and
+    /// leaves the group. This ends every clone, within `request.timeout.ms` and two seconds.
+    ///
+    /// An error means that a hook has failed or did not end in time, or that marks are not
+    /// committed. If cancelled, closing goes on in the background.
     pub async fn close(&self) -> Result<(), Error> {
         self.core.close().await
     }

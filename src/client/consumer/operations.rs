@@ -35,7 +35,7 @@ impl ConsumerCore {
         self.group_id().map_err(|error| error.context("cannot subscribe"))?;
         self.update(|table| {
             choose_source(table, Source::Group)?;
-            table.failure = None;
+            (table.failure, table.close_error) = (None, None);
             self.command(Command::Subscribe(subscription));
             Ok(())
         })
@@ -64,7 +64,7 @@ impl ConsumerCore {
     pub fn seek(&self, partition: &TopicPartition, to: Position) -> Result<(), Error> {
         let to = to.check()?;
         let is_assigned =
-            self.update(|table| table.change(partition, |each, context| each.restart(to, context)));
+            self.update(|table| table.change(partition, |each, context| each.seek(to, context)));
         if is_assigned { Ok(()) } else { Err(commit::not_assigned(partition)) }
     }
 
@@ -124,6 +124,10 @@ impl ConsumerCore {
     pub async fn close(&self) -> Result<(), Error> {
         self.update(|table| table.closed = true);
         self.closing.notify_one();
+        self.wait_until_closed().await
+    }
+
+    pub async fn wait_until_closed(&self) -> Result<(), Error> {
         let mut closed = self.closed.subscribe();
         let outcome =
             closed.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());

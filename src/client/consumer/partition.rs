@@ -1,5 +1,6 @@
 //! The state of one assigned partition, with no I/O and no clock.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use kajaq_protocol::{ErrorCode, Uuid};
@@ -75,7 +76,7 @@ pub(super) struct Partition {
     name: TopicPartition,
     pub assignment: AssignmentId,
     pub state: AssignmentState,
-    paused: bool,
+    pub paused: bool,
     pub topic_id: Uuid,
     pub leader: Option<Leader>,
     /// The follower that the leader sent this consumer to, and until when.
@@ -89,6 +90,8 @@ pub(super) struct Partition {
     origin: Option<i64>,
     /// Absent until the start offset is known.
     pub cursor: Option<Cursor>,
+    /// The offsets that were marked before a seek, and are yet to be committed.
+    marked_before_seek: Range<i64>,
     /// The leader epoch whose log has been validated against what was fetched.
     validated_epoch: i32,
     /// The lookup whose request is in flight.
@@ -110,13 +113,49 @@ impl Partition {
             start: (Position::Committed, i64::MAX),
             origin: None,
             cursor: None,
+            marked_before_seek: 0..0,
             validated_epoch: -1,
             in_flight: None,
         }
     }
 
+    /// Restarts at `to`. The marks so far still count, as far as they lie before it.
+    pub fn seek(&mut self, to: Position, context: &mut Context<'_>) {
+        let mut marked = self.marked_before_seek.clone();
+        if let Some(cursor) = &self.cursor
+            && cursor.progress.done() > cursor.committed()
+        {
+            let start = if marked.is_empty() { cursor.committed() } else { marked.start };
+            marked = start..cursor.progress.done();
+        }
+        self.restart(to, context);
+        self.marked_before_seek = match to {
+            Position::Committed | Position::Beginning => 0..0,
+            Position::Offset(offset) => marked.start..marked.end.min(offset),
+            _ => marked,
+        };
+    }
+
+    /// The end of the marks from before a seek, if they are yet to be committed.
+    pub fn marked_before_seek(&self) -> Option<i64> {
+        (!self.marked_before_seek.is_empty()).then_some(self.marked_before_seek.end)
+    }
+
+    /// The offset that the application's marks allow, if it is yet to be committed.
+    pub fn uncommitted(&self) -> Option<i64> {
+        self.cursor.as_ref().and_then(Cursor::uncommitted).or(self.marked_before_seek())
+    }
+
+    pub fn note_commit(&mut self, offset: i64) {
+        self.marked_before_seek.start = self.marked_before_seek.start.max(offset);
+        if let Some(cursor) = &mut self.cursor {
+            cursor.note_commit(offset);
+        }
+    }
+
     /// Begins a new assignment, which makes every reply and mark of the old one void.
     pub fn restart(&mut self, to: Position, context: &mut Context<'_>) {
+        self.marked_before_seek = 0..0;
         context.queue.forget(&self.name);
         context.changed = true;
         self.assignment = AssignmentId::new();
@@ -134,6 +173,7 @@ impl Partition {
         // Without this commit, a successor would start at an even later end and skip records.
         let commit_start = self.start.0 == Position::End;
         self.cursor = Some(Cursor::new(start, leader_epoch, commit_start));
+        self.marked_before_seek.end = self.marked_before_seek.end.min(start);
         self.origin.get_or_insert(start);
         context.changed = true;
         if context.policies.delivery == DeliveryPolicy::RecordsAndStarts

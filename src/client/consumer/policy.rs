@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use crate::client::config::Settings;
 
+const MIN_LAG_REFRESH: Duration = Duration::from_millis(100);
+
 /// How one consumer behaves. It is fixed on connecting.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Policies {
@@ -15,6 +17,10 @@ pub(super) struct Policies {
     pub auto_commit: Option<Duration>,
     /// How long the application may go without polling before the member leaves its group.
     pub max_poll_interval: Option<Duration>,
+    /// How often the ends of partitions that are not being fetched are looked up, if at all.
+    pub lag_refresh: Option<Duration>,
+    /// Whether the application has hooks, which may finish the work that its marks stand for.
+    pub has_hooks: bool,
 }
 
 /// What the queue holds for the application.
@@ -48,7 +54,7 @@ pub(super) enum RetryPolicy {
 /// What happens to a member's partitions when the consumer closes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum ClosePolicy {
-    /// They are revoked as in a rebalance, after a last automatic commit.
+    /// They are revoked as in a rebalance, with a last automatic commit.
     Revoke,
     /// The member leaves at once, since nothing reads its events any more.
     Abandon,
@@ -63,10 +69,12 @@ impl Policies {
         close: ClosePolicy::Abandon,
         auto_commit: None,
         max_poll_interval: None,
+        lag_refresh: None,
+        has_hooks: false,
     };
 
     /// Those that Kafka's consumer properties describe.
-    pub fn from_settings(settings: &Settings) -> Self {
+    pub fn from_settings(settings: &Settings, has_hooks: bool) -> Self {
         let is_auto_commit = settings.auto_commit && settings.group_id.is_some();
         Self {
             delivery: DeliveryPolicy::Records,
@@ -75,6 +83,8 @@ impl Policies {
             close: ClosePolicy::Revoke,
             auto_commit: is_auto_commit.then_some(settings.auto_commit_interval),
             max_poll_interval: Some(settings.max_poll_interval),
+            lag_refresh: Some(settings.fetch_wait.max(MIN_LAG_REFRESH)),
+            has_hooks,
         }
     }
 }

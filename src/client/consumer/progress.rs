@@ -34,6 +34,10 @@ impl Progress {
         self.done.load(SeqCst)
     }
 
+    pub fn is_held(&self) -> bool {
+        self.held.load(SeqCst) > 0
+    }
+
     #[inline]
     pub fn is_fetchable(&self) -> bool {
         self.fetchable.load(Relaxed)
@@ -45,26 +49,28 @@ impl Progress {
 }
 
 /// Whether the application is asking for records.
+///
+/// A future that is pending may never be polled again, as in a `select!` whose handler is running,
+/// so only a poll counts. To learn whether a caller still waits, wake it.
 #[derive(Debug, Default)]
 pub(super) struct Activity {
-    /// The calls to `recv` that are under way.
-    waiting: AtomicUsize,
-    /// The calls so far.
-    calls: AtomicUsize,
+    /// The polls for a batch so far.
+    polls: AtomicUsize,
     /// Whether the application has asked for a record since the last check.
     polled: AtomicBool,
-    /// Fires when `recv` is called or a batch is dropped.
+    /// The calls to `unsubscribe` that are under way.
+    pub unsubscribing: AtomicUsize,
+    /// Whether `for_each_concurrent` is running.
+    dispatching: AtomicBool,
+    /// Fires when any of these but `polled` changes, or a batch is dropped.
     pub changed: Notify,
 }
 
 impl Activity {
-    /// Counts a call to `recv` as under way until the guard is dropped.
-    pub fn enter(&self) -> Waiting<'_> {
-        self.waiting.fetch_add(1, SeqCst);
-        self.calls.fetch_add(1, SeqCst);
+    pub fn note_poll(&self) {
+        self.polls.fetch_add(1, SeqCst);
         self.touch();
         self.changed.notify_waiters();
-        Waiting(self)
     }
 
     #[inline]
@@ -74,23 +80,35 @@ impl Activity {
 
     /// Whether the application has asked for a record since the last call to this.
     pub fn take_polled(&self) -> bool {
-        self.polled.swap(false, Relaxed) || self.is_waiting()
+        self.polled.swap(false, Relaxed) || self.is_unsubscribing()
     }
 
-    pub fn is_waiting(&self) -> bool {
-        self.waiting.load(SeqCst) > 0
+    pub fn polls(&self) -> usize {
+        self.polls.load(SeqCst)
     }
 
-    pub fn calls(&self) -> usize {
-        self.calls.load(SeqCst)
+    pub fn is_unsubscribing(&self) -> bool {
+        self.unsubscribing.load(SeqCst) > 0
     }
-}
 
-pub(super) struct Waiting<'a>(&'a Activity);
+    pub fn is_dispatching(&self) -> bool {
+        self.dispatching.load(SeqCst)
+    }
 
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        self.0.touch();
-        self.0.waiting.fetch_sub(1, SeqCst);
+    /// Returns what it was before.
+    pub fn set_dispatching(&self, dispatching: bool) -> bool {
+        let before = self.dispatching.swap(dispatching, SeqCst);
+        self.changed.notify_waiters();
+        before
+    }
+
+    pub async fn end_of_dispatching(&self) {
+        loop {
+            let changed = self.changed.notified();
+            if !self.is_dispatching() {
+                return;
+            }
+            changed.await;
+        }
     }
 }

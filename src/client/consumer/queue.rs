@@ -1,7 +1,9 @@
 //! What waits for the application, in order.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
+use super::decode::Decoded;
 use super::event::Event;
 use super::run::Run;
 use crate::client::{Error, TopicPartition};
@@ -17,6 +19,9 @@ pub(super) enum Item {
 pub(super) struct Queue {
     items: VecDeque<Item>,
     records: usize,
+    /// The first records of the run at the front, if they are decoded already: those of this from
+    /// this index on.
+    pub decoded: Option<(Arc<Decoded>, usize)>,
 }
 
 impl Queue {
@@ -53,6 +58,7 @@ impl Queue {
 
     pub fn pop(&mut self) -> Option<Item> {
         self.records -= self.front_run().map_or(0, Run::record_count);
+        self.decoded = None;
         self.items.pop_front()
     }
 
@@ -68,6 +74,9 @@ impl Queue {
 
     /// Drops the runs of a partition, and its errors, which fetching it again will repeat.
     pub fn discard(&mut self, partition: &TopicPartition) {
+        if self.front_run().is_some_and(|run| run.partition() == partition) {
+            self.decoded = None;
+        }
         self.items.retain(|item| match item {
             Item::Event(Event::Run(run)) if run.partition() == partition => {
                 self.records -= run.record_count();

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::Position;
 use super::cursor::Cursor;
+use super::former::Former;
 use super::partition::{AssignmentState, Context, Partition};
 use super::policy::Policies;
 use super::queue::Queue;
@@ -29,8 +30,11 @@ pub(super) struct Table {
     /// Changes together with the partitions, so that a commit never pairs one generation with
     /// another's assignment.
     pub member: Option<GroupMetadata>,
-    /// Why the group refuses this consumer.
+    pub former: Former,
+    /// Why this consumer is out of its group: the group refuses it, or a hook has failed.
     pub failure: Option<Error>,
+    /// A failure of a hook or of the last commit, which closing has to report.
+    pub close_error: Option<Error>,
     pub closed: bool,
     /// Counts the changes to what must be fetched or looked up, other than advances.
     pub revision: u64,
@@ -47,7 +51,9 @@ impl Table {
             queue: Queue::default(),
             source: Source::None,
             member: None,
+            former: Former::default(),
             failure: None,
+            close_error: None,
             closed: false,
             revision: 0,
             settings,
@@ -107,6 +113,12 @@ impl Table {
             .filter_map(|(name, partition)| Some((name, partition.cursor.as_ref()?)))
     }
 
+    /// Whether any mark has moved on since the last call to this.
+    pub fn take_progress(&mut self) -> bool {
+        let cursors = self.partitions.values_mut().filter_map(|each| each.cursor.as_mut());
+        cursors.map(Cursor::take_progress).filter(|moved| *moved).count() > 0
+    }
+
     pub fn add(&mut self, name: &TopicPartition, state: AssignmentState, from: Position) {
         self.partitions.insert(name.clone(), Partition::new(name.clone(), state));
         self.change(name, |partition, context| partition.restart(from, context));
@@ -114,13 +126,15 @@ impl Table {
 
     /// Forgets a partition and its offsets, so that it resumes from the group's if it returns.
     fn remove(&mut self, name: &TopicPartition) {
-        self.partitions.remove(name);
+        if let Some(partition) = self.partitions.remove(name) {
+            self.former.add(name, &partition);
+        }
         self.queue.forget(name);
         self.revision += 1;
     }
 
     pub fn remove_all(&mut self) {
-        while let Some((name, _)) = self.partitions.pop_first() {
+        while let Some(name) = self.partitions.keys().next().cloned() {
             self.remove(&name);
         }
     }

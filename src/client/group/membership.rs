@@ -52,6 +52,7 @@ impl MemberConfig {
             generation,
             member_id: member_id.to_owned(),
             instance_id: self.instance_id.clone(),
+            consumer: Default::default(),
         }
     }
 

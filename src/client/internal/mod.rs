@@ -17,5 +17,6 @@ pub(crate) use super::config::{PropertyError, Secret};
 pub(crate) use super::consumer::{
     AssignmentId, BatchReader, Budget, Event, Permit, RawConsumer, Rebalance, Run,
 };
+pub(crate) use super::error::ErrorSource;
 pub(crate) use super::sync::{Task, lock};
 pub(crate) use super::topic_name::{TOPIC_NAME_RULE, check_topic_name, is_topic_name};

@@ -10,10 +10,12 @@ use tokio::time::Instant;
 
 use super::completions::Origin;
 use super::delivery::{DeliveryError, Receipt};
+use super::failure_log::{FailureLog, SenderId};
 use super::queue::Settled;
 use super::sequence::ProducerIdAndEpoch;
 use super::topic::Topic;
 use super::transaction::Transaction;
+use super::unrouted::Unrouted;
 use super::{Record, partitioner};
 use crate::client::cluster::{self, BrokerId, Metadata};
 use crate::client::connection::Environment;
@@ -56,16 +58,18 @@ pub(super) struct Accumulator {
     pub(super) id_and_epoch: Option<ProducerIdAndEpoch>,
     pub(super) transaction: Option<Transaction>,
     pub(super) buffered_records: usize,
-    buffered_bytes: usize,
+    pub(super) buffered_bytes: usize,
+    /// Records whose topic is still being looked up, by topic. They count as buffered.
+    pub(super) unrouted: HashMap<String, Vec<Unrouted>>,
     next_serial: u64,
     /// When dispatch runs next, unless it is woken.
     pub(super) wake_at: Option<Instant>,
     /// Whether it has to run before that.
     pub(super) urgent: bool,
-    /// The first failure since the last flush.
-    pub(super) unreported: Option<DeliveryError>,
-    pub(super) closed: bool,
-    header_scratch: Vec<u8>,
+    pub(super) failures: FailureLog,
+    /// Why it takes no more records.
+    pub(super) closed: Option<Error>,
+    pub(super) header_scratch: Vec<u8>,
 }
 
 impl Accumulator {
@@ -84,8 +88,9 @@ impl Accumulator {
             next_serial: 0,
             wake_at: None,
             urgent: false,
-            unreported: None,
-            closed: false,
+            unrouted: HashMap::new(),
+            failures: FailureLog::default(),
+            closed: None,
             header_scratch: Vec::new(),
         }
     }
@@ -107,8 +112,10 @@ impl Accumulator {
         match self.by_name.get(&metadata.name) {
             Some(index) => self.topics[*index].update_metadata(metadata, settings),
             None => {
-                self.by_name.insert(Arc::clone(&metadata.name), self.topics.len());
+                let name = Arc::clone(&metadata.name);
+                self.by_name.insert(Arc::clone(&name), self.topics.len());
                 self.topics.push(Topic::new(metadata, settings));
+                self.route(&name);
             }
         }
     }
@@ -129,8 +136,8 @@ impl Accumulator {
 
     /// Whether records may be appended at all.
     pub(super) fn check_open(&self) -> Result<(), Error> {
-        if self.closed {
-            return Err(Error::closed());
+        if let Some(reason) = &self.closed {
+            return Err(reason.clone());
         }
         self.transaction.as_ref().map_or(Ok(()), Transaction::check_open)
     }
@@ -154,6 +161,17 @@ impl Accumulator {
             self.urgent = true;
             return Err(AppendError::Full);
         }
+        self.append_admitted(record, origin, now)
+    }
+
+    /// The same, for a record that has its room in the buffer.
+    #[inline]
+    pub(super) fn append_admitted(
+        &mut self,
+        record: &Record<'_>,
+        origin: Origin<'_>,
+        now: Now,
+    ) -> Result<(), AppendError> {
         if self.topics.get(self.recent).is_none_or(|topic| *topic.metadata.name != *record.topic) {
             self.recent = *self.by_name.get(record.topic).ok_or(AppendError::Unknown)?;
         }
@@ -168,7 +186,13 @@ impl Accumulator {
             return Err(AppendError::Unknown);
         }
         let count = topic.metadata.partitions.len();
-        let number = match record.partition.map(usize::try_from) {
+        let chosen = match (record.partition, &settings.extras.partitioner) {
+            (None, Some(custom)) => custom
+                .choose(record.topic, record.key, count as i32)
+                .map_err(AppendError::Refused)?,
+            (named, _) => named,
+        };
+        let number = match chosen.map(usize::try_from) {
             Some(chosen) => {
                 chosen.ok().filter(|number| *number < count).ok_or(AppendError::Unknown)?
             }
@@ -243,6 +267,9 @@ impl Accumulator {
         for partition_id in self.busy.clone() {
             self.fail_batches(partition_id, None, error);
         }
+        for topic in self.unrouted.keys().cloned().collect::<Vec<_>>() {
+            self.fail_unrouted(&topic, error);
+        }
     }
 
     /// Frees the records' share of the buffer, and tells their senders.
@@ -255,34 +282,61 @@ impl Accumulator {
                 let cause = error.cause().clone().context(self.name(partition_id));
                 DeliveryError::new(cause, error.may_be_written())
             });
-            match &outcome {
-                Ok(_) => {
-                    self.environment.counters.batches_produced.add(1);
-                    self.environment.counters.records_produced.add(completions.count());
-                }
-                Err(error) => self.note_failure(error, completions.count(), error.is_refusal()),
+            let counters = &self.environment.counters;
+            if outcome.is_ok() {
+                counters.batches_produced.add(1);
+                counters.records_produced.add(completions.count());
+            } else {
+                counters.records_failed.add(completions.count());
             }
-            completions.settle(&outcome);
+            completions.settle(&outcome, |sender, error| {
+                self.note_failure(sender, error, error.is_refusal())
+            });
         }
     }
 
+    /// Fails a record that never got into a batch, and returns the error for its future.
+    pub(super) fn fail_record(&mut self, sender: SenderId, cause: Error) -> DeliveryError {
+        self.environment.counters.records_failed.add(1);
+        let error = DeliveryError::new(cause, false);
+        let is_bad_record = error.is_refusal() || error.cause().kind() == ErrorKind::UnknownTopic;
+        self.note_failure(sender, &error, is_bad_record)
+    }
+
+    /// Returns the error for the future of the call whose records have failed.
+    ///
     /// `is_bad_record`: the records themselves were the cause, and are certainly not in the log.
-    pub(super) fn note_failure(
+    fn note_failure(
         &mut self,
+        sender: SenderId,
         error: &DeliveryError,
-        records: usize,
         is_bad_record: bool,
-    ) {
-        self.environment.counters.records_failed.add(records);
-        if is_bad_record && self.environment.settings.extras.tolerate_refusals {
-            return;
-        }
+    ) -> DeliveryError {
         match &mut self.transaction {
+            _ if is_bad_record && self.environment.settings.extras.tolerate_refusals => {}
             Some(transaction) => {
                 transaction.require_abort(error.cause());
                 self.urgent = true;
             }
-            None => drop(self.unreported.get_or_insert_with(|| error.clone())),
+            None => return self.failures.push(sender, error),
+        }
+        error.clone()
+    }
+
+    /// The error for a record that was not taken, and whose sender cannot wait.
+    pub(super) fn explain(&self, error: AppendError, record: &Record<'_>) -> Error {
+        let topic = self.by_name.get(record.topic).map(|index| &self.topics[*index]);
+        match (error, topic) {
+            (AppendError::Refused(error), _) => error,
+            (AppendError::Unknown, Some(Topic { missing: Some((_, error)), .. })) => error.clone(),
+            (AppendError::Unknown, topic) => {
+                let count = topic.map_or(0, |topic| topic.metadata.partitions.len());
+                no_partition(record.topic, record.partition.unwrap_or_default(), count)
+            }
+            (AppendError::Full, _) => {
+                let limits = "queue.buffering.max.kbytes or queue.buffering.max.messages";
+                Error::new(ErrorKind::QueueFull, format_args!("the producer has reached {limits}"))
+            }
         }
     }
 
@@ -299,4 +353,10 @@ fn too_large(record: &Record<'_>, size: usize, limit: usize) -> AppendError {
         record.topic
     );
     AppendError::Refused(Error::new(ErrorKind::InvalidRecord, message))
+}
+
+#[cold]
+pub(super) fn no_partition(topic: &str, number: i32, count: usize) -> Error {
+    let message = format_args!("{topic}[{number}]: the topic has {count} partitions");
+    Error::new(ErrorKind::InvalidRecord, message)
 }

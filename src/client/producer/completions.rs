@@ -5,13 +5,16 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::delivery::{DeliveryError, DeliveryTracker, Receipt};
+use super::failure_log::SenderId;
+
+pub(super) type Reply = oneshot::Sender<Result<Receipt, DeliveryError>>;
 
 /// Who sent a record.
 pub(super) enum Origin<'a> {
     /// `send`. The channel is taken when the record is appended.
-    Single(&'a mut Option<oneshot::Sender<Result<Receipt, DeliveryError>>>),
+    Single(SenderId, &'a mut Option<Reply>),
     /// `send_many`, with the record's index in the call.
-    Many(&'a Arc<DeliveryTracker>, usize),
+    Many(SenderId, &'a Arc<DeliveryTracker>, usize),
 }
 
 /// The senders of a batch's records, in order.
@@ -26,14 +29,14 @@ pub(super) struct Completions {
 
 /// Consecutive records from one call.
 enum CallRecords {
-    Single(Option<oneshot::Sender<Result<Receipt, DeliveryError>>>),
-    Many { tracker: Arc<DeliveryTracker>, count: usize },
+    Single(SenderId, Option<Reply>),
+    Many { sender: SenderId, tracker: Arc<DeliveryTracker>, count: usize },
 }
 
 impl CallRecords {
     fn count(&self) -> usize {
         match self {
-            Self::Single(_) => 1,
+            Self::Single(..) => 1,
             Self::Many { count, .. } => *count,
         }
     }
@@ -52,19 +55,24 @@ impl Completions {
     pub(super) fn add(&mut self, origin: Origin<'_>, bytes: usize) {
         self.bytes += bytes;
         match origin {
-            Origin::Single(reply) => {
-                self.calls.push(CallRecords::Single(reply.take()));
+            Origin::Single(sender, reply) => {
+                self.calls.push(CallRecords::Single(sender, reply.take()));
                 self.indices.push(0);
             }
-            Origin::Many(caller, index) => {
+            Origin::Many(sender, caller, index) => {
                 match self.calls.last_mut() {
-                    Some(CallRecords::Many { tracker, count }) if Arc::ptr_eq(tracker, caller) => {
+                    Some(CallRecords::Many { tracker, count, .. })
+                        if Arc::ptr_eq(tracker, caller) =>
+                    {
                         *count += 1
                     }
                     _ => {
                         caller.expect(index);
-                        self.calls
-                            .push(CallRecords::Many { tracker: Arc::clone(caller), count: 1 });
+                        self.calls.push(CallRecords::Many {
+                            sender,
+                            tracker: Arc::clone(caller),
+                            count: 1,
+                        });
                     }
                 }
                 self.indices.push(index);
@@ -81,10 +89,14 @@ impl Completions {
         let mut missing = indices.len();
         while missing > 0 {
             let call = match self.calls.last_mut() {
-                Some(CallRecords::Many { tracker, count }) if *count > missing => {
+                Some(CallRecords::Many { sender, tracker, count }) if *count > missing => {
                     *count -= missing;
                     tracker.expect(indices[0]);
-                    CallRecords::Many { tracker: Arc::clone(tracker), count: missing }
+                    CallRecords::Many {
+                        sender: *sender,
+                        tracker: Arc::clone(tracker),
+                        count: missing,
+                    }
                 }
                 _ => self.calls.pop().expect("the stretches cover every record"),
             };
@@ -95,24 +107,31 @@ impl Completions {
         Self { calls, indices, bytes }
     }
 
-    /// Tells each sender. `outcome` has the receipt of the first record.
-    pub(super) fn settle(self, outcome: &Result<Receipt, DeliveryError>) {
+    /// Tells each sender. `outcome` has the receipt of the first record, and `log` gives each
+    /// call its own copy of an error.
+    pub(super) fn settle(
+        self,
+        outcome: &Result<Receipt, DeliveryError>,
+        mut log: impl FnMut(SenderId, &DeliveryError) -> DeliveryError,
+    ) {
         let mut position = 0;
         for call in self.calls {
             let count = call.count();
             match call {
-                CallRecords::Many { tracker, .. } => {
-                    tracker.settle(&self.indices[position..][..count], outcome.as_ref().err());
+                CallRecords::Many { sender, tracker, .. } => {
+                    let failure = outcome.as_ref().err().map(|error| log(sender, error));
+                    tracker.settle(&self.indices[position..][..count], failure.as_ref());
                 }
-                CallRecords::Single(Some(reply)) => {
-                    let own = |first: Receipt| Receipt {
+                CallRecords::Single(sender, Some(reply)) => {
+                    let own = |first: &Receipt| Receipt {
                         offset: first.offset.map(|offset| offset.saturating_add(position as i64)),
-                        ..first
+                        ..*first
                     };
                     // The sender may not care to know.
-                    let _ = reply.send(outcome.clone().map(own));
+                    let _ =
+                        reply.send(outcome.as_ref().map(own).map_err(|error| log(sender, error)));
                 }
-                CallRecords::Single(None) => {}
+                CallRecords::Single(_, None) => {}
             }
             position += count;
         }

@@ -212,7 +212,7 @@ impl ProducerCore {
         };
         let settings = self.cluster.settings();
         let backoff = Backoff::new(INITIAL_BACKOFF, settings.retry_backoff_max);
-        backoff.retry(settings.api_timeout, attempt).await
+        self.cluster.in_runtime(backoff.retry(settings.api_timeout, attempt)).await
     }
 
     async fn connect_to(&self, group: &Option<String>) -> Result<Connection, Error> {

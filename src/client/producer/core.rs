@@ -59,7 +59,7 @@ impl ProducerCore {
     pub(super) async fn wait_until(&self, condition: impl Fn(&Accumulator) -> bool) {
         loop {
             let progress = self.progress.notified();
-            if self.change(|state| state.closed || condition(state)) {
+            if self.change(|state| state.closed.is_some() || condition(state)) {
                 return;
             }
             progress.await;
@@ -68,21 +68,30 @@ impl ProducerCore {
 
     /// Sends what has been queued so far at once, and waits until it is settled.
     pub(super) async fn drain(&self) {
+        self.wait_until(|state| state.unrouted.is_empty()).await;
         let newest = self.change(Accumulator::close_batches);
         self.wait_until(|state| state.is_settled_through(newest)).await;
     }
 
     /// Fails what is left, and returns the number of those records.
-    pub(super) fn shut_down(&self) -> usize {
+    pub(super) fn shut_down(&self, reason: Error) -> usize {
         let abandoned = self.change(|state| {
             let abandoned = state.buffered_records;
-            state.closed = true;
-            state.fail_all(&Error::closed());
+            state.closed.get_or_insert_with(|| reason.clone());
+            state.fail_all(&reason);
             abandoned
         });
         self.progress.notify_waiters();
-        self.cluster.close();
+        self.cluster.close_because(reason);
         abandoned
+    }
+
+    /// The same, where no caller is left to be told.
+    pub(super) fn abandon(&self, reason: Error) {
+        let abandoned = self.shut_down(reason);
+        if abandoned > 0 {
+            tracing::warn!("a producer was dropped with {abandoned} records unacknowledged");
+        }
     }
 
     pub(super) fn log_outage(&self, what: std::fmt::Arguments<'_>, error: &Error) {

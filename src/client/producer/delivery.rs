@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
 use tokio::sync::oneshot;
 
@@ -21,16 +22,44 @@ pub struct Receipt {
     pub offset: Option<i64>,
 }
 
+impl Receipt {
+    /// A receipt, as a test may need one.
+    pub fn new(partition: i32, offset: Option<i64>) -> Self {
+        Self { partition, offset }
+    }
+}
+
 /// Why a record was not acknowledged. The producer has already retried what it could.
 #[derive(Clone, Debug)]
 pub struct DeliveryError {
     cause: Error,
     may_be_written: bool,
+    /// Whether a [`Delivery`] or [`Deliveries`] has returned it, if the failure log wants to know.
+    seen: Option<Arc<AtomicBool>>,
 }
 
 impl DeliveryError {
-    pub(super) fn new(cause: Error, may_be_written: bool) -> Self {
-        Self { cause, may_be_written }
+    /// An error with these parts, as a test may need one.
+    pub fn new(cause: Error, may_be_written: bool) -> Self {
+        Self { cause, may_be_written, seen: None }
+    }
+
+    /// A copy whose clones share whether the application has seen one of them.
+    pub(super) fn watched(&self) -> Self {
+        Self { seen: Some(Arc::default()), ..self.clone() }
+    }
+
+    pub(super) fn mark_seen(&self) {
+        self.seen.iter().for_each(|seen| seen.store(true, SeqCst));
+    }
+
+    pub(super) fn is_seen(&self) -> bool {
+        self.seen.as_ref().is_some_and(|seen| seen.load(SeqCst))
+    }
+
+    /// Whether a clone of it is still on its way to the application.
+    pub(super) fn can_be_seen(&self) -> bool {
+        self.seen.as_ref().is_some_and(|seen| Arc::strong_count(seen) > 1)
     }
 
     /// What went wrong, and whether sending again can help.
@@ -56,7 +85,11 @@ impl fmt::Display for DeliveryError {
     }
 }
 
-impl std::error::Error for DeliveryError {}
+impl std::error::Error for DeliveryError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.cause)
+    }
+}
 
 impl From<DeliveryError> for Error {
     fn from(error: DeliveryError) -> Self {
@@ -73,7 +106,17 @@ impl Future for Delivery {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let orphaned = |_| Err(DeliveryError::new(Error::closed(), true));
-        Pin::new(&mut self.0).poll(context).map(|outcome| outcome.unwrap_or_else(orphaned))
+        let outcome = ready!(Pin::new(&mut self.0).poll(context)).unwrap_or_else(orphaned);
+        Poll::Ready(outcome.inspect_err(DeliveryError::mark_seen))
+    }
+}
+
+/// A delivery that has ended so, as a test may need one.
+impl From<Result<Receipt, DeliveryError>> for Delivery {
+    fn from(outcome: Result<Receipt, DeliveryError>) -> Self {
+        let (reply, delivery) = oneshot::channel();
+        let _ = reply.send(outcome);
+        Self(delivery)
     }
 }
 
@@ -95,7 +138,11 @@ impl fmt::Display for Failures {
     }
 }
 
-impl std::error::Error for Failures {}
+impl std::error::Error for Failures {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.0.first()?.1)
+    }
+}
 
 /// The outcome of many records, as one future that ends when each is acknowledged or has failed.
 /// Dropping it does not stop the deliveries.
@@ -125,6 +172,7 @@ impl Future for Deliveries {
         }
         state.failures.sort_by_key(|(index, _)| *index);
         let failures = state.failures.clone();
+        failures.iter().for_each(|(_, error)| error.mark_seen());
         Poll::Ready(if failures.is_empty() { Ok(()) } else { Err(Failures(failures)) })
     }
 }

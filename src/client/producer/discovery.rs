@@ -8,6 +8,7 @@ use kajaq_protocol::ErrorCode;
 use tokio::time::Instant;
 
 use super::ProducerCore;
+use super::accumulator::no_partition;
 use crate::client::backoff::Backoff;
 use crate::client::cluster::Topic;
 use crate::client::sync::lock;
@@ -47,6 +48,22 @@ impl ProducerCore {
         name: &str,
         partition: Option<i32>,
     ) -> Result<usize, Error> {
+        self.cluster.in_runtime(self.wait_for_metadata(name, partition)).await
+    }
+
+    /// Discovers a topic in the background, for the records that wait for it.
+    pub(super) fn discover_later(self: &Arc<Self>, name: &str) {
+        let (core, name) = (Arc::clone(self), name.to_owned());
+        // It ends by itself once the producer is closed.
+        self.cluster.runtime().spawn(async move {
+            if let Err(error) = core.discover(&name, None).await {
+                core.change(|state| state.fail_unrouted(&name, &error));
+                core.progress.notify_waiters();
+            }
+        });
+    }
+
+    async fn wait_for_metadata(&self, name: &str, partition: Option<i32>) -> Result<usize, Error> {
         check_topic_name(name).map_err(|error| error.with_kind(ErrorKind::InvalidRecord))?;
         // Checked before any request, since asking for such a topic's metadata can create it.
         if is_internal_topic(name) {
@@ -70,7 +87,8 @@ impl ProducerCore {
                 Ok(topic) => {
                     let count = topic.partitions.len();
                     lock(&self.missing.0).remove(&key);
-                    lock(&self.state).add_topic(topic);
+                    self.change(|state| state.add_topic(topic));
+                    self.progress.notify_waiters();
                     return Ok(count);
                 }
                 // Such as a name that collides with another topic's once `.` is read as `_`.
@@ -104,10 +122,7 @@ impl ProducerCore {
         let topic = Arc::clone(self.cluster.fetch_metadata().await?.topic(name)?);
         let count = topic.partitions.len();
         match partition {
-            Some(number) if !topic.has_partition(number) => {
-                let message = format!("{}[{number}]: the topic has {count} partitions", topic.name);
-                Err(Error::new(ErrorKind::InvalidRecord, message))
-            }
+            Some(number) if !topic.has_partition(number) => Err(no_partition(name, number, count)),
             _ => Ok(topic),
         }
     }

@@ -12,9 +12,11 @@ mod delivery;
 mod discovery;
 mod dispatch;
 mod driver;
+mod failure_log;
 #[allow(dead_code, reason = "each feature of the crate uses a part of the internal API")]
 mod internal;
 mod outcome;
+mod owned;
 mod partitioner;
 mod payload;
 mod queue;
@@ -26,23 +28,27 @@ mod simulation;
 mod topic;
 mod transaction;
 mod transactional;
+mod unrouted;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use tokio::sync::oneshot;
 use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, timeout};
 
-use self::accumulator::{AppendError, Now};
+use self::accumulator::{Accumulator, AppendError, Now};
 use self::completions::Origin;
 use self::core::ProducerCore;
 use self::delivery::DeliveryTracker;
 pub use self::delivery::{Deliveries, Delivery, DeliveryError, Failures, Receipt};
-pub use self::record::Record;
+use self::failure_log::SenderId;
+pub use self::owned::OwnedRecord;
+pub use self::record::{IntoPayload, Record};
 use super::cluster::Cluster;
-use super::sync::Task;
+use super::sync::{OnDrop, Task};
 use super::{Config, Error, Statistics};
 
 /// How many records of a `send_many` are appended under one hold of the lock.
@@ -62,8 +68,11 @@ const CHUNK: usize = 128;
 /// println!("written at {:?}", delivery.await?.offset);
 /// # Ok(()) }
 /// ```
-#[derive(Clone)]
-pub struct Producer(Arc<Handle>);
+pub struct Producer(
+    Arc<Handle>,
+    /// This clone's [`SenderId`], which changes only under the accumulator's lock.
+    AtomicU64,
+);
 
 struct Handle {
     core: Arc<ProducerCore>,
@@ -80,8 +89,27 @@ impl Producer {
             .environment()
             .pool
             .keep_at_most(core.cluster.settings().buffer_bytes.saturating_mul(2));
-        let driver = Task::spawn(driver::run(Arc::clone(&core)));
-        Ok(Self(Arc::new(Handle { core, driver })))
+        let (driving, closing) = (Arc::clone(&core), Arc::clone(&core));
+        let close = OnDrop(move || closing.abandon(Error::runtime_gone()));
+        let driver = Task::spawn(async move {
+            let _close = close;
+            driver::run(driving).await;
+        });
+        Ok(Self(Arc::new(Handle { core, driver }), SenderId::NONE.0.into()))
+    }
+
+    fn sender(&self) -> SenderId {
+        SenderId(self.1.load(Relaxed))
+    }
+
+    /// Checks that records may be sent, and returns the id to send them under.
+    #[inline]
+    fn start_sending(&self, state: &mut Accumulator) -> Result<SenderId, Error> {
+        state.check_open()?;
+        if self.sender() == SenderId::NONE {
+            self.1.store(state.failures.add_sender().0, Relaxed);
+        }
+        Ok(self.sender())
     }
 
     /// Queues a record, waiting only for buffer space and for a new topic's metadata. The result
@@ -94,14 +122,44 @@ impl Producer {
         let mut reply = Some(reply);
         loop {
             let appended = self.0.core.change(|state| {
-                state.check_open()?;
-                Ok::<_, Error>(state.append(&record, Origin::Single(&mut reply), now()))
+                let origin = Origin::Single(self.start_sending(state)?, &mut reply);
+                Ok::<_, Error>(state.append(&record, origin, now()))
             })?;
             match appended {
                 Ok(()) => return Ok(Delivery(delivery)),
                 Err(error) => self.handle_append_error(error, &record).await?,
             }
         }
+    }
+
+    /// Queues a record without waiting, from any thread. With no room in the buffer it fails as
+    /// [`ErrorKind::QueueFull`](super::ErrorKind::QueueFull).
+    ///
+    /// A record for a new topic waits in the buffer for the metadata, so that if the topic does
+    /// not exist, it is the delivery that fails.
+    pub fn try_send(&self, record: Record<'_>) -> Result<Delivery, Error> {
+        let core = &self.0.core;
+        let (reply, delivery) = oneshot::channel();
+        let (mut reply, now) = (Some(reply), now());
+        let is_new_topic = core.change(|state| {
+            let sender = self.start_sending(state)?;
+            match state.append(&record, Origin::Single(sender, &mut reply), now) {
+                Ok(()) => Ok(false),
+                Err(AppendError::Unknown) if !state.knows(record.topic) => {
+                    Ok(state.hold(record, sender, reply, now))
+                }
+                Err(error) => {
+                    if matches!(error, AppendError::Unknown) {
+                        core.cluster.refresh();
+                    }
+                    Err(state.explain(error, &record))
+                }
+            }
+        })?;
+        if is_new_topic {
+            core.discover_later(record.topic);
+        }
+        Ok(Delivery(delivery))
     }
 
     /// Queues records in order, with no allocation per record, and returns one future for them all.
@@ -137,19 +195,17 @@ impl Producer {
             }
             let (before, now) = (count, now());
             let appended = self.0.core.change(|state| {
-                state.check_open()?;
+                let sender = self.start_sending(state)?;
                 Ok::<_, Error>(chunk.iter().try_for_each(|record| {
-                    state.append(record, Origin::Many(&tracker, count), now).map(|()| count += 1)
+                    state
+                        .append(record, Origin::Many(sender, &tracker, count), now)
+                        .map(|()| count += 1)
                 }))
             })?;
             if let Err(error) = appended
                 && let Err(cause) = self.handle_append_error(error, &chunk[count - before]).await
             {
-                let is_bad_record = cause.kind() == super::ErrorKind::UnknownTopic;
-                let error = DeliveryError::new(cause, false);
-                self.0.core.change(|state| {
-                    state.note_failure(&error, 1, is_bad_record || error.is_refusal())
-                });
+                let error = self.0.core.change(|state| state.fail_record(self.sender(), cause));
                 tracker.settle(&[count], Some(&error));
                 count += 1;
             }
@@ -172,40 +228,66 @@ impl Producer {
         Ok(())
     }
 
-    /// Sends every record queued so far at once, and waits until each is acknowledged or has
-    /// failed. The error is the first failure since the last flush, outside transactions.
+    /// Sends every record queued so far at once, for every clone, and waits until each is
+    /// acknowledged or has failed.
+    ///
+    /// The error is the first failure, outside transactions, among the records that this clone has
+    /// sent since its last flush. It also reports a failure that nobody has seen if its clone was
+    /// dropped, or if this clone has never sent a record.
     ///
     /// Cancel-safe: the records stay on their way.
     pub async fn flush(&self) -> Result<(), DeliveryError> {
         self.0.core.drain().await;
-        self.0.core.change(|state| state.unreported.take()).map_or(Ok(()), Err)
+        self.0.core.change(|state| state.failures.take_for_flush(self.sender())).map_or(Ok(()), Err)
     }
 
     /// Flushes for `default.api.timeout.ms` at most, fails what is left, and disconnects, for
     /// every clone. An open transaction is left to the broker, which aborts it in time.
     ///
+    /// The error is the first failure, of any clone, that no delivery or flush has returned.
+    ///
     /// Cancel-safe: until it returns, the producer is still open.
     pub async fn close(&self) -> Result<(), DeliveryError> {
         let core = &self.0.core;
+        let drain = async { Ok(timeout(core.cluster.settings().api_timeout, core.drain()).await) };
         // What has not settled by then is reported below.
-        let _ = timeout(core.cluster.settings().api_timeout, core.drain()).await;
-        core.shut_down();
+        let _ = core.cluster.in_runtime(drain).await;
+        core.shut_down(Error::closed());
         self.0.driver.abort();
-        self.flush().await
+        core.change(|state| state.failures.take_for_close()).map_or(Ok(()), Err)
+    }
+
+    /// How many records are queued or in flight, for all clones together.
+    pub fn queue_depth(&self) -> usize {
+        self.0.core.change(|state| state.buffered_records)
     }
 
     /// What this producer has done so far.
     pub fn statistics(&self) -> Statistics {
-        self.0.core.cluster.counters().snapshot()
+        let core = &self.0.core;
+        let (queued_records, queued_bytes) =
+            core.change(|state| (state.buffered_records as u64, state.buffered_bytes as u64));
+        Statistics { queued_records, queued_bytes, ..core.cluster.statistics() }
+    }
+}
+
+impl Clone for Producer {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0), SenderId::NONE.0.into())
+    }
+}
+
+impl Drop for Producer {
+    fn drop(&mut self) {
+        if self.sender() != SenderId::NONE {
+            self.0.core.change(|state| state.failures.remove_sender(self.sender()));
+        }
     }
 }
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        let abandoned = self.core.shut_down();
-        if abandoned > 0 {
-            tracing::warn!("a producer was dropped with {abandoned} records unacknowledged");
-        }
+        self.core.abandon(Error::closed());
     }
 }
 

@@ -26,14 +26,14 @@ impl<'a> Record<'a> {
 
     /// Sets the key, which picks the partition.
     #[inline]
-    pub fn key(self, key: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self { key: Some(key.as_ref()), ..self }
+    pub fn key(self, key: impl IntoPayload<'a>) -> Self {
+        Self { key: key.into_payload(), ..self }
     }
 
     /// Sets the value.
     #[inline]
-    pub fn value(self, value: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self { value: Some(value.as_ref()), ..self }
+    pub fn value(self, value: impl IntoPayload<'a>) -> Self {
+        Self { value: value.into_payload(), ..self }
     }
 
     /// Sets a key and a value that may each be null, as those of a consumed record are.
@@ -58,5 +58,34 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn timestamp(self, millis: i64) -> Self {
         Self { timestamp: Some(millis), ..self }
+    }
+}
+
+/// A key or value for a [`Record`]: a reference to text or bytes, or an `Option` of one, in which
+/// `None` is null.
+#[diagnostic::on_unimplemented(note = "a `Record` borrows its key and value: pass `&value`")]
+pub trait IntoPayload<'a> {
+    /// The bytes, or `None` for null.
+    fn into_payload(self) -> Option<&'a [u8]>;
+}
+
+impl<'a, T: AsRef<[u8]> + ?Sized> IntoPayload<'a> for &'a T {
+    #[inline]
+    fn into_payload(self) -> Option<&'a [u8]> {
+        Some(self.as_ref())
+    }
+}
+
+impl<'a, T: AsRef<[u8]> + ?Sized> IntoPayload<'a> for &'a mut T {
+    #[inline]
+    fn into_payload(self) -> Option<&'a [u8]> {
+        Some(T::as_ref(self))
+    }
+}
+
+impl<'a, T: AsRef<[u8]> + ?Sized> IntoPayload<'a> for Option<&'a T> {
+    #[inline]
+    fn into_payload(self) -> Option<&'a [u8]> {
+        self.map(T::as_ref)
     }
 }

@@ -37,9 +37,13 @@ impl Producer {
         core.update(Transaction::begin)
     }
 
-    /// Makes a consumer's `offsets` part of the transaction. The broker refuses them if `group`
-    /// is out of date, and the transaction then has to be aborted. Brokers before Kafka 2.5 cannot
-    /// check that, so there a member's `group` fails as [`ErrorKind::Unsupported`].
+    /// Makes a consumer's `offsets` part of the transaction. A
+    /// [`TransactionalSession`](crate::client::TransactionalSession) does this for you.
+    ///
+    /// They are refused, as [`ErrorKind::AbortRequired`], if `group` is out of date, if the
+    /// consumer no longer holds one of their partitions, or if it has given up a partition with
+    /// records that it had returned and that no transaction covered. Brokers before Kafka 2.5
+    /// cannot check a member, so there its `group` fails as [`ErrorKind::Unsupported`].
     ///
     /// If this is cancelled, the transaction has to be aborted too.
     pub async fn send_offsets(
@@ -54,7 +58,10 @@ impl Producer {
         }
         core.step(Transaction::start_offsets)?;
         let (id_and_epoch, protocol) = core.id_and_protocol()?;
-        let outcome = core.add_offsets(id_and_epoch, protocol, offsets, group).await;
+        let outcome = match group.consumer.admit(offsets) {
+            Ok(()) => core.add_offsets(id_and_epoch, protocol, offsets, group).await,
+            refused => refused,
+        };
         core.step(|transaction| transaction.finish_offsets(outcome))
     }
 
@@ -86,10 +93,12 @@ impl ProducerCore {
     fn step<T>(&self, step: impl FnOnce(&mut Transaction) -> Result<T, Error>) -> Result<T, Error> {
         let outcome = self.change(|state| {
             state.urgent = true;
-            match &mut state.transaction {
-                _ if state.closed => Err(Error::closed()),
-                Some(transaction) => step(transaction),
-                None => Err(Error::new(ErrorKind::Usage, "transactions need a transactional.id")),
+            match (&state.closed, &mut state.transaction) {
+                (Some(reason), _) => Err(reason.clone()),
+                (None, Some(transaction)) => step(transaction),
+                (None, None) => {
+                    Err(Error::new(ErrorKind::Usage, "transactions need a transactional.id"))
+                }
             }
         });
         self.progress.notify_waiters();

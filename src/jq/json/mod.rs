@@ -6,7 +6,8 @@ mod index;
 mod reader;
 mod scan;
 mod tape;
-#[cfg(feature = "pipeline")]
+#[cfg(feature = "avro")]
+#[cfg_attr(not(feature = "pipeline"), allow(dead_code, reason = "pipelines use more of it"))]
 pub(super) mod view;
 mod write;
 

@@ -162,3 +162,30 @@ fn bytes_that_are_not_the_registrys_are_bad_data() {
         assert!(error.contains(words), "{error}");
     }
 }
+
+#[tokio::test]
+async fn the_library_encodes_and_decodes_as_confluent_does_inside_a_task() {
+    use kajaq::avro::{Decoder, Encoder};
+    use kajaq::client::{Config, Headers};
+
+    let (topic, url) = (unique("library"), Registry::shared().url());
+    let (subject, config) =
+        (format!("{topic}-value"), Config::from_iter([("schema.registry.url", &url)]));
+    assert!(!Encoder::latest(&config, &subject).await.unwrap_err().is_bad_data());
+    let registered = Encoder::register(&config, &subject, CLAIM).await.unwrap();
+    let expected = serialize(&topic, "value", PYTHON);
+    for encoder in [registered, Encoder::latest(&config, &subject).await.unwrap()] {
+        let mut avro = Vec::new();
+        encoder.encode_json(JSON.as_bytes(), &mut avro).unwrap();
+        let misfit = encoder.encode_json(br#"{"id":"x"}"#, &mut avro).unwrap_err();
+        assert!(misfit.is_bad_data() && misfit.to_string().contains("field .id"), "{misfit}");
+        assert_eq!(avro, expected);
+    }
+
+    // Each decoder is new, so each has to fetch the schema.
+    let (decoder, mut json) = (|| Decoder::new(&url, None).unwrap(), Vec::new());
+    decoder().value_async(&expected, Headers::default(), &mut json).await.unwrap();
+    decoder().key_async(&expected, Headers::default(), &mut json).await.unwrap();
+    decoder().value(&expected, Headers::default(), &mut json).unwrap();
+    assert_eq!(String::from_utf8(json).unwrap(), JSON.repeat(3));
+}

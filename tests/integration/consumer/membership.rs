@@ -125,6 +125,9 @@ async fn an_application_that_stops_asking_leaves_and_rejoins_when_it_asks_again(
         wait_until("the loss to be told", || journal.all(Change::Lost).len() == 1);
 
         batch.mark_done();
+        let error = consumer.commit().await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NotAssigned, "{error}");
+        assert!(error.to_string().contains(&format!("of {topic}[0]")), "{error}");
         consumer.commit().await.unwrap();
         assert_eq!(kafka.admin().committed(&group, &topic), [None]);
         assert_eq!(offsets(&read(&consumer, 10).await), Vec::from_iter(0..10));
@@ -239,13 +242,12 @@ async fn a_consumer_can_change_its_subscription_and_then_assign() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_hook_can_seek_before_anything_is_fetched_and_may_panic() {
+async fn a_hook_can_seek_before_anything_is_fetched() {
     struct FromSeven;
     impl RebalanceHooks for FromSeven {
         async fn assigned(&self, consumer: &Consumer, partitions: &[TopicPartition]) {
             let marks = consumer.watermarks(partitions).await.unwrap();
             consumer.seek(&partitions[0], Position::Offset(marks[0].high - 3)).unwrap();
-            panic!("a hook's panic is logged, and the rebalance goes on");
         }
     }
     let kafka = Kafka::shared();

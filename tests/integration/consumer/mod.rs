@@ -1,12 +1,16 @@
 //! The consumer on real Kafka, reading what other clients wrote and judged by their view of it.
 
 mod commits;
+mod concurrent;
+mod exactly_once;
 mod failover;
 mod fetching;
+mod hooks;
 mod members;
 mod membership;
 mod mixed_groups;
 mod positions;
+mod progress;
 mod tampering;
 mod transactions;
 

@@ -120,3 +120,14 @@ fn a_missing_dead_letter_topic_is_refused_when_the_input_is_a_file() {
     let job = job("at_least_once").set("input", input).dead_letters(&missing);
     assert_refused(&job, job.start(), &missing);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_clients_error_is_the_source_of_the_pipelines() {
+    use std::error::Error;
+
+    let job = job("at_least_once").set("output/kafka/topic", unique("missing"));
+    let pipeline = kajaq::pipeline::Pipeline::from_yaml(&job.config.to_string()).unwrap();
+    let error = pipeline.run().await.unwrap_err();
+    let cause = error.source().unwrap().downcast_ref::<kajaq::client::Error>().unwrap();
+    assert_eq!(cause.kind(), kajaq::client::ErrorKind::UnknownTopic, "{error}");
+}

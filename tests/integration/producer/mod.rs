@@ -1,9 +1,11 @@
 //! The producer on real Kafka, read back by clients that we did not write.
 
 mod batching;
+mod clones;
 mod connections;
 mod outages;
 mod properties;
+mod queueing;
 mod refusals;
 mod retries;
 mod transactions;

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use super::super::accumulator::{Accumulator, Now};
 use super::super::completions::Origin;
 use super::super::dispatch::PlannedRequest;
+use super::super::failure_log::SenderId;
 use super::super::outcome::Outcome;
 use super::super::sequence::ProducerIdAndEpoch;
 use super::super::{DeliveryError, Receipt, Record};
@@ -86,7 +87,7 @@ impl World {
             Record::new("t").value(&value).partition(self.random.i32(0..PARTITIONS as i32));
         let (reply, receiver) = oneshot::channel();
         let now = Now { instant: self.now, unix_millis: 0 };
-        self.state.append(&record, Origin::Single(&mut Some(reply)), now).unwrap();
+        self.state.append(&record, Origin::Single(SenderId::NONE, &mut Some(reply)), now).unwrap();
         self.replies.push(receiver);
     }
 

@@ -212,5 +212,5 @@ fn fatal(error: client::Error) -> Error {
         return error.into();
     }
     let hint = "the output and dead-letter topics must exist: see kajaq topics create";
-    Error::new(ErrorKind::Kafka, format_args!("{error}\n  hint: {hint}"))
+    Error::new(ErrorKind::Kafka, format_args!("{error}\n  hint: {hint}")).caused_by(error)
 }

@@ -1,6 +1,11 @@
 //! Counters, and the snapshot that users read.
 
+mod brokers;
+
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub(crate) use self::brokers::{BrokerMonitor, BrokerMonitors};
+pub use self::brokers::{BrokerState, BrokerStatistics};
 
 #[derive(Debug, Default)]
 pub(crate) struct Counter(AtomicU64);
@@ -9,15 +14,30 @@ impl Counter {
     pub(crate) fn add(&self, amount: usize) {
         self.0.fetch_add(amount as u64, Relaxed);
     }
+
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
 }
 
 macro_rules! counters {
     ($($(#[$doc:meta])* $name:ident,)*) => {
-        /// What one client has done since it connected.
+        /// What one client has done since it connected, and its state now.
+        ///
+        /// With the feature `serde`, it can be serialized.
         #[derive(Clone, Debug, Default, PartialEq, Eq)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize))]
         #[non_exhaustive]
         pub struct Statistics {
             $($(#[$doc])* pub $name: u64,)*
+            /// A producer's records that are not yet acknowledged, or a consumer's that are fetched
+            /// and not yet returned.
+            pub queued_records: u64,
+            /// What those count for against `queue.buffering.max.kbytes` or
+            /// `queued.max.messages.kbytes`, in bytes.
+            pub queued_bytes: u64,
+            /// The brokers of the cluster, in order of id.
+            pub brokers: Vec<BrokerStatistics>,
         }
 
         #[derive(Debug, Default)]
@@ -27,7 +47,7 @@ macro_rules! counters {
 
         impl Counters {
             pub(crate) fn snapshot(&self) -> Statistics {
-                Statistics { $($name: self.$name.0.load(Relaxed),)* }
+                Statistics { $($name: self.$name.get(),)* ..Statistics::default() }
             }
         }
     };

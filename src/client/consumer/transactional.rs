@@ -1,0 +1,79 @@
+//! The consumer's side of a transaction.
+
+use super::commit::not_assigned;
+use super::core::ConsumerCore;
+use super::{Batch, Consumer};
+use crate::client::partition::OffsetOwner;
+use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
+
+impl OffsetOwner for ConsumerCore {
+    fn admit(&self, offsets: &[Commit]) -> Result<(), Error> {
+        let mut table = self.table();
+        let untransacted = table.former.take_untransacted();
+        for commit in offsets {
+            match table.partitions.get(&commit.partition) {
+                None => return Err(not_assigned(&commit.partition)),
+                Some(now) if table.former.is_stale(commit, now) => {
+                    return Err(given_up(&commit.partition));
+                }
+                Some(_) => {}
+            }
+        }
+        if let Some(partition) = untransacted {
+            return Err(given_up(&partition));
+        }
+        for Commit { partition, offset, .. } in offsets {
+            if let Some(cursor) =
+                table.partitions.get_mut(partition).and_then(|it| it.cursor.as_mut())
+            {
+                cursor.transacted = cursor.transacted.max(*offset);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn given_up(partition: &TopicPartition) -> Error {
+    let message = format_args!("{partition} was given up after its records were read");
+    Error::new(ErrorKind::NotAssigned, message)
+}
+
+impl Consumer {
+    /// Waits for a batch, and adds those that are queued, up to `max.poll.records`. Cancel-safe.
+    pub(in crate::client) async fn recv_many(&self) -> Result<Vec<Batch>, Error> {
+        let mut batches = vec![self.recv().await?];
+        let mut room = self.core.settings.max_poll_records.saturating_sub(batches[0].len());
+        while room > 0 {
+            match self.take_batch(room) {
+                Some(Ok(batch)) => {
+                    room = room.saturating_sub(batch.len());
+                    batches.push(batch);
+                }
+                Some(Err(error)) => {
+                    self.core.update(|table| table.queue.report(None, error));
+                    break;
+                }
+                None => break,
+            }
+        }
+        Ok(batches)
+    }
+
+    /// The group metadata for a transaction, if no assignment of `batches` has ended.
+    pub(in crate::client) fn group_metadata_for(&self, batches: &[Batch]) -> Option<GroupMetadata> {
+        let table = self.core.table();
+        let is_current = |batch: &Batch| table.is_current(batch.partition(), batch.0.assignment);
+        self.core.group_metadata(&table).filter(|_| batches.iter().all(is_current))
+    }
+
+    /// Has `batches` handed out again, if their partitions are still here.
+    pub(in crate::client) fn rewind(&self, batches: &[Batch]) {
+        self.core.update(|table| {
+            for batch in batches {
+                if let Some(first) = batch.iter().next() {
+                    table.return_unread(batch.partition(), batch.0.assignment, first.offset());
+                }
+            }
+        });
+    }
+}
