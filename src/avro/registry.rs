@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::endpoint::{Endpoint, escape};
 use super::{Encoder, Error, Schema, SchemaId};
-use crate::client::internal::{Backoff, lock};
+use crate::client::internal::{Backoff, in_any_runtime, lock};
 use crate::net::http;
 
 /// How long an id that gave no usable schema is not asked for again. A follower may only lag.
@@ -215,7 +215,7 @@ impl Registry {
         };
         let mut is_closed = self.is_closed.subscribe();
         tokio::select! {
-            outcome = persist => outcome,
+            outcome = in_any_runtime(persist) => outcome,
             _ = is_closed.wait_for(|is_closed| *is_closed) => Err(Error::Registry(format!("{} was closed", place()))),
         }
     }

@@ -1,12 +1,13 @@
 //! Waiting for the client's futures in code that is not async.
 
+use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, EnterGuard, Handle};
 use tokio::task::coop::unconstrained;
 
 /// Blocks the thread in place of `.await`, so that a program needs no runtime of its own.
@@ -14,6 +15,7 @@ use tokio::task::coop::unconstrained;
 /// A client that is connected this way does its I/O, and runs its hooks, on one background thread.
 /// The first call starts that thread, and it lasts as long as the process. Async code, hooks
 /// included, must use `.await`: blocking there stalls the tasks that the call is waiting for.
+/// Dropping such a consumer outside async code waits until it has closed.
 ///
 /// ```no_run
 /// use std::time::Duration;
@@ -66,6 +68,27 @@ fn start_background() -> std::io::Result<Handle> {
     Ok(handle)
 }
 
+fn enter_background() -> Option<EnterGuard<'static>> {
+    let runtime = BACKGROUND.get_or_init(|| {
+        let report = |error: &_| tracing::error!("cannot start the client's thread: {error}");
+        start_background().inspect_err(report).ok()
+    });
+    // A consumer can be dropped while its thread ends, when entering would panic.
+    let is_ending = Handle::try_current().is_err_and(|error| error.is_thread_local_destroyed());
+    runtime.as_ref().filter(|_| !is_ending).map(Handle::enter)
+}
+
+/// Runs `future`. Outside tokio, it gets its timers and sockets from the background thread.
+#[allow(dead_code, reason = "it is part of the internal API, which some features do not use")]
+pub(crate) async fn in_any_runtime<F: Future>(future: F) -> F::Output {
+    let mut future = pin!(future);
+    poll_fn(|context| {
+        let _context = Handle::try_current().is_err().then(enter_background);
+        future.as_mut().poll(context)
+    })
+    .await
+}
+
 struct Unpark(Thread);
 
 impl Wake for Unpark {
@@ -76,13 +99,7 @@ impl Wake for Unpark {
 
 /// Unlike tokio's `block_on`, this does not panic on a thread of a runtime.
 fn block_on<F: Future>(future: F, deadline: Option<Instant>) -> Option<F::Output> {
-    let runtime = BACKGROUND.get_or_init(|| {
-        let report = |error: &_| tracing::error!("cannot start the client's thread: {error}");
-        start_background().inspect_err(report).ok()
-    });
-    // A consumer can be dropped while its thread ends, when entering would panic.
-    let is_ending = Handle::try_current().is_err_and(|error| error.is_thread_local_destroyed());
-    let _context = runtime.as_ref().filter(|_| !is_ending).map(Handle::enter);
+    let _context = enter_background();
     // Inside a task, a spent budget would be renewed only once this has returned.
     let mut future = pin!(unconstrained(future));
     // Most sends are done at once, and need no waker.

@@ -9,7 +9,7 @@ use kajaq_testcontainers::{DEADLINE, Kafka, unique, wait_for};
 use tokio::runtime::{Builder, Runtime};
 
 /// Drives a future as an executor other than tokio does.
-fn without_tokio<T>(future: impl Future<Output = T>) -> T {
+pub fn without_tokio<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     wait_for("the future", || match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(output) => Some(output),

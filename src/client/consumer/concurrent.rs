@@ -52,7 +52,8 @@ impl Consumer {
     ///
     /// A revocation waits for the records that have started, and for earlier ones that are still
     /// waiting for their key. So does [`close`](Self::close), for half of `request.timeout.ms`;
-    /// this then returns what `close` does. A handler must therefore not wait for either.
+    /// this then returns what `close` does. A handler must therefore not wait for `close`, and
+    /// needs a timeout of its own: one that never ends holds back its partition's commits.
     ///
     /// After the first error or panic of a handler, or error from `recv`, it starts no more
     /// records, waits for those that are running and returns that error. Cancelling it aborts them.

@@ -362,7 +362,7 @@ impl Partition {
             (ResetPolicy::AutoOffsetReset, _) => Position::Offset(end),
         };
         tracing::warn!("{message}; reading on from there");
-        self.restart(restart_at, context);
+        self.seek(restart_at, context);
         self.start.1 = end;
     }
 

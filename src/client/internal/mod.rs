@@ -12,6 +12,7 @@ mod tls;
 #[cfg(feature = "oidc")]
 pub(crate) use self::registry::RegistryAuthentication;
 pub(crate) use super::backoff::Backoff;
+pub(crate) use super::blocking::in_any_runtime;
 pub(crate) use super::config::file::read as read_properties;
 pub(crate) use super::config::{PropertyError, Secret};
 pub(crate) use super::consumer::{

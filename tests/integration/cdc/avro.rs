@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::stand_in::{StandIn, relay};
 use super::{framed, row, summary, unhex};
 use crate::pipeline::harness::{Job, Kajaq, command, header};
+use crate::runtimes::without_tokio;
 
 const CLAIM: &str = r#"{"type":"record","name":"Claim","fields":[
     {"name":"id","type":"long"},
@@ -185,7 +186,9 @@ async fn the_library_encodes_and_decodes_as_confluent_does_inside_a_task() {
     // Each decoder is new, so each has to fetch the schema.
     let (decoder, mut json) = (|| Decoder::new(&url, None).unwrap(), Vec::new());
     decoder().value_async(&expected, Headers::default(), &mut json).await.unwrap();
-    decoder().key_async(&expected, Headers::default(), &mut json).await.unwrap();
+    let outside_tokio =
+        || without_tokio(decoder().key_async(&expected, Headers::default(), &mut json));
+    std::thread::scope(|scope| scope.spawn(outside_tokio).join()).unwrap().unwrap();
     decoder().value(&expected, Headers::default(), &mut json).unwrap();
     assert_eq!(String::from_utf8(json).unwrap(), JSON.repeat(3));
 }

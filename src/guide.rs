@@ -1,0 +1,30 @@
+//! The manual's pages about the client library. The rest is in the repository's `docs/`.
+
+/// Makes a module of each page. A link's first definition counts, so these replace the page's own,
+/// which name files.
+macro_rules! guides {
+    ($($name:ident: $file:literal, $summary:literal;)*) => {$(
+        #[doc = $summary]
+        #[doc = ""]
+        #[doc = "[admin]: crate::client::Admin"]
+        #[doc = "[client]: crate::guide::client"]
+        #[doc = "[consumer]: crate::guide::consumer"]
+        #[doc = "[features]: crate#features"]
+        #[doc = "[producer]: crate::guide::producer"]
+        #[doc = "[properties]: crate::guide::properties"]
+        #[doc = "[rust-rdkafka]: crate::guide::rust_rdkafka"]
+        #[doc = "[security]: crate::guide::security"]
+        #[doc = ""]
+        #[doc = include_str!(concat!("../docs/", $file))]
+        pub mod $name {}
+    )*};
+}
+
+guides! {
+    client: "client.md", "Installing, configuration, connecting, runtimes, errors and statistics.";
+    producer: "producer.md", "Sending, batching, failures and transactions.";
+    consumer: "consumer.md", "Reading, committing, concurrent handling and groups.";
+    security: "security.md", "TLS and SASL.";
+    properties: "properties.md", "Every property, with its default.";
+    rust_rdkafka: "rust-rdkafka.md", "Each call of rust-rdkafka, and what takes its place.";
+}
