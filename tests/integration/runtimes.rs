@@ -120,6 +120,18 @@ fn a_consumer_that_ends_with_main_commits_unless_it_has_hooks_and_warns() {
         let log = std::fs::read_to_string(log.path()).unwrap();
         assert!(log.lines().any(|line| line.contains(&group) && line.contains(warning)), "{log}");
     }
+
+    // With worker threads, closing in the background races with the shutdown.
+    let (config, _, topic) = setup();
+    for _ in 0..10 {
+        let group = unique("racing");
+        Runtime::new().unwrap().block_on(async {
+            let consumer = Consumer::connect(&config.clone().group_id(&group)).await.unwrap();
+            consumer.subscribe([&topic]).unwrap();
+            consumer.recv().await.unwrap().mark_done();
+        });
+        assert_eq!(Kafka::shared().admin().committed(&group, &topic), [Some(1)]);
+    }
 }
 
 #[test]

@@ -133,7 +133,7 @@ properties! {
                     (settings.username, settings.password) = (Some(username), Some(password));
                 }
             },
-            "Java's way to give credentials. [security.md](security.md) lists the options.";
+            "Java's way to give credentials. `docs/security.md` lists the options.";
     }
 
     "OAUTHBEARER" {

@@ -160,6 +160,10 @@ async fn supervise(mut finish: MarkClosed, readers: Vec<Task>, _member: Option<T
         ClosePolicy::Revoke => revoke_and_leave(&core, limit).await,
         ClosePolicy::Abandon => Ok(()),
     };
+    // A runtime that is shutting down may have ended the cluster's tasks before this one.
+    if core.cluster.check_open().is_err() {
+        return;
+    }
     // A hook that is still running must find nothing to commit.
     core.update(|table| table.remove_all());
     let limit = LEAVE_GROUP_TIMEOUT.min(limit);
@@ -188,7 +192,9 @@ async fn revoke_and_leave(core: &ConsumerCore, limit: Duration) -> Result<(), Er
             outcome = Err(unconfirmed(limit));
             outcome = core.commit_marks().await;
         }
-        core.leave(Command::Leave).await;
+        if core.cluster.check_open().is_ok() {
+            core.leave(Command::Leave).await;
+        }
     };
     let _ = timeout(limit, graceful_leave).await;
     let table = core.table();

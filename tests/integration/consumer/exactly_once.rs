@@ -140,7 +140,8 @@ async fn a_session_that_loses_its_partition_aborts_whether_it_or_the_broker_noti
         let (from, to, group, proxy) =
             (kafka.topic("from", 1), kafka.topic("to", 1), unique("evicted"), kafka.proxy());
         fill(kafka, &from, 1, 0..1);
-        let ours = settings(&proxy.bootstrap(), &group, &[("max.poll.interval.ms", "1000")]);
+        let limit = if is_noticed { "1000" } else { "2500" };
+        let ours = settings(&proxy.bootstrap(), &group, &[("max.poll.interval.ms", limit)]);
         let mut session = session(&ours, &from).await;
         let (transaction, _) = copy(&mut session, &to).await;
         let has_left = || kafka.admin().group(&group).unwrap().members.is_empty();
