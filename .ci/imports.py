@@ -13,7 +13,7 @@ Name = tuple[str, ...]
 
 ALLOWED = {
     "client": {"net"},
-    "pipeline": {"table", "avro", "jq", "client", "net"},
+    "pipeline": {"state", "table", "avro", "jq", "client", "net"},
     "files": {"client"},
     "table": {"jq"},
     "avro": {"jq", "client", "net"},

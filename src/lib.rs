@@ -74,6 +74,9 @@ pub mod files;
 pub mod avro;
 
 #[cfg(feature = "pipeline")]
+mod state;
+
+#[cfg(feature = "pipeline")]
 mod table;
 
 #[cfg(feature = "pipeline")]

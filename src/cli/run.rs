@@ -98,7 +98,15 @@ fn progress(status: &Status, rate: u64) -> Progress {
 
 fn summarise(status: &Status, elapsed: Duration) {
     let Status {
-        records_in, records_out, bytes_in, bytes_out, filtered, failed, dead_letters, ..
+        records_in,
+        records_out,
+        bytes_in,
+        bytes_out,
+        filtered,
+        failed,
+        dead_letters,
+        late,
+        ..
     } = *status;
     let seconds = elapsed.as_secs_f64();
     if logging::is_json() {
@@ -110,6 +118,7 @@ fn summarise(status: &Status, elapsed: Duration) {
             filtered,
             failed,
             dead_letters,
+            late,
             seconds,
             "summary"
         );
@@ -124,8 +133,9 @@ fn summarise(status: &Status, elapsed: Duration) {
         (records_in as f64 / seconds) as u64,
     ]
     .map(digits);
+    let late = if late > 0 { format!("{} late, ", digits(late)) } else { String::new() };
     tracing::info!(
-        "{read} records in, {written} out, {filtered} filtered, {failed} failed, \
+        "{read} records in, {written} out, {filtered} filtered, {late}{failed} failed, \
          {dead} dead letters in {seconds:.1} s ({rate} records/s)"
     );
 }

@@ -115,8 +115,16 @@ impl Filter {
         variables: &[Input<'_>],
         output: &mut Output,
     ) -> Result<(), RunError> {
+        self.run_on_value(input.load(None, &self.0.limits)?, variables, output)
+    }
+
+    pub(super) fn run_on_value(
+        &self,
+        input: Value,
+        variables: &[Input<'_>],
+        output: &mut Output,
+    ) -> Result<(), RunError> {
         let program = &*self.0;
-        let input = input.load(None, &program.limits)?;
         MACHINES.with_borrow_mut(|machines| {
             let known =
                 machines.iter().position(|(owner, _)| std::ptr::eq(owner.as_ptr(), program));

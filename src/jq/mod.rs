@@ -23,6 +23,8 @@ mod json;
 mod limits;
 mod output;
 mod plan;
+#[cfg(feature = "pipeline")]
+mod reuse;
 mod span;
 mod stderr;
 mod syntax;
@@ -45,4 +47,15 @@ pub(crate) use self::json::view::{Content, Digits, Tape, View};
 /// Appends `text` as a JSON string, for building an [`Input::Json`].
 pub fn write_string(text: &str, json: &mut Vec<u8>) {
     json::write_quoted(text, &mut json::Bounded { bytes: json, most: usize::MAX });
+}
+
+/// jq's order, as `sort` has it, of two JSON texts. What cannot be read counts as null.
+#[cfg(feature = "pipeline")]
+pub(crate) fn compare(left: &[u8], right: &[u8]) -> std::cmp::Ordering {
+    let short = |json| value::short_number(json).map(|(digits, scale)| digits as f64 / scale);
+    if let (Some(left), Some(right)) = (short(left), short(right)) {
+        return left.total_cmp(&right);
+    }
+    let read = |json| value::Value::parse(json, Limits::default().depth).unwrap_or_default();
+    value::sort_order(&read(left), &read(right))
 }

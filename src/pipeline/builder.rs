@@ -7,22 +7,27 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::codec::Plain;
+use super::codec::{Formats, Plain};
 use super::config::{self, Diagnostic, Site};
 use super::definition::{ChainedInput, Definition, Policy};
 use super::delivery::Delivery;
-use super::processor::{ChainConfig, ProcessorConfig};
+use super::operator::Step;
+use super::processor::{ChainConfig, Effects, ProcessorConfig};
 use super::sink::{KafkaSinkConfig, Output, SinkConfig};
-use super::source::{Input, KafkaConfig};
+use super::source::{Input, KafkaConfig, Topics};
 use super::tables::TableConfig;
-use crate::client::Config;
+use super::topology::{self, Plan, StateSettings, Topology};
+use crate::client::{Config, OffsetReset};
 
 pub(crate) const MAX_THREADS: usize = 1024;
+
+const SHORT_TRANSACTIONS: &str = "transaction.timeout.ms must be at least twice the commit period";
 
 pub(crate) struct Builder {
     pub(crate) inputs: Vec<Input>,
     /// For the records of every input, after that input's own.
-    pub(crate) processors: Vec<Arc<dyn ProcessorConfig>>,
+    pub(crate) processors: Vec<Step>,
+    pub(crate) state: StateSettings,
     pub(crate) output: Output,
     pub(crate) tables: Vec<TableConfig>,
     pub(crate) delivery: Delivery,
@@ -55,6 +60,7 @@ impl Builder {
         Self {
             inputs,
             processors: Vec::new(),
+            state: StateSettings::default(),
             output,
             tables: Vec::new(),
             delivery: Delivery::default(),
@@ -77,8 +83,25 @@ impl Builder {
             self.check_exactly_once(findings);
         }
         let cpus = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.inputs.iter().for_each(|input| self.check_processors(input, findings));
+        let chain =
+            |input: Option<&Input>, processors, is_last| self.chain(input, processors, is_last);
+        let Plan { chains, topology } = topology::plan(
+            &self.inputs,
+            &self.processors,
+            self.state.clone(),
+            &chain,
+            &mut findings.errors,
+        );
+        let chained =
+            |(input, chain): (&Input, _)| ChainedInput { source: input.source.clone(), chain };
+        let mut inputs: Vec<_> = self.inputs.iter().zip(chains).map(chained).collect();
+        inputs
+            .extend(topology.iter().flat_map(|topology| self.internal_inputs(topology, findings)));
         Definition {
-            inputs: self.inputs.iter().map(|input| self.chain(input, findings)).collect(),
+            inputs,
+            state_sink: topology.as_ref().and_then(|topology| self.state_sink(topology, findings)),
+            topology: topology.map(Arc::new),
             dead_letter_sink: self.dead_letter_sink(findings),
             tables: self
                 .tables
@@ -104,25 +127,88 @@ impl Builder {
 
     fn commit_period(&self) -> Duration {
         let configured = self.kafka_inputs().filter_map(|input| input.commit_period).min();
-        configured.unwrap_or_else(|| match (self.delivery, self.output.sink.kafka()) {
-            // Readers see nothing until a commit, and nothing is written during one.
-            (Delivery::ExactlyOnce, Some(output)) => {
-                Duration::from_millis(500).min(output.client.guarantees().transaction_timeout / 2)
+        // Readers see nothing until a commit, and nothing is written during one.
+        let transactional = |client: &Config| {
+            Duration::from_millis(500).min(client.guarantees().transaction_timeout / 2)
+        };
+        let mut steps =
+            self.inputs.iter().flat_map(|input| &input.processors).chain(&self.processors);
+        let is_stateful = steps.any(|step| matches!(step, Step::Keyed(_)));
+        configured.unwrap_or_else(|| {
+            match (self.delivery, self.output.sink.kafka(), self.kafka_inputs().next()) {
+                (Delivery::ExactlyOnce, Some(output), _) => transactional(&output.client),
+                (_, _, Some(input)) if is_stateful => transactional(&input.client),
+                _ => Duration::from_secs(1),
             }
-            _ => Duration::from_secs(1),
         })
     }
 
-    fn chain(&self, input: &Input, findings: &mut Findings) -> ChainedInput {
-        let Output { site, sink, formats, encoders } = &self.output;
-        let chain = ChainConfig {
-            processors: [&input.processors[..], &self.processors].concat(),
-            input: input.formats.clone(),
+    /// The chain of `processors`, which are the first if there is an `input`.
+    fn chain(
+        &self,
+        input: Option<&Input>,
+        processors: Vec<Arc<dyn ProcessorConfig>>,
+        is_last: bool,
+    ) -> ChainConfig {
+        let Output { sink, formats, encoders, .. } = &self.output;
+        ChainConfig {
+            processors,
+            input: input.map_or(Formats::DEFAULT, |input| input.formats.clone()),
             output: formats.clone(),
-            encoders: encoders.clone(),
-            rules: sink.rules(),
+            encoders: if is_last { encoders.clone() } else { Default::default() },
+            rules: if is_last { sink.rules() } else { Default::default() },
+            is_first: input.is_some(),
+            is_last,
+        }
+    }
+
+    fn internal_inputs(&self, topology: &Topology, findings: &mut Findings) -> Vec<ChainedInput> {
+        let Some(cluster) = &topology.cluster else { return Vec::new() };
+        for node in &topology.nodes {
+            let topics = [cluster.changelog(node), cluster.repartition_topic(node)];
+            if let Some(topic) =
+                topics.iter().find(|it| self.kafka_inputs().any(|input| input.topics.contains(it)))
+            {
+                let problem = format!("the pipeline would read its own internal topic {topic}");
+                findings.error(&node.description().site, &problem, "narrow the input's pattern");
+            }
+        }
+        let input = |node| {
+            let client = cluster.client.clone().with_override("group.id", cluster.group_of(node));
+            let (client, commit_period) = (client.offset_reset(OffsetReset::Earliest), None);
+            let topics = Topics::Names(vec![cluster.repartition_topic(node)]);
+            let source = Arc::new(KafkaConfig { client, topics, commit_period });
+            ChainedInput { source, chain: self.chain(None, Vec::new(), false) }
         };
-        if let Some(name) = chain.effects().skip(1).find_map(|effects| effects.decodes_value) {
+        topology.receivers().map(input).collect()
+    }
+
+    /// Under at-least-once, state still commits in transactions, with a producer of its own.
+    fn state_sink(&self, topology: &Topology, findings: &mut Findings) -> Option<KafkaSinkConfig> {
+        let cluster =
+            topology.cluster.as_ref().filter(|_| self.delivery == Delivery::AtLeastOnce)?;
+        if self.commit_period() * 2 > cluster.client.guarantees().transaction_timeout {
+            let hint = "shorten commit_period, or raise transaction.timeout.ms on the input";
+            findings.error(&self.inputs[0].site, SHORT_TRANSACTIONS, hint);
+        }
+        Some(KafkaSinkConfig::new(config::producer_on(&cluster.client), None))
+    }
+
+    fn check_processors(&self, input: &Input, findings: &mut Findings) {
+        let Output { site, sink, formats, .. } = &self.output;
+        let (mut effects, mut is_routed) = (Vec::new(), false);
+        for step in input.processors.iter().chain(&self.processors) {
+            let each = match step {
+                Step::Stateless(processor) => processor.effects(),
+                Step::Keyed(operator) => {
+                    is_routed &= operator.description().carries_records;
+                    Effects::default()
+                }
+            };
+            is_routed |= each.routes;
+            effects.extend(each.split.is_none().then_some(each));
+        }
+        if let Some(name) = effects.iter().skip(1).find_map(|effects| effects.decodes_value) {
             let problem = format!(
                 "{name} must be the first processor of its records, and cannot follow a join"
             );
@@ -132,27 +218,24 @@ impl Builder {
                 "move it to the front, or into a pipeline before this one",
             );
         }
-        if chain.effects().any(|it| it.deletes_by_key) && chain.effects().any(|it| it.rekeys) {
+        if effects.iter().any(|it| it.deletes_by_key) && effects.iter().any(|it| it.rekeys) {
             let remark = "a key that is computed from the value is not known for a delete: compute it from $key";
             findings.notes.push(input.site.describe(remark));
         }
-        if chain.rules.needs_topic && !chain.effects().any(|it| it.routes) {
+        if sink.rules().needs_topic && !is_routed {
             findings.error(
                 site,
                 "`topic` is missing",
                 "add `topic: NAME`, or set `topic` in a jq processor",
             );
         }
-        if chain.effects().last().is_some_and(|it| it.writes_raw)
-            && formats.value.plain == Plain::Base64
-        {
+        if effects.last().is_some_and(|it| it.writes_raw) && formats.value.plain == Plain::Base64 {
             findings.error(
                 site,
                 "`value_format: base64` contradicts `output_raw`",
                 "keep one of the two",
             );
         }
-        ChainedInput { source: input.source.clone(), chain }
     }
 
     fn place_table(
@@ -180,7 +263,7 @@ impl Builder {
             (Some(output), _) => self.check_feedback(&output.client, topic, site, findings),
             (None, Some(input)) => {
                 self.check_feedback(&input.client, topic, site, findings);
-                let client = config::dead_letter_client(&input.client);
+                let client = config::producer_on(&input.client);
                 return Some(Arc::new(KafkaSinkConfig::new(client, None)));
             }
             (None, None) => {
@@ -243,9 +326,8 @@ impl Builder {
             }
         }
         if self.commit_period() * 2 > output.client.guarantees().transaction_timeout {
-            let problem = "transaction.timeout.ms must be at least twice the commit period";
             let hint = "shorten commit_period, or raise transaction.timeout.ms on the output";
-            findings.error(site, problem, hint);
+            findings.error(site, SHORT_TRANSACTIONS, hint);
         }
     }
 }

@@ -7,14 +7,20 @@ use std::time::Duration;
 use super::codec::Encoders;
 use super::delivery::Delivery;
 use super::processor::ChainConfig;
-use super::sink::SinkConfig;
+use super::sink::{KafkaSinkConfig, SinkConfig};
 use super::source::SourceConfig;
 use super::tables::TableConfig;
+use super::topology::Topology;
 use crate::client::Config;
 use crate::table::Tables;
 
 pub(crate) struct Definition {
+    /// The user's, and then one for each repartition topic.
     pub(crate) inputs: Vec<ChainedInput>,
+    /// Set if there are stateful processors.
+    pub(crate) topology: Option<Arc<Topology>>,
+    /// Where the internal topics are written, if there are any and the output has no transactions.
+    pub(crate) state_sink: Option<KafkaSinkConfig>,
     pub(crate) sink: Arc<dyn SinkConfig>,
     /// Where dead letters go, if there are any and the output is not Kafka.
     pub(crate) dead_letter_sink: Option<Arc<dyn SinkConfig>>,
@@ -34,12 +40,18 @@ pub(crate) struct Definition {
 }
 
 impl Definition {
+    /// That of the producer that commits transactions, if there is one.
+    pub(crate) fn transactional_client(&self) -> Option<&Config> {
+        let output = self.sink.kafka().filter(|_| self.delivery == Delivery::ExactlyOnce);
+        self.state_sink.as_ref().or(output).map(|sink| &sink.client)
+    }
+
     pub(crate) fn lookup_tables(&self) -> Tables {
         Tables(self.tables.iter().map(|(config, _)| config.table.clone()).collect())
     }
 }
 
-/// A source, and all that its records pass on the way to the sink.
+/// A source, and all that its records pass on the way to the sink or the first operator.
 pub(crate) struct ChainedInput {
     pub(crate) source: Arc<dyn SourceConfig>,
     pub(crate) chain: ChainConfig,

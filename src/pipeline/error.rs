@@ -26,10 +26,12 @@ pub enum ErrorKind {
     Service,
     /// The topics of a join do not go together, or it was stopped for too long.
     Join,
-    /// A lookup table or a join outgrew its `memory_limit`.
+    /// A lookup table or a join outgrew its `memory_limit`, or the state `state.memory`.
     Memory,
     /// A bug in kajaq.
     Internal,
+    /// The stored state does not go with the configuration, the topics or the group's offsets.
+    State,
 }
 
 /// The failure of a running pipeline. Nothing that was not delivered has been committed.
@@ -38,11 +40,26 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     source: ErrorSource,
+    is_cured_by_restart: bool,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string(), source: ErrorSource::default() }
+        Self {
+            kind,
+            message: message.to_string(),
+            source: ErrorSource::default(),
+            is_cured_by_restart: false,
+        }
+    }
+
+    /// Marks a failure whose cause is gone once everything has been opened again.
+    pub(crate) fn cured_by_restart(self) -> Self {
+        Self { is_cured_by_restart: true, ..self }
+    }
+
+    pub(crate) fn is_cured_by_restart(&self) -> bool {
+        self.is_cured_by_restart
     }
 
     /// Keeps the error that the message tells of, for [`source`](std::error::Error::source).

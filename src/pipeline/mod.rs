@@ -26,6 +26,7 @@ mod error;
 mod http;
 mod load;
 mod monitor;
+mod operator;
 mod pipe;
 mod processor;
 #[doc(hidden)]
@@ -36,6 +37,8 @@ mod runtime;
 mod sink;
 mod source;
 mod tables;
+mod task;
+mod topology;
 mod worker;
 
 use std::fmt;

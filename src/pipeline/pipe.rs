@@ -6,6 +6,7 @@ use super::codec::Formats;
 use super::config::{self, ConfigError, Diagnostic, Role, Site};
 use super::definition::Policy;
 use super::delivery::Delivery;
+use super::operator::Step;
 use super::processor;
 use super::sink::{KafkaSinkConfig, Output};
 use super::source::{Input, KafkaConfig, Topics};
@@ -84,7 +85,7 @@ impl Pipe {
     fn builder(self) -> Result<Builder, Diagnostic> {
         self.check_names()?;
         let filter = self.filter.as_deref().map(|text| processor::from_query(text, "the filter"));
-        let processors = Vec::from_iter(filter.transpose()?);
+        let processors = Vec::from_iter(filter.transpose()?.map(Step::Stateless));
         let client = self.client_for(Role::Input, self.client.clone().group_id(&self.group))?;
         let source = KafkaConfig {
             client,

@@ -44,7 +44,14 @@ pub(crate) struct Record<'a> {
     pub(crate) partition: Option<i32>,
 }
 
-impl Record<'_> {
+impl<'a> Record<'a> {
+    /// One with no headers, that is routed nowhere.
+    #[inline]
+    pub(crate) fn plain(key: &'a [u8], value: Option<&'a [u8]>, timestamp: i64) -> Self {
+        let (key, headers) = (Some(key), WireHeaders::EMPTY);
+        Self { offset: 0, timestamp, key, value, headers, topic: None, partition: None }
+    }
+
     /// The bytes of key and value.
     pub(crate) fn size(&self) -> usize {
         self.key.map_or(0, <[u8]>::len) + self.value.map_or(0, <[u8]>::len)
@@ -52,7 +59,7 @@ impl Record<'_> {
 }
 
 /// Records in order. Once it has grown, adding one allocates nothing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Records {
     /// Each record's key, value and headers, end to end.
     bytes: Vec<u8>,
@@ -151,6 +158,11 @@ impl Records {
                 + entry.headers_length,
         };
         self.entries.iter().map(summary).collect()
+    }
+
+    /// Gives each record its index as its offset.
+    pub(crate) fn renumber(&mut self) {
+        self.entries.iter_mut().zip(0..).for_each(|(entry, index)| entry.offset = index);
     }
 
     /// Whether a processor chose the topic or partition of any record.

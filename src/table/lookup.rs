@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use super::index::Index;
 use super::map::CountedMap;
 use super::row::Row;
-use super::{Full, Memory, key};
+use super::{Full, Memory};
 use crate::jq::{self, Tape, View};
 
 /// The same bound as on any value in a filter.
@@ -69,7 +69,7 @@ impl Table {
             let not_json =
                 |part| move |cause| Problem::NotJson(format!("the {part} is not JSON: {cause}"));
             bytes.clear();
-            key::write_json(key, tape, bytes).map_err(not_json("key"))?;
+            tape.read(key).map_err(not_json("key"))?.write_canonical(bytes);
             let key_length = u32::try_from(bytes.len());
             let key_length = key_length.map_err(|error| not_json("key")(error.to_string()))?;
             let row = row.map(|row| tape.read(row)).transpose().map_err(not_json("value"))?;
@@ -123,7 +123,7 @@ impl Table {
     fn indexed_values(&self, row: View<'_>) -> Vec<IndexedValue> {
         let value = |(index, field): (usize, &String)| {
             let mut value = Vec::new();
-            key::write(row.get(field).filter(|value| !value.is_null())?, &mut value);
+            row.get(field).filter(|value| !value.is_null())?.write_canonical(&mut value);
             Some((index, value.into()))
         };
         self.indexed_fields.iter().enumerate().filter_map(value).collect()
@@ -140,7 +140,7 @@ impl Table {
                     canonical
                 }
                 (false, false) => {
-                    key::write_json(wanted.as_bytes(), tape, canonical)?;
+                    tape.read(wanted.as_bytes())?.write_canonical(canonical);
                     canonical
                 }
             };

@@ -4,7 +4,6 @@
 
 mod index;
 mod join;
-mod key;
 mod lookup;
 mod map;
 mod memory;

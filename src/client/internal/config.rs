@@ -16,6 +16,8 @@ pub(crate) struct Guarantees {
     pub(crate) delivery_timeout: Duration,
     pub(crate) session_timeout: Duration,
     pub(crate) transaction_timeout: Duration,
+    /// The largest record that a producer takes.
+    pub(crate) max_record_bytes: usize,
     /// Whether partitions with the same number go to the same member of a group.
     pub(crate) is_copartitioned: bool,
 }
@@ -37,6 +39,7 @@ impl Config {
             delivery_timeout: settings.delivery_timeout,
             session_timeout: settings.session_timeout,
             transaction_timeout: settings.transaction_timeout,
+            max_record_bytes: settings.max_record_bytes,
             is_copartitioned: settings.group_protocol == GroupProtocol::Classic
                 && settings.assignors == [Assignor::Range],
         }

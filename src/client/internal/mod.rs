@@ -19,5 +19,6 @@ pub(crate) use super::consumer::{
     AssignmentId, BatchReader, Budget, Event, Permit, RawConsumer, Rebalance, Run,
 };
 pub(crate) use super::error::ErrorSource;
+pub(crate) use super::producer::partitioner::murmur2;
 pub(crate) use super::sync::{Task, lock};
 pub(crate) use super::topic_name::{TOPIC_NAME_RULE, check_topic_name, is_topic_name};

@@ -17,7 +17,7 @@ mod failure_log;
 mod internal;
 mod outcome;
 mod owned;
-mod partitioner;
+pub(super) mod partitioner;
 mod payload;
 mod queue;
 mod record;

@@ -21,7 +21,7 @@ pub(super) fn by_key(partitioner: Partitioner, key: Option<&[u8]>, count: usize)
 }
 
 #[inline]
-fn murmur2(key: &[u8]) -> u32 {
+pub(crate) fn murmur2(key: &[u8]) -> u32 {
     const FACTOR: u32 = 0x5bd1_e995;
     let (message, tail) = key.as_chunks();
     let mut hash = 0x9747_b28c ^ key.len() as u32;

@@ -1,5 +1,7 @@
 //! JSON text in and out.
 
+#[cfg(feature = "pipeline")]
+mod canonical;
 mod escape;
 mod guess;
 mod index;

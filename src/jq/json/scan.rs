@@ -54,6 +54,15 @@ fn leaf(shape: Shape, start: usize, end: usize, canonical: bool) -> Node {
     Node { start: start as u32, end: end as u32, size: 1, count: 0, shape, canonical }
 }
 
+#[cfg(feature = "pipeline")]
+impl Document {
+    /// The text that was scanned.
+    #[inline]
+    pub(in crate::jq) fn source(&self) -> &[u8] {
+        &self.text.as_bytes()[..self.text.len().saturating_sub(PADDING.len())]
+    }
+}
+
 impl Open {
     #[inline(always)]
     fn note(&mut self, key: &Guess) {

@@ -113,7 +113,7 @@ fn complete_producer(client: Config) -> Config {
     client.with_unlimited_retries().with_rejections_handled()
 }
 
-/// A producer for dead letters on the cluster of `input`.
-pub(crate) fn dead_letter_client(input: &Config) -> Config {
+/// A producer for dead letters or internal topics, on the cluster of `input`.
+pub(crate) fn producer_on(input: &Config) -> Config {
     complete(input.clone().acks(Acks::All), Role::Output, Delivery::AtLeastOnce)
 }

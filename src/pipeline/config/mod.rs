@@ -13,7 +13,7 @@ pub(crate) mod yaml;
 pub(crate) use self::client::{Client, topic};
 pub use self::diagnostic::{ConfigError, Diagnostic};
 pub(crate) use self::diagnostic::{Place, Site};
-pub(crate) use self::guarantee::{Role, complete, dead_letter_client, objection, remarks};
+pub(crate) use self::guarantee::{Role, complete, objection, producer_on, remarks};
 pub(crate) use self::reader::{Field, Reader, Section};
 pub(crate) use self::registry::registry;
 pub(crate) use self::scalar::Environment;

@@ -1,9 +1,10 @@
 //! Committing the end of each partition's finished prefix, by itself or in a transaction.
 //!
 //! ```text
-//! Open → Draining → Committing → Open        a rewind leads back to Open, but never from
-//!                                            Committing before the verdict has come
+//! Open → Draining → (Checkpointing) → Committing → Open
 //! ```
+//!
+//! A rewind leads back to Open, but never from Committing before the verdict has come.
 //!
 //! A transaction coordinator that crashes and restarts at once can write COMMIT markers to some
 //! partitions for a commit that its successor does not know of. Repeating the commit completes
@@ -30,10 +31,12 @@ pub(super) struct Commits {
 }
 
 enum Phase {
-    /// Takes results. At-least-once delivery never leaves this phase.
+    /// Takes results. Without transactions, it is the only phase.
     Open,
     /// Waits until every write is acknowledged, so that the transaction holds whole units.
     Draining,
+    /// The same, while tasks give the changes to their state.
+    Checkpointing,
     Committing {
         /// Why the partitions must start again once the verdict has come.
         rewind: Option<String>,
@@ -56,6 +59,10 @@ impl Commits {
         matches!(self.phase, Phase::Open)
     }
 
+    pub(super) fn is_checkpointing(&self) -> bool {
+        matches!(self.phase, Phase::Checkpointing)
+    }
+
     pub(super) fn awaits_verdict(&self) -> bool {
         matches!(self.phase, Phase::Committing { .. })
     }
@@ -71,7 +78,7 @@ impl Commits {
 
     pub(super) fn note_write(&mut self, now: Instant, bytes: usize) {
         self.size.add(now, bytes);
-        if self.size.is_full() {
+        if self.size.is_full() && self.accepts_writes() {
             self.phase = Phase::Draining;
         }
     }
@@ -80,7 +87,7 @@ impl Commits {
 impl<U: Unit, R: Results> Coordinator<U, R> {
     pub(super) fn review_commits(&mut self, now: Instant, is_urgent: bool) {
         let is_due = is_urgent || now >= self.commits.due;
-        if !is_due || !self.sink.is_open || !self.commits.accepts_writes() {
+        if !is_due || !self.sink.is_open || !self.commits.accepts_writes() || self.tasks.is_broken {
             return;
         }
         self.expire_idle_commits(now);
@@ -88,7 +95,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
             return;
         }
         self.commits.due = now + self.settings.commit_period;
-        if self.is_exactly_once() {
+        if self.is_transactional() {
             self.commits.phase = Phase::Draining;
             return self.commands.push_back(Command::Flush);
         }
@@ -117,8 +124,22 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         }
     }
 
+    pub(super) fn begin_checkpoint(&mut self) {
+        let is_draining =
+            self.settings.is_stateful && matches!(self.commits.phase, Phase::Draining);
+        if is_draining && !self.tasks.has_steps() && !self.tasks.is_broken {
+            self.commits.phase = Phase::Checkpointing;
+            self.queue_checkpoints();
+        }
+    }
+
     pub(super) fn poll_transaction(&mut self) -> Option<Command<U, R>> {
-        if !matches!(self.commits.phase, Phase::Draining) || !self.sink.is_idle() {
+        let is_complete = match self.commits.phase {
+            Phase::Draining => !self.settings.is_stateful,
+            Phase::Checkpointing => self.tasks.is_idle() && !self.tasks.is_broken,
+            Phase::Open | Phase::Committing { .. } => false,
+        };
+        if !is_complete || !self.sink.is_idle() {
             return None;
         }
         self.commits.phase = Phase::Committing { rewind: None };
@@ -149,6 +170,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
             return self.handle_failure(now, failure);
         }
         self.commits.size.committed(now);
+        self.wake_tasks();
         // Counting from here leaves time to write, however long commits take.
         self.commits.due = now + self.settings.commit_period;
         (0..self.settings.sources.len()).for_each(|source| self.note_committed(source));
@@ -181,7 +203,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         }
         let cause = match self.commits.size.aborted(now) {
             Some(timed_out) => format!("the transaction is aborted: {timed_out} ({cause})"),
-            None if self.is_exactly_once() => format!("the transaction is aborted: {cause}"),
+            None if self.is_transactional() => format!("the transaction is aborted: {cause}"),
             None => format!("the output failed: {cause}"),
         };
         if !self.shutdown.allows_rewind() {
@@ -195,6 +217,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
 
     fn restart(&mut self) {
         self.schedule.cancel(|_, _| true);
+        self.tasks.clear();
         self.sink = SinkState::CLOSED;
         self.commits.phase = Phase::Open;
         self.commits.in_flight.iter_mut().for_each(Vec::clear);

@@ -192,6 +192,12 @@ impl Health {
 }
 
 impl<U: Unit, R: Results> Coordinator<U, R> {
+    /// Whether the partition had more to read than was delivered, as of the last report.
+    pub(crate) fn has_lag(&self, source: usize, partition: &TopicPartition) -> bool {
+        let partition = self.health.sources[source].partitions.get(partition);
+        partition.is_some_and(|it| it.delivered.offset < it.ends.readable)
+    }
+
     /// Must be called about as often as there is a tick, since it notes what has moved.
     pub(crate) fn report(&mut self, now: Instant) -> Report {
         for (_, each) in self.schedule.partitions() {
@@ -218,6 +224,8 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
             Some("stopping".to_owned())
         } else if !self.sink.is_open {
             Some(health.with_rewind_cause("connecting to the output again".to_owned()))
+        } else if let Some(partition) = self.partitions().find(|it| it.state.task.is_restoring) {
+            Some(format!("restoring the state of {}", partition.state.name))
         } else {
             health.sources.iter().find_map(|source| health.source_trouble(now, source))
         };

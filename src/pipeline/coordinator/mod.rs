@@ -15,6 +15,7 @@ mod shutdown;
 mod simulation;
 mod sizing;
 mod targets;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -27,13 +28,14 @@ use self::health::Health;
 pub(crate) use self::health::Report;
 pub(crate) use self::protocol::{
     Command, EndOffsets, Event, Failure, Offset, Results, RevocationId, Settings, SourceEvent,
-    SourceInfo, Target, Unit,
+    SourceInfo, Step, Stepped, Target, Unit,
 };
 use self::rebalance::Revocation;
 pub(crate) use self::schedule::Work;
 use self::schedule::{Partition, Schedule};
 use self::shutdown::Shutdown;
 use self::targets::Targets;
+use self::tasks::{TaskState, Tasks};
 use self::write::SinkState;
 use super::delivery::Delivery;
 use crate::client::TopicPartition;
@@ -44,6 +46,7 @@ const WINDOW_PER_THREAD: usize = 1 << 20;
 pub(crate) struct Coordinator<U, R> {
     settings: Settings,
     schedule: Schedule<PartitionState, U, R>,
+    tasks: Tasks<R>,
     sink: SinkState,
     commits: Commits,
     revocations: Vec<Revocation>,
@@ -59,8 +62,9 @@ struct PartitionState {
     name: TopicPartition,
     /// Whether its source has a group, so that it can be committed and read again.
     is_replayable: bool,
-    /// Whether the open transaction holds results of it.
+    /// Whether the open transaction holds results of it, or its state has changed.
     in_transaction: bool,
+    task: TaskState,
 }
 
 impl PartitionState {
@@ -72,8 +76,8 @@ impl PartitionState {
 impl<R> Partition<PartitionState, R> {
     /// Whether the group holds all that is finished.
     fn is_committed(&self) -> bool {
-        !self.state.is_replayable
-            || self.progress.uncommitted().is_none() && !self.state.in_transaction
+        let has_no_offset = !self.state.is_replayable || self.state.task.is_restoring;
+        !self.state.in_transaction && (has_no_offset || self.progress.uncommitted().is_none())
     }
 }
 
@@ -83,6 +87,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         let threads = settings.threads;
         Self {
             schedule: Schedule::new(2 * threads, (threads + 2) * WINDOW_PER_THREAD),
+            tasks: Tasks::new(),
             sink: SinkState::OPEN,
             commits: Commits::new(now, &settings),
             revocations: Vec::new(),
@@ -103,6 +108,12 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
             Event::Fetched(unit) => self.admit(unit),
             Event::Processed { results, rest } => self.schedule.processed(results, rest),
             Event::Resumed(unit) => self.schedule.resume(unit),
+            Event::Restored(id) => {
+                if let Some(partition) = self.schedule.partition(id) {
+                    partition.state.task.is_restoring = false;
+                }
+            }
+            Event::Stepped(stepped) => self.handle_stepped(now, stepped),
             Event::Accepted => self.handle_accepted(),
             Event::Advanced(range) => {
                 if let Some(partition) = self.schedule.partition(range.id) {
@@ -122,7 +133,10 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
             Event::OffsetsCommitted { outcome: Err(error), .. }
             | Event::SinkReopened(Err(error))
             | Event::Crashed(error) => self.exit(Some(error)),
-            Event::Tick => self.review(now),
+            Event::Tick => {
+                self.review(now);
+                self.review_tasks(now);
+            }
         }
     }
 
@@ -136,15 +150,27 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         }
         match self.schedule.next_unit() {
             Some(unit) => Some(Command::Process { unit, max_bytes: self.commits.max_bytes() }),
-            None => self.poll_transaction().or_else(|| self.poll_write(now)),
+            None => {
+                self.begin_checkpoint();
+                self.poll_step()
+                    .or_else(|| self.poll_transaction())
+                    .or_else(|| self.poll_write(now))
+            }
         }
     }
 
     fn handle_source(&mut self, now: Instant, source: usize, event: SourceEvent) {
         self.health.observe(now, source, &event);
         match event {
-            SourceEvent::Started { id, partition, offset, committed } => {
-                self.handle_started(now, source, id, partition, offset, committed);
+            SourceEvent::Started { id, partition, offset, committed, metadata } => {
+                self.handle_started(
+                    now,
+                    source,
+                    id,
+                    partition,
+                    offset,
+                    committed.map(|it| (it, metadata)),
+                );
             }
             SourceEvent::Revoked(id, partitions) => {
                 self.handle_revoked(now, source, id, partitions)
@@ -154,11 +180,9 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
                 self.targets.update(&self.settings.sources[source], targets);
             }
             SourceEvent::Ended => self.handle_source_ended(now, source),
-            SourceEvent::Assigned(_)
-            | SourceEvent::FetchedEnds(_)
-            | SourceEvent::EndOffsetsRequested
-            | SourceEvent::EndOffsets(_)
-            | SourceEvent::Problem(_) => {}
+            SourceEvent::EndOffsetsRequested => self.handle_ends_requested(now, source),
+            SourceEvent::EndOffsets(ends) => self.handle_ends(source, &ends),
+            SourceEvent::Assigned(_) | SourceEvent::FetchedEnds(_) | SourceEvent::Problem(_) => {}
         }
     }
 
@@ -174,6 +198,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
 
     /// Looks at every partition, to see what is due.
     fn review(&mut self, now: Instant) {
+        self.review_ending(now);
         let is_urgent =
             self.review_revocations(now) | self.review_shutdown(now) | self.has_reached_targets();
         if !self.shutdown.has_exited() {
@@ -183,11 +208,12 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
 
     /// Whether something is waiting for partitions to drain.
     fn is_draining(&self) -> bool {
-        self.shutdown.has_begun() || !self.revocations.is_empty()
+        self.shutdown.has_begun() || !self.revocations.is_empty() || self.tasks.is_ending()
     }
 
-    fn is_exactly_once(&self) -> bool {
-        self.settings.delivery == Delivery::ExactlyOnce
+    /// Whether commits are transactions. State that ends with the process has them in name only.
+    fn is_transactional(&self) -> bool {
+        self.settings.delivery == Delivery::ExactlyOnce || self.settings.is_stateful
     }
 
     fn partitions(&self) -> impl Iterator<Item = &Partition<PartitionState, R>> {

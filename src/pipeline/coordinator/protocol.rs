@@ -1,7 +1,7 @@
 //! What the coordinator is told, and what it asks for.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::schedule::Work;
 use crate::client::TopicPartition;
@@ -20,6 +20,15 @@ pub(crate) struct Settings {
     pub(crate) threads: usize,
     /// Whether a record replaces an earlier one in the sink, so that a late write does harm.
     pub(crate) sink_overwrites: bool,
+    /// Whether results pass through tasks, whose state is committed with the offsets.
+    pub(crate) is_stateful: bool,
+}
+
+impl Settings {
+    /// Whether all input can be read again.
+    pub(super) fn is_replayable(&self) -> bool {
+        self.sources.iter().all(|source| source.group.is_some())
+    }
 }
 
 #[derive(Clone, Default)]
@@ -54,6 +63,10 @@ pub(crate) enum Event<U, R> {
     Processed { results: Option<R>, rest: Vec<U> },
     /// A processor has what it was waiting for.
     Resumed(U),
+    /// The answer to [`Command::Restore`].
+    Restored(AssignmentId),
+    /// The answer to [`Command::Step`].
+    Stepped(Stepped<R>),
     /// The sink has taken the results of [`Command::Write`], and can take more.
     Accepted,
     /// The front of a write is acknowledged, while the rest takes long.
@@ -76,6 +89,38 @@ pub(crate) enum Event<U, R> {
     Tick,
 }
 
+/// What a partition's task is asked to do.
+pub(crate) enum Step<R> {
+    /// Takes the next results of the workers, as far as it gets.
+    Apply(R),
+    /// Lets time pass. All that the partition held at `caught_up` has been applied.
+    Advance { caught_up: Option<Instant>, has_ended: bool },
+    /// Gives all that a commit must hold.
+    Checkpoint,
+}
+
+pub(crate) struct Stepped<R> {
+    pub(crate) id: AssignmentId,
+    /// For the sink. The last step of an `Apply` always has some, with its offsets.
+    pub(crate) results: Option<R>,
+    /// What is left to apply.
+    pub(crate) rest: Option<R>,
+    /// Whether a checkpoint is incomplete, or else whether time has made more due.
+    pub(crate) has_more: bool,
+    /// Whether a checkpoint would give anything.
+    pub(crate) is_dirty: bool,
+    /// Whether it is short of memory that a commit would free.
+    pub(crate) wants_commit: bool,
+    pub(crate) failure: Option<Error>,
+}
+
+impl<R> Stepped<R> {
+    pub(crate) fn empty(id: AssignmentId) -> Self {
+        let (results, rest, has_more, is_dirty, wants_commit, failure) = Default::default();
+        Self { id, results, rest, has_more, is_dirty, wants_commit, failure }
+    }
+}
+
 pub(crate) enum SourceEvent {
     /// A rebalance has ended, and added these partitions, if any.
     Assigned(Vec<TopicPartition>),
@@ -85,6 +130,8 @@ pub(crate) enum SourceEvent {
         partition: TopicPartition,
         offset: i64,
         committed: Option<i64>,
+        /// That of the commit.
+        metadata: String,
     },
     /// The group waits for these partitions until [`Command::Release`].
     Revoked(RevocationId, Vec<TopicPartition>),
@@ -150,6 +197,19 @@ pub(crate) enum Command<U, R> {
     /// `max_bytes`.
     Process {
         unit: U,
+        max_bytes: usize,
+    },
+    /// Rolls the partition's task back, and brings it to the commit that has this metadata.
+    Restore {
+        id: AssignmentId,
+        source: usize,
+        partition: TopicPartition,
+        commit: Option<String>,
+    },
+    /// Has a worker run one step of the partition's task, until it has given `max_bytes`.
+    Step {
+        id: AssignmentId,
+        step: Step<R>,
         max_bytes: usize,
     },
     /// Is answered by `Accepted`, and later by `Acknowledged`.

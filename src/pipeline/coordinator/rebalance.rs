@@ -26,7 +26,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         id: AssignmentId,
         name: TopicPartition,
         offset: i64,
-        committed: Option<i64>,
+        commit: Option<(i64, String)>,
     ) {
         let earlier = self.schedule.partitions().find(|(_, each)| each.state.is(source, &name));
         let was_open = self.sink.is_open;
@@ -38,10 +38,27 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
             return;
         }
         let is_replayable = self.settings.sources[source].group.is_some();
-        let state = PartitionState { source, name, is_replayable, in_transaction: false };
-        if self.shutdown.read_limit(&state) >= offset {
-            self.schedule.open(id, state, Progress::new(offset, committed));
+        let mut state = PartitionState {
+            source,
+            name,
+            is_replayable,
+            in_transaction: false,
+            task: Default::default(),
+        };
+        if self.shutdown.read_limit(&state) < offset {
+            return;
         }
+        let (committed, commit) = commit.unzip();
+        if self.settings.is_stateful {
+            state.task.is_restoring = true;
+            self.commands.push_back(Command::Restore {
+                id,
+                source,
+                partition: state.name.clone(),
+                commit,
+            });
+        }
+        self.schedule.open(id, state, Progress::new(offset, committed));
     }
 
     pub(super) fn handle_revoked(

@@ -32,6 +32,19 @@ pub(crate) struct Partition<State, Results> {
 }
 
 impl<State, Results> Partition<State, Results> {
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.frozen
+    }
+
+    /// Counts other work as outstanding, until it is acknowledged or [ended](Self::end_work).
+    pub(crate) fn begin_work(&mut self) {
+        self.outstanding += 1;
+    }
+
+    pub(crate) fn end_work(&mut self) {
+        self.outstanding -= 1;
+    }
+
     /// Whether the finished prefix has got as far as it will without new input.
     pub(crate) fn is_drained(&self) -> bool {
         self.outstanding == 0
@@ -143,6 +156,19 @@ impl<State, Unit: Work, Results: Work> Schedule<State, Unit, Results> {
     /// Results for the output. Each must be answered by one call of [`Self::acknowledged`].
     pub(crate) fn next_results(&mut self) -> Option<Results> {
         self.ready.pop_front().inspect(|results| self.held -= results.weight())
+    }
+
+    /// The same, of the first partition that `can_take` them.
+    pub(crate) fn next_results_of(
+        &mut self,
+        can_take: impl Fn(AssignmentId, &State) -> bool,
+    ) -> Option<Results> {
+        let is_wanted = |results: &Results| {
+            let id = results.range().id;
+            self.partitions.get(&id).is_some_and(|partition| can_take(id, &partition.state))
+        };
+        let index = self.ready.iter().position(is_wanted)?;
+        self.ready.remove(index).inspect(|results| self.held -= results.weight())
     }
 
     /// Notes that the output is through with some results, of which `finished` were delivered.

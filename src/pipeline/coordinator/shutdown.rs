@@ -20,7 +20,7 @@ pub(super) struct Shutdown {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Running,
-    /// Under exactly-once, an abort may yet undo the records before the failed one. So the sources
+    /// With transactions, an abort may yet undo the records before the failed one. So the sources
     /// keep running, and that partition is read again up to the record if need be.
     ReachingRecord {
         deadline: Instant,
@@ -45,6 +45,10 @@ impl Shutdown {
 
     pub(super) fn has_begun(&self) -> bool {
         self.phase != Phase::Running
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.error.is_some()
     }
 
     pub(super) fn has_exited(&self) -> bool {
@@ -115,7 +119,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
             return self.stop(now, Some(error));
         };
         let record = FailedRecord { source: *source, partition: name.clone(), offset };
-        let is_exactly_once = self.is_exactly_once();
+        let can_be_undone = self.is_transactional() && self.settings.is_replayable();
         let shutdown = &mut self.shutdown;
         // The sink may reject a record before the one that is named, and the commit ends there.
         let is_earlier = shutdown.failed_record.as_ref().is_some_and(|named| {
@@ -125,7 +129,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         if shutdown.error.is_none() || is_earlier {
             (shutdown.error, shutdown.failed_record) = (Some(error), Some(record));
         }
-        if !is_exactly_once {
+        if !can_be_undone {
             return self.stop(now, None);
         }
         if !shutdown.has_begun() {
@@ -143,7 +147,10 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
     pub(super) fn handle_source_ended(&mut self, now: Instant, source: usize) {
         self.shutdown.has_ended[source] = true;
         if self.shutdown.has_ended.iter().all(|has_ended| *has_ended) {
-            self.stop(now, None);
+            // Closing the windows of a file is no stop yet, and has no deadline.
+            if !self.begin_ending() {
+                self.stop(now, None);
+            }
             self.review(now);
         }
     }
@@ -153,7 +160,9 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         let Some(deadline) = self.shutdown.deadline() else { return false };
         let is_drained = self.has_all_input() && self.partitions().all(|each| each.is_drained());
         let is_committed = self.partitions().all(|partition| partition.is_committed());
-        if is_drained && is_committed && !self.commits.awaits_verdict() {
+        let is_broken =
+            self.tasks.is_broken && self.tasks.outputs.is_empty() && self.sink.is_idle();
+        if (is_broken || is_drained && is_committed) && !self.commits.awaits_verdict() {
             self.exit(None);
         } else if now >= deadline {
             let what = if is_drained { "the last commit" } else { "the output" };
@@ -177,7 +186,8 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
             });
         }
         let mut sources = self.settings.sources.iter().zip(has_ended);
-        error.is_some() || sources.all(|(source, has_ended)| source.group.is_some() || *has_ended)
+        let has_all = sources.all(|(source, has_ended)| source.group.is_some() || *has_ended);
+        error.is_some() || has_all && !self.has_open_windows()
     }
 
     /// Ends at once, committing nothing more.
@@ -187,7 +197,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         }
         let outcome = self.shutdown.error.take().or(error).map_or(Ok(()), Err);
         let may_be_open = !self.sink.is_open || outcome.is_err();
-        let abort = self.is_exactly_once() && may_be_open && !self.commits.awaits_verdict();
+        let abort = self.is_transactional() && may_be_open && !self.commits.awaits_verdict();
         self.commands = [Command::Exit { outcome, abort }].into();
     }
 }

@@ -34,12 +34,13 @@ impl Rig {
             partition: name(0),
             offset: 0,
             committed: Some(0),
+            metadata: String::new(),
         });
     }
 
     fn fetch(&mut self, offsets: std::ops::Range<i64>) {
         let range = OffsetRange { id: self.id, offsets };
-        self.handle(Event::Fetched(Batch { partition: 0, range, failure: None }));
+        self.handle(Event::Fetched(Batch { partition: 0, range, failure: None, given: None }));
     }
 
     fn source(&mut self, event: SourceEvent) {

@@ -31,12 +31,14 @@ impl SinkState {
 
 impl<U: Unit, R: Results> Coordinator<U, R> {
     pub(super) fn poll_write(&mut self, now: Instant) -> Option<Command<U, R>> {
-        if !self.sink.has_room() || !self.commits.accepts_writes() {
-            return None;
-        }
-        let mut results = self.schedule.next_results()?;
+        let mut results = match self.settings.is_stateful {
+            _ if !self.sink.has_room() => return None,
+            true => self.tasks.outputs.pop_front()?,
+            false if self.commits.accepts_writes() => self.schedule.next_results()?,
+            false => return None,
+        };
         let range = results.range().clone();
-        if self.is_exactly_once() && results.size() > 0 {
+        if self.is_transactional() && results.size() > 0 {
             self.schedule.partition(range.id)?.state.in_transaction = true;
             self.commits.note_write(now, results.size());
         }
@@ -65,7 +67,7 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         let (id, end) = (finished.id, finished.offsets.end);
         self.schedule.acknowledged(finished);
         if let Some(failure) = failure {
-            if let Failure::Rejected(error) = &failure {
+            if let (Failure::Rejected(error), false) = (&failure, self.settings.is_stateful) {
                 self.stop_at_record(now, id, end, error.clone());
             }
             self.handle_failure(now, failure);
@@ -76,14 +78,17 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
     }
 
     pub(super) fn handle_failure(&mut self, now: Instant, failure: Failure) {
-        let can_rewind = self.settings.sources.iter().all(|source| source.group.is_some());
         match failure {
-            Failure::Abortable(error) if can_rewind => self.rewind(now, &error.to_string()),
+            Failure::Abortable(error) if self.settings.is_replayable() => {
+                self.rewind(now, &error.to_string())
+            }
+            // The state holds later records, and no offset stands for a result of many.
+            Failure::Rejected(error) if self.settings.is_stateful => self.exit(Some(error)),
             // The transaction holds results of later records, so the earlier ones are redone.
-            Failure::Rejected(_) if self.is_exactly_once() => {
+            Failure::Rejected(_) if self.is_transactional() => {
                 self.rewind(now, "the output rejected a record");
             }
-            Failure::Abortable(error) | Failure::Fatal(error) if self.is_exactly_once() => {
+            Failure::Abortable(error) | Failure::Fatal(error) if self.is_transactional() => {
                 self.exit(Some(error));
             }
             Failure::Rejected(error) | Failure::Abortable(error) | Failure::Fatal(error) => {

@@ -12,7 +12,8 @@ use super::builder::{Builder, Findings, MAX_THREADS};
 use super::config::{self, ConfigError, Diagnostic, Environment, Reader, Section, Site, yaml};
 use super::definition::{Definition, Policy};
 use super::delivery::Delivery;
-use super::{processor, sink, source, tables};
+use super::topology::StateSettings;
+use super::{operator, sink, source, tables};
 use crate::table::Tables;
 
 /// A pipeline, and the remarks on its configuration.
@@ -72,18 +73,20 @@ fn top_level(section: &mut Section<'_>) -> Option<Builder> {
                 section.optional("threads").and_then(|it| it.integer(-1..=MAX_THREADS as i64));
             let threads = threads.filter(|threads| *threads > 0).map(|threads| threads as usize);
             let processors = section.optional("processors");
-            Some((threads, processors.map_or(Some(Vec::new()), |field| processor::read(&field))?))
+            Some((threads, processors.map_or(Some(Vec::new()), |field| operator::read(&field))?))
         })
     });
     let output = section.required("output", "{kafka: …}").and_then(|it| sink::read(&it, delivery));
     let policy = section.optional("errors").and_then(|field| field.map(errors));
     let (http_address, stall_timeout) =
         section.optional("http").and_then(|it| it.map(http)).unzip();
+    let state = StateSettings::read(section);
     let shutdown_timeout = section.optional("shutdown_timeout").and_then(|field| field.duration());
 
     let (threads, processors) = work?;
     Some(Builder {
         processors,
+        state,
         tables: tables?,
         delivery,
         policy: policy.unwrap_or_default(),

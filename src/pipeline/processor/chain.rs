@@ -1,4 +1,5 @@
-//! The processors between one input and the output, and how a record passes through them.
+//! The processors from an input or an operator to the next operator or the output, and how a record
+//! passes through them.
 
 use std::sync::Arc;
 
@@ -27,6 +28,9 @@ pub(crate) struct ChainConfig {
     pub(crate) output: Formats,
     pub(crate) encoders: Encoders,
     pub(crate) rules: OutputRules,
+    /// Whether its records come from an input, and whether its results go to the output.
+    pub(crate) is_first: bool,
+    pub(crate) is_last: bool,
 }
 
 impl ChainConfig {
@@ -42,11 +46,14 @@ impl ChainConfig {
     /// For one thread.
     pub(crate) fn instantiate(&self) -> Chain {
         let Self { input, output, .. } = self;
-        let placement = Placement { input, output, rekeys: self.effects().any(|it| it.rekeys) };
+        let rekeys = self.is_last && self.effects().any(|it| it.rekeys);
+        let placement = Placement { input, output, rekeys };
         let decodes_value = self.effects().all(|it| it.decodes_value.is_none());
         let configured = self.processors.iter().map(|each| each.clone().instantiate(&placement));
-        let transcoders =
-            [Encode::create(&self.encoders), Decode::create(&placement, decodes_value)];
+        let transcoders = [
+            Encode::create(&self.encoders),
+            Decode::create(&placement, decodes_value).filter(|_| self.is_first),
+        ];
         Chain {
             processors: transcoders.into_iter().chain(configured).flatten().collect(),
             input: [input.key.plain, input.value.plain],
@@ -84,9 +91,22 @@ impl Chain {
             topic: None,
             partition: None,
         };
+        self.resume(&message, record, origin, results)
+    }
+
+    /// The same for what an operator has made of `record`.
+    #[inline]
+    pub(crate) fn resume(
+        &mut self,
+        message: &Message<'_>,
+        record: &Record<'_>,
+        origin: &Origin<'_>,
+        results: &mut Records,
+    ) -> Result<(), ProcessError> {
         let (rest, serializer) = (&mut self.processors[..], &mut self.serializer);
-        let limit = results.size() + MAX_RESULTS;
-        Emitter { record, origin, rest, serializer, results, limit }.emit_all_or_none(&message)
+        let (first, limit) = (results.len(), results.size() + MAX_RESULTS);
+        Emitter { record, origin, rest, serializer, results, first, limit }
+            .emit_all_or_none(message)
     }
 }
 
@@ -98,6 +118,8 @@ pub(crate) struct Emitter<'a> {
     rest: &'a mut [Box<dyn Processor>],
     serializer: &'a mut Serializer,
     results: &'a mut Records,
+    /// The index of the record's first result.
+    first: usize,
     /// The size that `results` must not pass.
     limit: usize,
 }
@@ -106,11 +128,19 @@ impl Emitter<'_> {
     /// Runs the later processors on `message`.
     #[inline]
     pub(crate) fn emit(&mut self, message: &Message<'_>) -> Result<(), ProcessError> {
-        let Self { record, origin, rest, serializer, results, limit } = self;
-        let Some((first, rest)) = rest.split_first_mut() else { return self.finish(message) };
-        first.process(
+        let Self { record, origin, rest, serializer, results, first, limit } = self;
+        let Some((next, rest)) = rest.split_first_mut() else { return self.finish(message) };
+        next.process(
             message,
-            &mut Emitter { record, origin, rest, serializer, results, limit: *limit },
+            &mut Emitter {
+                record,
+                origin,
+                rest,
+                serializer,
+                results,
+                first: *first,
+                limit: *limit,
+            },
         )
     }
 
@@ -122,7 +152,7 @@ impl Emitter<'_> {
     ) -> Result<(), ProcessError> {
         results.clear();
         let Self { record, origin, rest, serializer, .. } = self;
-        Emitter { record, origin, rest, serializer, results, limit: MAX_RESULTS }
+        Emitter { record, origin, rest, serializer, results, first: 0, limit: MAX_RESULTS }
             .emit_all_or_none(message)
     }
 
@@ -136,11 +166,13 @@ impl Emitter<'_> {
     #[inline]
     pub(crate) fn finish(&mut self, message: &Message<'_>) -> Result<(), ProcessError> {
         let result = self.serializer.serialize(message, self.record.offset)?;
-        if self.results.size() + result.size() + result.headers.as_bytes().len() > self.limit {
-            return Err(BadData::new("the results of the record take more than 128 MiB").into());
-        }
-        self.results.push(&result);
-        Ok(())
+        push_within(self.limit, &result, self.results)
+    }
+
+    /// Adds a result that needs no serializing, such as an operator's row.
+    #[inline]
+    pub(crate) fn push_bounded(&mut self, result: &Record<'_>) -> Result<(), ProcessError> {
+        push_within(self.limit, result, self.results)
     }
 
     /// Adds a result that [`collect`](Self::collect) has given.
@@ -148,10 +180,23 @@ impl Emitter<'_> {
         self.results.push(result);
     }
 
-    /// A count that goes up with each result.
+    /// How many results the record has so far.
     pub(crate) fn count(&self) -> usize {
-        self.results.len()
+        self.results.len() - self.first
     }
+}
+
+#[inline]
+fn push_within(
+    limit: usize,
+    result: &Record<'_>,
+    results: &mut Records,
+) -> Result<(), ProcessError> {
+    if results.size() + result.size() + result.headers.as_bytes().len() > limit {
+        return Err(BadData::new("the results of the record take more than 128 MiB").into());
+    }
+    results.push(result);
+    Ok(())
 }
 
 /// The end of a chain, which writes a key and a value in their plain formats.

@@ -28,11 +28,20 @@ impl<'a> Datum<'a> {
 
     /// A result of a filter that was compiled for raw output.
     #[inline]
-    pub(super) fn from_result(results: &'a jq::Output, index: usize) -> Self {
+    pub(crate) fn from_result(results: &'a jq::Output, index: usize) -> Self {
         match results.get(index) {
             Some(text) if results.is_raw(index) => Self::Text(text),
             Some(json) => Self::Json(json),
             None => Self::Absent,
+        }
+    }
+
+    /// What it holds, whatever that means.
+    #[inline]
+    pub(crate) fn bytes(self) -> Option<&'a [u8]> {
+        match self {
+            Self::Absent => None,
+            Self::Wire(bytes, _) | Self::Text(bytes) | Self::Json(bytes) => Some(bytes),
         }
     }
 
@@ -69,7 +78,7 @@ impl<'a> Datum<'a> {
 
     /// What goes on the wire in `format`.
     #[inline(always)]
-    pub(super) fn write(
+    pub(crate) fn write(
         self,
         part: &str,
         format: Plain,

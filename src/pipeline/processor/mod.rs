@@ -19,7 +19,7 @@ use kajaq_protocol::batch::WireHeaders;
 pub(crate) use self::chain::{Chain, ChainConfig, Emitter, OutputRules};
 pub(crate) use self::datum::Datum;
 pub(crate) use self::headers::to_json as headers_to_json;
-pub(crate) use self::jq::from_query;
+pub(crate) use self::jq::{Bindings, Filter, Reads, from_query};
 pub(crate) use self::split::{SMALL_UNITS, Split};
 pub(crate) use self::transcode::without_header;
 use super::codec::Formats;
@@ -28,16 +28,13 @@ use super::error::ProcessError;
 
 type ReadProcessor = fn(&Field<'_>) -> Option<Arc<dyn ProcessorConfig>>;
 
-/// Every kind of processor, by its name in a configuration.
-const PROCESSORS: &[(&str, ReadProcessor)] = &[
+/// Every kind of stateless processor, by its name in a configuration.
+pub(crate) const PROCESSORS: &[(&str, ReadProcessor)] = &[
     ("jq", jq::read),
     ("split", split::read_split),
     ("batch", split::read_batch),
     ("unwrap_cdc", unwrap_cdc::read),
 ];
-
-/// Each one adds to the depth of a worker's stack.
-const MAX_PROCESSORS: usize = 256;
 
 /// A processor as it is configured, which all threads share.
 pub(crate) trait ProcessorConfig: Send + Sync {
@@ -64,6 +61,9 @@ pub(crate) trait Processor {
 pub(crate) struct Effects {
     /// It chooses topics.
     pub(crate) routes: bool,
+    /// It may change keys, or timestamps.
+    pub(crate) sets_key: bool,
+    pub(crate) sets_timestamp: bool,
     /// It computes keys from values, which a tombstone does not have.
     pub(crate) rekeys: bool,
     /// It makes tombstones that have only their key to go by.
@@ -80,7 +80,7 @@ pub(crate) struct Effects {
 pub(crate) struct Placement<'a> {
     pub(crate) input: &'a Formats,
     pub(crate) output: &'a Formats,
-    /// Whether any processor of the chain computes keys from values.
+    /// Whether the chain gives keys that are computed from values to the output.
     pub(crate) rekeys: bool,
 }
 
@@ -93,19 +93,4 @@ pub(crate) struct Message<'a> {
     pub(crate) timestamp: i64,
     pub(crate) topic: Option<&'a str>,
     pub(crate) partition: Option<i32>,
-}
-
-/// Reads a list of `processors`.
-pub(crate) fn read(field: &Field<'_>) -> Option<Vec<Arc<dyn ProcessorConfig>>> {
-    let items = field.items();
-    if items.len() > MAX_PROCESSORS {
-        let problem = format!("has more than {MAX_PROCESSORS} processors");
-        return field.reject(problem, "join their filters with |");
-    }
-    let read_one = |item: &Field<'_>| {
-        let (read, block) = item.map(|section| section.component(PROCESSORS))?;
-        read(&block)
-    };
-    // All are read before any error counts, so that one pass reports them all.
-    items.iter().map(read_one).collect::<Vec<_>>().into_iter().collect()
 }

@@ -1,6 +1,5 @@
 //! One write, from handing it over to its outcome, with the error policy applied to rejections.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,7 +13,8 @@ use crate::pipeline::dead_letter;
 use crate::pipeline::definition::{Definition, Policy};
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::records::{OffsetRange, Records, Summary};
-use crate::pipeline::sink::{Ack, Sink};
+use crate::pipeline::sink::{Ack, InternalAck, Sink};
+use crate::pipeline::task::InternalRecords;
 use crate::pipeline::worker::{Counts, Processed};
 
 /// How often a write that takes long says how far it has got.
@@ -28,6 +28,8 @@ pub(super) struct Written {
     summaries: Vec<Summary>,
     /// For the results and for the dead letters, where there are any.
     acks: Result<[Option<Box<dyn Ack>>; 2], Failure>,
+    /// For the internal topics, each with its node if it is a changelog.
+    internal_acks: Vec<(Option<usize>, InternalAck)>,
 }
 
 pub(super) struct Acknowledged {
@@ -42,6 +44,8 @@ pub(super) struct Acknowledged {
     pub(super) rejected: usize,
     /// The worker's, with those records added.
     pub(super) counts: Counts,
+    /// By node, the offset after what was written to its changelog.
+    pub(super) changelog_ends: Vec<(usize, i64)>,
 }
 
 impl Written {
@@ -54,12 +58,25 @@ impl Written {
     ) -> (Records, Self) {
         let mut results = std::mem::take(&mut processed.results);
         let summaries = results.summaries();
+        let mut internal_acks = Vec::new();
         let acks = async {
+            for InternalRecords { node, is_changelog, records } in
+                std::mem::take(&mut processed.internal)
+            {
+                let topology = definition.topology.as_deref();
+                let topic = topology.and_then(|it| it.internal_topic(node, is_changelog));
+                let missing = || Error::new(ErrorKind::Internal, "there are no internal topics");
+                let (sink, topic) = sinks.state.as_ref().zip(topic).ok_or_else(missing)?;
+                internal_acks.push((
+                    is_changelog.then_some(node),
+                    sink.write_internal(&topic, &records).await?,
+                ));
+            }
             let ack = write(&*sinks.results, &mut results).await?;
             Ok([ack, write(&*sinks.dead_letters, &mut processed.dead_letters).await?])
         };
         let acks = acks.await;
-        (results, Self { definition, sinks, processed, summaries, acks })
+        (results, Self { definition, sinks, processed, summaries, acks, internal_acks })
     }
 
     /// Waits until each record is acknowledged, or dealt with as the policy says. While that takes
@@ -75,6 +92,7 @@ impl Written {
             dead_letters: 0,
             rejected: 0,
             counts: std::mem::take(&mut self.processed.counts),
+            changelog_ends: Vec::new(),
         };
         match self.follow(&mut outcome, advance).await {
             Ok(()) => outcome.finished = range,
@@ -88,12 +106,18 @@ impl Written {
         outcome: &mut Acknowledged,
         advance: impl Fn(OffsetRange),
     ) -> Result<(), Failure> {
-        let Self { definition, sinks, mut processed, summaries, acks } = self;
+        let Self { definition, sinks, mut processed, summaries, acks, internal_acks } = self;
         let [results, dead_letters] = acks?;
+        for (changelog, ack) in internal_acks {
+            let end = ack.await?;
+            outcome.changelog_ends.extend(changelog.map(|node| (node, end)));
+        }
         if let Some(mut ack) = results {
             let rejections = loop {
                 match timeout(ADVANCE_PERIOD, &mut ack).await {
                     Ok(rejections) => break rejections?,
+                    // The results of a task are not in order of offset.
+                    Err(_) if definition.topology.is_some() => {}
                     Err(_) => {
                         let waiting =
                             summaries.get(ack.acknowledged()).map(|summary| summary.offset);
@@ -155,12 +179,13 @@ async fn dead_letters_of_rejected(
     let rejected = std::mem::take(&mut processed.rejected);
     blocking(move || {
         let mut letters = Records::default();
-        fetched.visit(&mut BatchReader::default(), offsets, &mut |record| {
-            if let Some(why) = rejected.get(&record.offset) {
-                dead_letter::write(record, fetched.origin(), why, &topic, &mut letters);
-            }
-            ControlFlow::Continue(())
-        })?;
+        fetched.dead_letters(
+            &mut BatchReader::default(),
+            offsets,
+            &rejected,
+            &topic,
+            &mut letters,
+        )?;
         Ok(letters)
     })
     .await

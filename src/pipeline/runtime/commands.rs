@@ -3,18 +3,22 @@
 use std::time::Duration;
 
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
 use super::acknowledge::Written;
 use super::sinks::Sinks;
+use super::state::Tasks;
 use super::{Command, Event, Output, Runtime};
 use crate::client::internal::Task;
-use crate::pipeline::coordinator::{Failure, Offset};
+use crate::pipeline::coordinator::{Failure, Offset, Stepped};
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::worker::Processed;
 
 /// How long an exit waits for the abort and for leaving the groups. The brokers do both by
 /// themselves in time.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+/// The same for saving state, which the next start can otherwise read from the changelog.
+const SAVE_TIMEOUT: Duration = Duration::from_secs(8);
 
 impl Runtime {
     /// Returns the parts of [`Command::Exit`], and `None` for any other.
@@ -22,6 +26,17 @@ impl Runtime {
         match (command, self.output.sinks.clone()) {
             (Command::Exit { outcome, abort }, _) => return Some((outcome, abort)),
             (Command::Process { unit, max_bytes }, _) => self.pool.submit(unit, max_bytes),
+            (Command::Restore { id, source, partition, commit }, _) => {
+                self.tasks
+                    .iter_mut()
+                    .for_each(|it| it.restore(id, (source, partition.clone()), commit.clone()));
+            }
+            (Command::Step { id, step, max_bytes }, _) => {
+                match self.tasks.as_ref().and_then(|it| it.job(id, step)) {
+                    Some(job) => self.pool.submit_step(job, max_bytes),
+                    None => self.handle(Event::Stepped(Stepped::empty(id))),
+                }
+            }
             (Command::Release(id), _) => drop(self.revocations.remove(&id)),
             (Command::StopSources, _) => self.sources.iter_mut().for_each(|source| source.stop()),
             (Command::Rewind { delay }, _) => self.rewind(delay),
@@ -68,12 +83,27 @@ impl Runtime {
     }
 
     fn commit_transaction(&mut self, sinks: Sinks, offsets: Vec<Vec<Offset>>) {
+        self.output.committing.clone_from(&offsets);
+        if self.tasks.as_ref().is_some_and(|tasks| !tasks.has_changelog()) {
+            return self.committed(Event::TransactionEnded(Ok(())));
+        }
         let by_source = self.sources.iter().zip(offsets).filter(|(_, offsets)| !offsets.is_empty());
-        let offsets: Option<Vec<_>> =
-            by_source.map(|(source, it)| source.group_offsets(it)).collect();
+        let offsets = by_source.map(|(source, offsets)| {
+            let ids: Vec<_> = offsets.iter().map(|offset| offset.id).collect();
+            let (commits, group) = source.group_offsets(offsets)?;
+            let Some(tasks) = &mut self.tasks else { return Some((commits, group)) };
+            Some((
+                ids.into_iter().zip(commits).map(|(id, it)| tasks.complete(id, it)).collect(),
+                group,
+            ))
+        });
+        let offsets: Option<Vec<_>> = offsets.collect();
         self.output.commits.spawn(async move {
             Event::TransactionEnded(match offsets {
-                Some(offsets) => sinks.results.commit_transaction(offsets).await,
+                Some(offsets) => match sinks.results.sync().await {
+                    Ok(()) => sinks.transactional().commit_transaction(offsets).await,
+                    Err(error) => Err(error.into()),
+                },
                 None => Err(Failure::Abortable(Error::new(
                     ErrorKind::Kafka,
                     "the group took partitions away",
@@ -89,6 +119,7 @@ impl Runtime {
             tokio::time::sleep(delay).await;
             open.await
         });
+        self.tasks.iter_mut().for_each(Tasks::rewind);
         self.output = Output { opening: Some(opening), ..Output::default() };
         self.sources.iter().for_each(|source| source.rewind());
     }
@@ -98,6 +129,7 @@ impl Runtime {
         let sinks = std::mem::take(&mut self.output).sinks;
         self.publish();
         self.failure_log.flush();
+        self.late_log.flush();
         self.revocations.clear();
         self.messages.close();
         while self.messages.try_recv().is_ok() {}
@@ -105,7 +137,7 @@ impl Runtime {
         match sinks {
             _ if !abort => {}
             Some(sinks) => {
-                _ = closing.spawn(async move { sinks.results.abort_transaction().await })
+                _ = closing.spawn(async move { sinks.transactional().abort_transaction().await })
             }
             None => {
                 let open = Sinks::open(self.definition, self.open_options);
@@ -116,6 +148,11 @@ impl Runtime {
             closing.spawn(source.close());
         }
         let all_closed = async { while closing.join_next().await.is_some() {} };
-        let _ = tokio::time::timeout(CLOSE_TIMEOUT, all_closed).await;
+        let saved = async {
+            if let Some(tasks) = self.tasks {
+                tasks.shut_down().await;
+            }
+        };
+        let _ = tokio::join!(timeout(CLOSE_TIMEOUT, all_closed), timeout(SAVE_TIMEOUT, saved));
     }
 }

@@ -1,13 +1,13 @@
-//! Logging bad records, at a bounded rate.
+//! Logging bad or late records, at a bounded rate.
 
 use std::time::{Duration, Instant};
 
 use crate::pipeline::definition::Policy;
-use crate::pipeline::worker::Counts;
 
-/// Logs the first few bad records of each period, and how many more there were.
+/// Logs the first few records of each period, and how many more there were.
 pub(super) struct FailureLog {
     verb: &'static str,
+    kind: &'static str,
     period_end: Instant,
     logged: usize,
     unlogged: usize,
@@ -23,19 +23,23 @@ impl FailureLog {
             Policy::Skip => "skipped",
             Policy::DeadLetter { .. } => "dead-lettered",
         };
-        Self { verb, period_end: now + Self::PERIOD, logged: 0, unlogged: 0 }
+        Self { verb, kind: "bad", period_end: now + Self::PERIOD, logged: 0, unlogged: 0 }
     }
 
-    pub(super) fn note(&mut self, counts: &Counts, now: Instant) {
+    pub(super) fn of_late_records(now: Instant) -> Self {
+        Self { verb: "dropped", kind: "late", ..Self::new(&Policy::Skip, now) }
+    }
+
+    pub(super) fn note(&mut self, count: usize, samples: &[String], now: Instant) {
         // A failure that stops the pipeline has no sample: it is reported as the outcome.
-        if counts.samples.is_empty() {
+        if samples.is_empty() {
             return;
         }
         self.review(now);
-        let shown = counts.samples.len().min(Self::LINES - self.logged);
-        counts.samples[..shown].iter().for_each(|sample| tracing::warn!("{} {sample}", self.verb));
+        let shown = samples.len().min(Self::LINES - self.logged);
+        samples[..shown].iter().for_each(|sample| tracing::warn!("{} {sample}", self.verb));
         self.logged += shown;
-        self.unlogged += counts.failed - shown;
+        self.unlogged += count - shown;
     }
 
     pub(super) fn review(&mut self, now: Instant) {
@@ -48,7 +52,7 @@ impl FailureLog {
     pub(super) fn flush(&mut self) {
         match std::mem::take(&mut self.unlogged) {
             0 => {}
-            count => tracing::warn!("{} {count} more bad records", self.verb),
+            count => tracing::warn!("{} {count} more {} records", self.verb, self.kind),
         }
     }
 }

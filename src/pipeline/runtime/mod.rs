@@ -8,6 +8,7 @@ mod commands;
 mod failure_log;
 mod sinks;
 mod start;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -17,24 +18,30 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::MissedTickBehavior;
 
 use self::acknowledge::{Acknowledged, Written};
 use self::failure_log::FailureLog;
 use self::sinks::Sinks;
-use super::coordinator::{self, Coordinator, RevocationId, SourceEvent};
+use self::state::Tasks;
+use super::coordinator::{self, Coordinator, Offset, RevocationId, SourceEvent};
 use super::definition::Definition;
 use super::error::{BoxFuture, Error, ErrorKind};
 use super::http;
 use super::monitor::{Monitor, Snapshot};
-use super::records::{OffsetRange, Records};
+use super::records::{OffsetRange, Records, now};
 use super::sink::{OpenOptions, Rejections};
 use super::source::{Report, Source};
-use super::worker::{Pool, Processed, Rest, WorkUnit};
+use super::worker::{Done, Pool, Processed, Rest, StepReport, WorkUnit};
 use crate::client::internal::{Budget, Task};
 
 const TICK_PERIOD: Duration = Duration::from_millis(100);
+/// How often a pipeline with state looks for new input partitions, besides at each rebalance.
+const INPUTS_PERIOD: Duration = Duration::from_secs(10);
+/// How often a run starts again because its state on disk was damaged.
+const MAX_RESTARTS: usize = 3;
 
 type Event = coordinator::Event<WorkUnit, Box<Processed>>;
 type Command = coordinator::Command<WorkUnit, Box<Processed>>;
@@ -43,7 +50,7 @@ type Pending<T> = Option<BoxFuture<'static, T>>;
 /// Their channel needs no bound of its own: the memory limit bounds input, and the schedule results.
 enum Message {
     Source(usize, Report),
-    Worker(Result<(Box<Processed>, Rest), Error>),
+    Worker(Done),
     Advanced(OffsetRange),
 }
 
@@ -54,6 +61,12 @@ struct Runtime {
     messages: UnboundedReceiver<Message>,
     sender: UnboundedSender<Message>,
     sources: Vec<Box<dyn Source>>,
+    ended_sources: Vec<bool>,
+    /// By stage, whether all of its sources have ended.
+    stage_ends: Vec<watch::Sender<bool>>,
+    /// Set if the pipeline has state.
+    tasks: Option<Tasks>,
+    inputs_checked: Instant,
     budget: Budget,
     /// The rebalances that wait for [`Command::Release`].
     revocations: BTreeMap<RevocationId, Box<dyn Send>>,
@@ -64,6 +77,7 @@ struct Runtime {
     open_options: OpenOptions,
     output: Output,
     failure_log: FailureLog,
+    late_log: FailureLog,
 }
 
 /// All that a rewind drops.
@@ -75,6 +89,8 @@ struct Output {
     writing: Pending<(Records, Written)>,
     acknowledgements: JoinSet<Acknowledged>,
     commits: JoinSet<Event>,
+    /// Those of the last transaction that was to be committed.
+    committing: Vec<Vec<Offset>>,
     flushing: Option<Task>,
 }
 
@@ -89,26 +105,43 @@ pub(super) async fn run(
         Some(address) => Some(http::serve(address, monitor.clone()).await?),
         None => None,
     };
-    let mut stop = pin!(stop);
-    let runtime = tokio::select! {
-        runtime = Runtime::start(definition, monitor, until_end) => runtime?,
-        () = &mut stop => return Ok(()),
-    };
-    runtime.drive(stop).await
+    let (mut stop, mut is_stopping, mut restarts) = (pin!(stop), false, 0);
+    let can_restart = definition.topology.as_ref().is_some_and(|it| it.cluster.is_some());
+    loop {
+        let runtime = tokio::select! {
+            runtime = Runtime::start(definition.clone(), monitor.clone(), until_end) => runtime?,
+            () = &mut stop => return Ok(()),
+        };
+        match runtime.drive(stop.as_mut(), &mut is_stopping).await {
+            Err(error)
+                if error.is_cured_by_restart()
+                    && can_restart
+                    && !is_stopping
+                    && restarts < MAX_RESTARTS =>
+            {
+                tracing::warn!("{error}; it will be rebuilt from the changelog");
+                restarts += 1;
+            }
+            outcome => return outcome,
+        }
+    }
 }
 
 impl Runtime {
-    async fn drive(mut self, mut stop: Pin<&mut impl Future<Output = ()>>) -> Result<(), Error> {
+    async fn drive(
+        mut self,
+        mut stop: Pin<&mut impl Future<Output = ()>>,
+        is_stopping: &mut bool,
+    ) -> Result<(), Error> {
         let period = self.definition.commit_period.clamp(Duration::from_millis(1), TICK_PERIOD);
         let mut ticks = tokio::time::interval(period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut is_stopping = false;
         loop {
             let output = &mut self.output;
             tokio::select! {
-                () = &mut stop, if !is_stopping => {
+                () = &mut stop, if !*is_stopping => {
                     tracing::info!("stopping: finishing what is on its way to the output");
-                    is_stopping = true;
+                    *is_stopping = true;
                     self.handle(Event::Stop);
                 }
                 Some(message) = self.messages.recv() => self.receive(message),
@@ -116,6 +149,7 @@ impl Runtime {
                 Some(done) = output.acknowledgements.join_next() => self.joined(done, Self::acknowledged),
                 Some(done) = output.commits.join_next() => self.joined(done, Self::committed),
                 Some(done) = self.waits.join_next() => self.joined(done, Self::handle),
+                done = background(&mut self.tasks) => self.joined(done, Self::background_done),
                 Some(done) = self.table_followers.join_next() => {
                     self.joined(done.map(Event::Failed), Self::handle);
                 }
@@ -148,8 +182,9 @@ impl Runtime {
     fn receive(&mut self, message: Message) {
         match message {
             Message::Source(source, report) => self.reported(source, report),
-            Message::Worker(Ok((processed, rest))) => self.processed(processed, rest),
-            Message::Worker(Err(error)) => self.handle(Event::Failed(error)),
+            Message::Worker(Done::Unit(processed, rest)) => self.processed(processed, rest),
+            Message::Worker(Done::Step(report)) => self.stepped(*report),
+            Message::Worker(Done::Panicked(error)) => self.handle(Event::Failed(error)),
             Message::Advanced(front) => self.handle(Event::Advanced(front)),
         }
     }
@@ -159,6 +194,7 @@ impl Runtime {
             // A rewind has ended this assignment while the report was on its way.
             Report::Event(SourceEvent::Started { id, partition, .. })
                 if !self.sources[source].is_current(&partition, id) => {}
+            Report::Event(SourceEvent::Ended) => self.source_ended(source),
             Report::Event(event) => self.handle(Event::Source(source, event)),
             Report::Rebalance(event, step) => {
                 match event {
@@ -166,6 +202,9 @@ impl Runtime {
                     SourceEvent::Assigned(_) => _ = self.monitor.counters().rebalances.inc(),
                     _ => {}
                 }
+                self.tasks
+                    .iter_mut()
+                    .for_each(|tasks| tasks.rebalanced(source, &event, &self.sources));
                 self.handle(Event::Source(source, event));
             }
             Report::Records(range, fetched) => {
@@ -173,6 +212,48 @@ impl Runtime {
             }
             Report::Failed(error) => self.handle(Event::Failed(error)),
         }
+    }
+
+    fn source_ended(&mut self, source: usize) {
+        self.ended_sources[source] = true;
+        if let Some(topology) = &self.definition.topology {
+            let stage = topology.stage_of_input(source);
+            let mut sources = self.ended_sources.iter().enumerate();
+            let has_ended = sources
+                .all(|(each, has_ended)| *has_ended || topology.stage_of_input(each) != stage);
+            self.stage_ends[stage].send_replace(has_ended);
+        }
+        self.handle(Event::Source(source, SourceEvent::Ended));
+    }
+
+    fn background_done(&mut self, event: Option<Event>) {
+        if let (Some(Event::Restored(id)), Some(tasks)) = (&event, &self.tasks)
+            && let Some((source, partition)) = tasks.name_of(*id)
+            && self.sources[*source].is_current(partition, *id)
+        {
+            self.sources[*source].set_paused(partition, false);
+        }
+        event.into_iter().for_each(|event| self.handle(event));
+    }
+
+    fn stepped(&mut self, mut report: StepReport) {
+        self.tasks.iter_mut().for_each(|tasks| tasks.stepped(&mut report));
+        let StepReport { mut stepped, late, late_by_node, spare, .. } = report;
+        spare.into_iter().for_each(|buffer| self.pool.recycle(buffer));
+        late_by_node.into_iter().for_each(|(node, count)| self.monitor.count_late(node, count));
+        self.late_log.note(late.count, &late.samples, Instant::now());
+        let Some(preparing) =
+            stepped.results.as_ref().and_then(|it| self.definition.sink.prepare(&it.results))
+        else {
+            return self.handle(Event::Stepped(stepped));
+        };
+        self.waits.spawn(async move {
+            match (preparing.await, &mut stepped.results) {
+                (Ok(rejections), Some(processed)) => remove_rejected(processed, rejections),
+                (outcome, _) => (stepped.results, stepped.failure) = (None, outcome.err()),
+            }
+            Event::Stepped(stepped)
+        });
     }
 
     fn processed(&mut self, mut processed: Box<Processed>, rest: Rest) {
@@ -183,7 +264,10 @@ impl Runtime {
                 Vec::new()
             }
         };
-        let Some(preparing) = self.definition.sink.prepare(&processed.results) else {
+        let is_for_sink = self.tasks.is_none();
+        let Some(preparing) =
+            is_for_sink.then(|| self.definition.sink.prepare(&processed.results)).flatten()
+        else {
             let has_content = !processed.range.offsets.is_empty() || processed.failure.is_some();
             return self
                 .handle(Event::Processed { results: has_content.then_some(processed), rest });
@@ -215,7 +299,9 @@ impl Runtime {
             dead_letters,
             rejected,
             counts,
+            changelog_ends,
         } = acknowledged;
+        self.tasks.iter_mut().for_each(|tasks| tasks.logged(finished.id, &changelog_ends));
         let counters = self.monitor.counters();
         counters.records_out.inc_by(records as u64);
         counters.bytes_out.inc_by(bytes as u64);
@@ -224,7 +310,7 @@ impl Runtime {
         counters.latency.observe(admitted.elapsed().as_secs_f64());
         // Only now is it true that the bad records are skipped or dead-lettered.
         if failure.is_none() {
-            self.failure_log.note(&counts, Instant::now());
+            self.failure_log.note(counts.failed, &counts.samples, Instant::now());
         }
         self.handle(Event::Acknowledged { finished, failure });
     }
@@ -234,6 +320,7 @@ impl Runtime {
             event
         {
             self.monitor.counters().commits.inc();
+            self.tasks.iter_mut().for_each(|tasks| tasks.committed(&self.output.committing));
             self.sources.iter().for_each(|source| source.committed());
         }
         self.handle(event);
@@ -246,7 +333,22 @@ impl Runtime {
         }
         self.handle(Event::Tick);
         self.failure_log.review(Instant::now());
+        self.late_log.review(Instant::now());
         self.publish();
+        let Some(tasks) = &mut self.tasks else { return };
+        let has_lag =
+            |(source, partition): &(usize, _)| self.coordinator.has_lag(*source, partition);
+        for ((source, partition), is_ahead) in tasks.pace(now(), has_lag) {
+            tracing::debug!(
+                "{partition} is {}",
+                if is_ahead { "far ahead, and paused" } else { "resumed" }
+            );
+            self.sources[source].set_paused(&partition, is_ahead);
+        }
+        if self.inputs_checked.elapsed() > INPUTS_PERIOD {
+            self.inputs_checked = Instant::now();
+            tasks.refresh_inputs(&self.sources);
+        }
     }
 
     fn publish(&mut self) {
@@ -254,7 +356,15 @@ impl Runtime {
             self.coordinator.report(Instant::now());
         let buffered: usize = self.sources.iter().map(|source| source.buffered()).sum();
         let (buffer_used, buffer_limit) = (self.budget.used() + buffered, self.definition.memory);
-        self.monitor.publish(Snapshot { lags, buffer_used, buffer_limit, progress, trouble });
+        let operators = self.tasks.as_ref().map_or_else(Vec::new, Tasks::figures);
+        self.monitor.publish(Snapshot {
+            lags,
+            buffer_used,
+            buffer_limit,
+            progress,
+            trouble,
+            operators,
+        });
     }
 }
 
@@ -270,6 +380,19 @@ fn remove_rejected(processed: &mut Processed, rejections: Rejections) {
             Some((_, why)) => _ = processed.rejected.entry(result.offset).or_insert(why),
             None => processed.results.push(&result),
         }
+    }
+}
+
+/// Waits for what `tasks` do in the background, for ever if that is nothing. Cancel-safe.
+async fn background(tasks: &mut Option<Tasks>) -> Result<Option<Event>, JoinError> {
+    let done = match tasks {
+        Some(tasks) => tasks.background.join_next().await,
+        None => None,
+    };
+    match done {
+        Some(Err(error)) if error.is_cancelled() => Ok(None),
+        Some(done) => done,
+        None => std::future::pending().await,
     }
 }
 

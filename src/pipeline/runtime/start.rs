@@ -4,21 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
 use super::failure_log::FailureLog;
 use super::sinks::Sinks;
+use super::state::Tasks;
 use super::{Message, Output, Runtime};
 use crate::client::internal::Budget;
 use crate::pipeline::coordinator::{Coordinator, Settings};
 use crate::pipeline::definition::{Definition, Policy};
-use crate::pipeline::delivery::Delivery;
 use crate::pipeline::error::Error;
 use crate::pipeline::monitor::Monitor;
 use crate::pipeline::sink::OpenOptions;
-use crate::pipeline::source::{Context, Reporter};
+use crate::pipeline::source::{Context, Reporter, Stateful};
 use crate::pipeline::tables;
+use crate::pipeline::task::Metadata;
+use crate::pipeline::topology::Topology;
 use crate::pipeline::worker::Pool;
 
 impl Runtime {
@@ -45,13 +47,23 @@ impl Runtime {
         let members = definition.inputs.iter().filter(|input| input.source.kafka().is_some());
         let budget = Budget::new(memory_limit * members.count());
         let mut sources = Vec::new();
+        let stages = definition.topology.as_ref().map_or(1, |topology| topology.stages.len());
+        let stage_ends: Vec<_> = (0..stages).map(|_| watch::Sender::new(false)).collect();
         for (index, input) in definition.inputs.iter().enumerate() {
             let sender = sender.clone();
             let reporter =
                 Reporter(Arc::new(move |report| drop(sender.send(Message::Source(index, report)))));
-            let context = Context { reporter, budget: budget.clone(), memory_limit, until_end };
+            let stateful = definition.topology.as_ref().map(|it| stateful(it, index, &stage_ends));
+            let context =
+                Context { reporter, budget: budget.clone(), memory_limit, until_end, stateful };
             sources.push(input.source.connect(context).await?);
         }
+        let tasks = match &definition.topology {
+            Some(topology) => Some(
+                Tasks::start(&definition, topology, (&mut sources, until_end), &monitor).await?,
+            ),
+            None => None,
+        };
         sources.iter_mut().try_for_each(|source| source.start())?;
 
         Ok(Self {
@@ -59,7 +71,12 @@ impl Runtime {
             coordinator: Coordinator::new(Instant::now(), settings(&definition)),
             messages,
             sender,
+            ended_sources: vec![false; sources.len()],
             sources,
+            stage_ends,
+            tasks,
+            inputs_checked: Instant::now(),
+            late_log: FailureLog::of_late_records(Instant::now()),
             budget,
             revocations: BTreeMap::new(),
             table_followers,
@@ -73,18 +90,29 @@ impl Runtime {
     }
 }
 
+fn stateful(topology: &Topology, input: usize, stage_ends: &[watch::Sender<bool>]) -> Stateful {
+    let upstream = topology.stage_of_input(input).checked_sub(1);
+    Stateful {
+        probe_period: (topology.settings.idle / 2)
+            .clamp(Duration::from_millis(100), Duration::from_secs(1)),
+        upstream_ended: upstream.map(|stage| stage_ends[stage].subscribe()),
+        is_due: |metadata| Metadata::decode(metadata).is_ok_and(|it| it.is_due),
+    }
+}
+
 fn settings(definition: &Definition) -> Settings {
-    let kafka = definition.sink.kafka();
+    let client = definition.transactional_client();
     Settings {
         sources: definition.inputs.iter().map(|input| input.source.info()).collect(),
         delivery: definition.delivery,
         commit_period: definition.commit_period,
-        transaction_timeout: kafka
-            .map_or(Duration::ZERO, |it| it.client.guarantees().transaction_timeout),
+        transaction_timeout: client
+            .map_or(Duration::MAX / 4, |it| it.guarantees().transaction_timeout),
         shutdown_timeout: definition.shutdown_timeout,
         stall_timeout: definition.stall_timeout,
         threads: definition.threads,
         sink_overwrites: definition.sink.overwrites(),
+        is_stateful: definition.topology.is_some(),
     }
 }
 
@@ -98,12 +126,15 @@ fn open_options(definition: &Definition) -> OpenOptions {
 
 /// One per process. It is the group's generation that fences a stale process, not this id.
 fn transactional_id(definition: &Definition) -> Option<String> {
-    let output =
-        definition.sink.kafka().filter(|_| definition.delivery == Delivery::ExactlyOnce)?;
-    let prefix = match output.client.configured_transactional_id() {
+    let prefix = match definition.transactional_client()?.configured_transactional_id() {
         Some(prefix) => prefix.to_owned(),
         None => format!("kajaq-{}", definition.inputs.first()?.source.info().group?),
     };
+    // A static member gets its partitions back at once, so its open transaction should end at once too.
+    let cluster = definition.topology.as_ref().and_then(|topology| topology.cluster.as_ref());
+    if let Some(instance) = cluster.and_then(|it| it.client.configured_instance_id()) {
+        return Some(format!("{prefix}-{instance}"));
+    }
     let unique = getrandom::u64().unwrap_or_else(|_| fastrand::u64(..));
     Some(format!("{prefix}-{unique:016x}"))
 }

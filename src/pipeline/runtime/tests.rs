@@ -14,6 +14,7 @@ use crate::pipeline::coordinator::Failure;
 use crate::pipeline::definition::Policy;
 use crate::pipeline::delivery::Delivery;
 use crate::pipeline::error::{BadData, BoxFuture, Error, ProcessError};
+use crate::pipeline::operator::Step;
 use crate::pipeline::processor::{Emitter, Message, Placement, Processor, ProcessorConfig, Split};
 use crate::pipeline::records::Records;
 use crate::pipeline::sink::{Accepted, Ack, OpenOptions, Output, Rejections, Sink, SinkConfig};
@@ -124,7 +125,7 @@ async fn a_sink_may_hold_many_writes_and_acknowledge_them_late() {
     let (directory, sink) = (tempfile::tempdir().unwrap(), LateSink::default());
     let numbers: Vec<_> = (0..50).map(|number| number.to_string()).collect();
     let mut builder = builder(&directory, &[&(numbers.join("\n") + "\n")], &sink);
-    builder.processors.push(Arc::new(Split { records: 1, ..Split::NONE }));
+    builder.processors.push(Step::Stateless(Arc::new(Split { records: 1, ..Split::NONE })));
     let (pipeline, mut values) = (pipeline(builder), sink.values.subscribe());
     let monitor = pipeline.monitor();
     let all_written = async {
@@ -145,11 +146,11 @@ async fn a_processor_that_waits_keeps_its_order_and_blocks_no_worker() {
     let files = ["a1\nwait a\nwait in vain\na2\n", "b1\nwait b\nb2\n"];
     let mut builder = builder(&directory, &files, &sink);
     for (input, after) in builder.inputs.iter_mut().zip(["b1", "a2"]) {
-        input.processors.push(Arc::new(Gate {
+        input.processors.push(Step::Stateless(Arc::new(Gate {
             sink: sink.clone(),
             after,
             fetched: Arc::default(),
-        }));
+        })));
     }
     builder.policy.0 = Policy::Skip;
     let mut values = sink.values.subscribe();

@@ -9,7 +9,7 @@ use std::future::Ready;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use self::kafka::KafkaSinkConfig;
+pub(crate) use self::kafka::{InternalAck, KafkaSink, KafkaSinkConfig};
 use super::codec::{Encoders, Formats};
 use super::config::{Field, Site};
 use super::coordinator::Failure;

@@ -6,21 +6,27 @@ mod kafka;
 mod lines;
 mod replay;
 
+use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-pub(crate) use self::kafka::{KafkaConfig, KafkaRecords, Topics};
+use tokio::sync::watch;
+
+pub(crate) use self::join::KAFKA_DEFAULT_RETENTION;
+pub(crate) use self::kafka::{Found, KafkaConfig, KafkaRecords, Topics};
 pub(crate) use self::replay::{Replay, Replayed, for_each_record};
 use super::codec::Formats;
 use super::config::{Field, Site};
 use super::coordinator::{Offset, SourceEvent, SourceInfo};
+use super::dead_letter;
 use super::delivery::Delivery;
-use super::error::{BoxFuture, Error};
-use super::processor::{self, ProcessorConfig};
-use super::records::{OffsetRange, Origin, Record};
+use super::error::{BadData, BoxFuture, Error};
+use super::operator::{self, Step};
+use super::records::{OffsetRange, Origin, Record, Records};
 use crate::client::internal::{AssignmentId, BatchReader, Budget};
-use crate::client::{Commit, GroupMetadata, TopicPartition};
+use crate::client::{self, Commit, GroupMetadata, TopicPartition};
 
 type ReadInput = fn(&Field<'_>, Delivery) -> Option<Vec<Input>>;
 
@@ -40,12 +46,14 @@ pub(crate) struct Input {
     pub(crate) site: Site,
     pub(crate) source: Arc<dyn SourceConfig>,
     pub(crate) formats: Formats,
-    pub(crate) processors: Vec<Arc<dyn ProcessorConfig>>,
+    pub(crate) processors: Vec<Step>,
+    /// Whether records with the same key replace each other.
+    pub(crate) is_table: bool,
 }
 
 impl Input {
     pub(crate) fn new(site: Site, source: impl SourceConfig + 'static, formats: Formats) -> Self {
-        Self { site, source: Arc::new(source), formats, processors: Vec::new() }
+        Self { site, source: Arc::new(source), formats, processors: Vec::new(), is_table: false }
     }
 }
 
@@ -108,6 +116,14 @@ pub(crate) trait Source: Send {
         None
     }
 
+    /// Every partition of its topics, whoever reads it.
+    fn partitions(&self) -> BoxFuture<'static, Result<Found, client::Error>> {
+        Box::pin(async { Ok(Found::default()) })
+    }
+
+    /// Pauses or resumes a partition, unless the source has been stopped.
+    fn set_paused(&self, _partition: &TopicPartition, _is_paused: bool) {}
+
     /// Says that a commit has succeeded.
     fn committed(&self) {}
 
@@ -134,6 +150,28 @@ pub(crate) trait Fetched: Send + Sync {
 
     /// Names a record for people.
     fn describe(&self, offset: i64) -> String;
+
+    /// Appends the dead letter of a record that [`visit`](Self::visit) has shown.
+    fn dead_letter(&self, record: &Record<'_>, why: &BadData, topic: &str, letters: &mut Records) {
+        dead_letter::write(record, self.origin(), why, topic, letters);
+    }
+
+    /// Reads `offsets` again, for the dead letters of those that have `failed`.
+    fn dead_letters(
+        &self,
+        reader: &mut BatchReader,
+        offsets: Range<i64>,
+        failed: &BTreeMap<i64, BadData>,
+        topic: &str,
+        letters: &mut Records,
+    ) -> Result<(), Error> {
+        self.visit(reader, offsets, &mut |record| {
+            if let Some(why) = failed.get(&record.offset) {
+                self.dead_letter(record, why, topic, letters);
+            }
+            ControlFlow::Continue(())
+        })
+    }
 }
 
 /// What a source gets from the pipeline.
@@ -144,6 +182,20 @@ pub(crate) struct Context {
     /// The bytes that any other source may hold.
     pub(crate) memory_limit: usize,
     pub(crate) until_end: bool,
+    /// Set if the pipeline has state.
+    pub(crate) stateful: Option<Stateful>,
+}
+
+/// What a source does for a pipeline with state. It also pauses each partition as it starts, to
+/// be resumed once its state is restored.
+#[derive(Clone)]
+pub(crate) struct Stateful {
+    /// How often it asks for the end offsets, which show that a partition is idle.
+    pub(crate) probe_period: Duration,
+    /// For a repartition topic: turns true once the stage that writes it has reached its end.
+    pub(crate) upstream_ended: Option<watch::Receiver<bool>>,
+    /// Whether a commit with this metadata has yet to be followed by results.
+    pub(crate) is_due: fn(&str) -> bool,
 }
 
 pub(crate) enum Report {
@@ -172,8 +224,7 @@ impl Reporter {
 pub(crate) fn read(field: &Field<'_>, delivery: Delivery) -> Option<Vec<Input>> {
     field.map(|section| {
         let component = section.component(INPUTS);
-        let own =
-            section.optional("processors").map_or(Some(Vec::new()), |it| processor::read(&it));
+        let own = section.optional("processors").map_or(Some(Vec::new()), |it| operator::read(&it));
         let (read, block) = component?;
         let (mut inputs, own) = (read(&block, delivery)?, own?);
         inputs.iter_mut().for_each(|input| input.processors.extend_from_slice(&own));

@@ -33,7 +33,7 @@ impl Replay {
         let client = client.clone().without_group();
         let connect = || RawConsumer::connect(&client, Budget::new(BUDGET));
         Ok(Self {
-            consumer: retry("connect to read a table", connect).await?,
+            consumer: retry("connect to read state", connect).await?,
             ends: HashMap::new(),
             started: HashSet::new(),
         })
@@ -43,6 +43,18 @@ impl Replay {
         self.consumer
             .assign(ends.keys().map(|partition| (partition.clone(), Position::Beginning)))?;
         self.ends = ends;
+        self.started.clear();
+        Ok(())
+    }
+
+    /// Reads only these offsets of one partition.
+    pub(crate) fn start_at(
+        &mut self,
+        partition: TopicPartition,
+        offsets: Range<i64>,
+    ) -> Result<(), Error> {
+        self.consumer.assign([(partition.clone(), Position::Offset(offsets.start))])?;
+        self.ends = [(partition, offsets.end)].into();
         self.started.clear();
         Ok(())
     }

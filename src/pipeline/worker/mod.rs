@@ -2,6 +2,7 @@
 //! and makes no system call, and it never waits.
 
 mod pool;
+mod step;
 #[cfg(test)]
 mod tests;
 mod unit;
@@ -10,12 +11,13 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use self::pool::Pool;
+pub(crate) use self::pool::{Done, Pool};
+pub(crate) use self::step::{StepJob, StepReport};
 pub(crate) use self::unit::{Counts, Processed, WorkUnit};
 use super::dead_letter;
 use super::definition::{Definition, Policy};
 use super::error::{Error, ProcessError, Wait};
-use super::processor::{Chain, Split};
+use super::processor::{Chain, ChainConfig, Split};
 use super::records::Records;
 use crate::client::internal::BatchReader;
 
@@ -46,6 +48,8 @@ pub(crate) struct Worker {
     reader: BatchReader,
     /// By input.
     chains: Vec<(Chain, Split)>,
+    /// By operator, the chain after it.
+    later_chains: Vec<Option<Chain>>,
 }
 
 impl Worker {
@@ -54,7 +58,10 @@ impl Worker {
         crate::jq::attach_tables(Box::new(definition.lookup_tables()));
         let inputs = definition.inputs.iter();
         let chains = inputs.map(|input| (input.chain.instantiate(), input.chain.split())).collect();
-        Self { definition, reader: BatchReader::default(), chains }
+        let nodes = definition.topology.iter().flat_map(|topology| &topology.nodes);
+        let later_chains =
+            nodes.map(|node| node.chain.as_ref().map(ChainConfig::instantiate)).collect();
+        Self { definition, reader: BatchReader::default(), chains, later_chains }
     }
 
     /// Processes the front of `unit` into the empty `results`, until they reach `max_bytes`.
@@ -126,22 +133,9 @@ impl Worker {
             }
             Some(Cut::Failure(error)) => (end, Rest::Units(Vec::new()), Some(error)),
         };
-        let (range, fetched, admitted) =
-            (unit.range.up_to(end), unit.fetched.clone(), unit.admitted);
-        let rejected = Default::default();
-        (
-            Processed {
-                range,
-                fetched,
-                admitted,
-                results,
-                dead_letters,
-                counts,
-                rejected,
-                failure,
-            },
-            rest,
-        )
+        let (range, fetched) = (unit.range.up_to(end), unit.fetched.clone());
+        let processed = Processed::new(range, unit.input, fetched, unit.admitted, results);
+        (Processed { dead_letters, counts, failure, ..processed }, rest)
     }
 
     /// Makes units for every thread out of the records of `unit` from `from` on.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use super::{MAX_RESULTS, Processed, Rest, WorkUnit, Worker};
+use super::{MAX_RESULTS, Processed, Rest, StepJob, StepReport, WorkUnit, Worker};
 use crate::client::internal::lock;
 use crate::pipeline::definition::Definition;
 use crate::pipeline::error::{Error, ErrorKind};
@@ -13,11 +13,20 @@ use crate::pipeline::records::Records;
 /// What one filter may use, on top of a long chain of processors. Untouched stack costs nothing.
 const STACK: usize = 16 << 20;
 
-/// The results of the front of a unit, and the rest of it; or a panic.
-type Outcome = Result<(Box<Processed>, Rest), Error>;
+pub(crate) enum Done {
+    /// The results of the front of a unit, and the rest of it.
+    Unit(Box<Processed>, Rest),
+    Step(Box<StepReport>),
+    Panicked(Error),
+}
 
-/// A unit, the most bytes that its results should take, and an empty buffer for them.
-type Job = (WorkUnit, usize, Records);
+enum Work {
+    Unit(WorkUnit),
+    Step(StepJob),
+}
+
+/// Some work, the most bytes that its results should take, and an empty buffer for them.
+type Job = (Work, usize, Records);
 
 /// Dropping it makes each thread end after its current unit.
 pub(crate) struct Pool {
@@ -36,7 +45,7 @@ struct Queue {
 impl Pool {
     pub(crate) fn start(
         definition: &Arc<Definition>,
-        report: impl Fn(Outcome) + Clone + Send + 'static,
+        report: impl Fn(Done) + Clone + Send + 'static,
     ) -> Result<Self, Error> {
         let threads = definition.threads;
         let queue =
@@ -55,9 +64,21 @@ impl Pool {
     }
 
     pub(crate) fn submit(&mut self, unit: WorkUnit, max_bytes: usize) {
+        self.queue(Work::Unit(unit), max_bytes, VecDeque::push_back);
+    }
+
+    /// Steps go first, since they free what units fill.
+    pub(crate) fn submit_step(&mut self, step: StepJob, max_bytes: usize) {
+        self.queue(Work::Step(step), max_bytes, |jobs, job| {
+            let units = jobs.iter().position(|(work, ..)| matches!(work, Work::Unit(_)));
+            jobs.insert(units.unwrap_or(jobs.len()), job);
+        });
+    }
+
+    fn queue(&mut self, work: Work, max_bytes: usize, add: fn(&mut VecDeque<Job>, Job)) {
         let results = self.spare.pop().unwrap_or_default();
         if let Some(jobs) = &mut *lock(&self.queue.jobs) {
-            jobs.push_back((unit, max_bytes, results));
+            add(jobs, (work, max_bytes, results));
         }
         self.queue.changed.notify_one();
     }
@@ -87,17 +108,42 @@ impl Queue {
     }
 }
 
-fn work(mut worker: Worker, queue: &Queue, report: impl Fn(Outcome)) {
-    while let Some((unit, max_bytes, results)) = queue.next() {
-        report(
-            match catch_unwind(AssertUnwindSafe(|| worker.process(&unit, max_bytes, results))) {
-                Ok((processed, rest)) => Ok((Box::new(processed), rest)),
-                Err(_) => {
-                    let place = unit.fetched.describe(unit.range.offsets.start);
-                    let message = format_args!("a worker panicked at or after {place}");
-                    Err(Error::new(ErrorKind::Internal, message))
+fn work(mut worker: Worker, queue: &Queue, report: impl Fn(Done)) {
+    let panicked =
+        |place: String| Error::new(ErrorKind::Internal, format_args!("a worker panicked {place}"));
+    while let Some((work, max_bytes, results)) = queue.next() {
+        match work {
+            Work::Unit(unit) => {
+                report(
+                    match catch_unwind(AssertUnwindSafe(|| {
+                        worker.process(&unit, max_bytes, results)
+                    })) {
+                        Ok((processed, rest)) => Done::Unit(Box::new(processed), rest),
+                        Err(_) => {
+                            let place = unit.fetched.describe(unit.range.offsets.start);
+                            Done::Panicked(panicked(format!("at or after {place}")))
+                        }
+                    },
+                );
+            }
+            Work::Step(StepJob { id, handle, ticket, step }) => {
+                // Files share a task, so it stays locked until the report has its place in the order.
+                let ran = handle.with(ticket, |task| {
+                    let task = task.as_mut()?;
+                    let run =
+                        AssertUnwindSafe(|| worker.step(task, (id, step), max_bytes, results));
+                    report(Done::Step(Box::new(catch_unwind(run).unwrap_or_else(|_| {
+                        let mut broken = StepReport::empty(id);
+                        broken.stepped.failure =
+                            Some(panicked("in a stateful processor".to_owned()));
+                        broken
+                    }))));
+                    Some(())
+                });
+                if ran.flatten().is_none() {
+                    report(Done::Step(Box::new(StepReport::empty(id))));
                 }
-            },
-        );
+            }
+        }
     }
 }

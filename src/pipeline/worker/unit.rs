@@ -10,6 +10,7 @@ use crate::pipeline::coordinator::{Results, Unit, Work};
 use crate::pipeline::error::{BadData, Error};
 use crate::pipeline::records::{OffsetRange, Record, Records};
 use crate::pipeline::source::Fetched;
+use crate::pipeline::task::{Cursor, InternalRecords};
 
 /// How many failures of one unit are kept for the log.
 const MAX_SAMPLES: usize = 10;
@@ -84,6 +85,8 @@ impl Unit for WorkUnit {
 /// The outcome of the records of a range.
 pub(crate) struct Processed {
     pub(crate) range: OffsetRange,
+    /// Which of the pipeline's inputs it came from.
+    pub(crate) input: usize,
     /// Kept until acknowledgement, for the dead letter of a record whose result is rejected.
     pub(crate) fetched: Arc<dyn Fetched>,
     pub(crate) admitted: Instant,
@@ -94,6 +97,35 @@ pub(crate) struct Processed {
     pub(crate) rejected: BTreeMap<i64, BadData>,
     /// Why the pipeline must stop at the end of the range.
     pub(crate) failure: Option<Error>,
+    /// How far a task has got with the results, if they are for one.
+    pub(crate) cursor: Cursor,
+    /// What a task gives its internal topics, if this comes from one.
+    pub(crate) internal: Vec<InternalRecords>,
+}
+
+impl Processed {
+    pub(super) fn new(
+        range: OffsetRange,
+        input: usize,
+        fetched: Arc<dyn Fetched>,
+        admitted: Instant,
+        results: Records,
+    ) -> Self {
+        let (dead_letters, counts, rejected, failure, cursor, internal) = Default::default();
+        Self {
+            range,
+            input,
+            fetched,
+            admitted,
+            results,
+            dead_letters,
+            counts,
+            rejected,
+            failure,
+            cursor,
+            internal,
+        }
+    }
 }
 
 impl Work for Box<Processed> {
@@ -110,7 +142,8 @@ impl Work for Box<Processed> {
 impl Results for Box<Processed> {
     fn size(&self) -> usize {
         // Each rejected record may yet get a dead letter.
-        self.results.size() + self.dead_letters.size() + self.rejected.len() * 1024
+        let internal: usize = self.internal.iter().map(|each| each.records.size()).sum();
+        self.results.size() + self.dead_letters.size() + self.rejected.len() * 1024 + internal
     }
 
     fn take_failure(&mut self) -> Option<Error> {
@@ -129,6 +162,14 @@ pub(crate) struct Counts {
 }
 
 impl Counts {
+    pub(super) fn add(&mut self, other: Self) {
+        self.records += other.records;
+        self.bytes += other.bytes;
+        self.filtered += other.filtered;
+        self.failed += other.failed;
+        self.samples.extend(other.samples);
+    }
+
     pub(crate) fn fail(&mut self, fetched: &dyn Fetched, offset: i64, why: &BadData) {
         self.failed += 1;
         if self.samples.len() < MAX_SAMPLES {

@@ -64,6 +64,7 @@ struct Conditions {
 
 struct World {
     delivery: Delivery,
+    is_stateful: bool,
     started: Instant,
     now: Instant,
     random: Rng,
@@ -86,6 +87,7 @@ pub(super) fn settings(delivery: Delivery) -> Settings {
         stall_timeout: Duration::from_secs(60),
         threads: 2,
         sink_overwrites: false,
+        is_stateful: false,
     }
 }
 
@@ -106,6 +108,7 @@ impl World {
         };
         Self {
             delivery,
+            is_stateful: false,
             started: now,
             now,
             random: Rng::with_seed(seed),
@@ -169,7 +172,7 @@ impl World {
         self.processes.push(Process::new(
             self.now,
             self.started_processes,
-            settings(self.delivery),
+            Settings { is_stateful: self.is_stateful, ..settings(self.delivery) },
         ));
     }
 
@@ -238,7 +241,8 @@ fn survive_faults(mut world: World) {
     world.conditions.bytes_per_second = *world.random.choice(&[1e9, 1e9, 3e5, 3e4]).unwrap();
     if world.random.u8(..3) == 0 {
         let record = (world.random.usize(..PARTITIONS), world.random.i64(0..RECORDS_PER_PARTITION));
-        world.conditions.bad_record = Some(BadRecord { record, is_rejected: world.random.bool() });
+        world.conditions.bad_record =
+            Some(BadRecord { record, is_rejected: !world.is_stateful && world.random.bool() });
     }
     let has_rejection = world.conditions.bad_record.is_some_and(|bad| bad.is_rejected);
     world.run(&[
@@ -256,8 +260,10 @@ fn survive_faults(mut world: World) {
     let repeats = world.repeats();
     match world.delivery {
         // Later results may be written before a rejection is known.
-        Delivery::AtLeastOnce => assert!(has_rejection || world.is_in_order()),
-        Delivery::ExactlyOnce => assert_eq!((repeats, world.is_in_order()), (0, true)),
+        Delivery::AtLeastOnce if !world.is_stateful => {
+            assert!(has_rejection || world.is_in_order())
+        }
+        _ => assert_eq!((repeats, world.is_in_order()), (0, true)),
     }
 }
 
@@ -270,6 +276,11 @@ fn nothing_is_lost_or_repeated_and_the_group_catches_up_after_any_faults() {
 #[ignore = "long: run by .ci/full"]
 fn long_nothing_is_lost_or_repeated_and_the_group_catches_up_after_any_faults() {
     for_each_world(200..2000, survive_faults);
+}
+
+#[test]
+fn state_is_committed_with_its_offsets_under_either_delivery_after_any_faults() {
+    for_each_world(0..100, |world| survive_faults(World { is_stateful: true, ..world }));
 }
 
 #[test]

@@ -10,7 +10,8 @@ use super::{BadRecord, Conditions, RECORD_BYTES};
 use crate::client::TopicPartition;
 use crate::client::internal::AssignmentId;
 use crate::pipeline::coordinator::{
-    self, Coordinator, Failure, Offset, Results, RevocationId, Settings, SourceEvent, Unit, Work,
+    self, Coordinator, Failure, Offset, Results, RevocationId, Settings, SourceEvent, Stepped,
+    Unit, Work,
 };
 use crate::pipeline::delivery::Delivery;
 use crate::pipeline::error::{Error, ErrorKind};
@@ -27,15 +28,14 @@ pub(crate) struct Batch {
     pub(crate) partition: usize,
     pub(crate) range: OffsetRange,
     pub(crate) failure: Option<Error>,
+    /// Set if it comes from a task: the offsets whose results it has, in place of those of `range`.
+    pub(crate) given: Option<Vec<i64>>,
 }
 
 impl Batch {
     fn results(&self) -> impl Iterator<Item = Record> {
-        self.range
-            .offsets
-            .clone()
-            .map(|offset| (self.partition, offset))
-            .filter(|it| has_result(*it))
+        let offsets = self.given.clone().unwrap_or_else(|| self.range.offsets.clone().collect());
+        offsets.into_iter().map(|offset| (self.partition, offset)).filter(|it| has_result(*it))
     }
 
     fn part(&self, offsets: std::ops::Range<i64>) -> Self {
@@ -43,6 +43,7 @@ impl Batch {
             partition: self.partition,
             range: OffsetRange { id: self.range.id, offsets },
             failure: None,
+            given: None,
         }
     }
 }
@@ -122,6 +123,9 @@ pub(super) struct Process {
     reports: VecDeque<Event>,
     /// From the workers, in any order.
     work: Vec<Event>,
+    /// By assignment: the partition, and the offsets that its task holds back. They stand for
+    /// changes to its state, which must be in the same transaction as the offsets.
+    tasks: BTreeMap<AssignmentId, (usize, Vec<i64>)>,
     producer: Producer,
     pub(super) was_signalled: bool,
     pub(super) frozen_until: Instant,
@@ -141,7 +145,7 @@ impl Process {
     pub(super) fn new(now: Instant, id: ProcessId, settings: Settings) -> Self {
         Self {
             id,
-            is_transactional: settings.delivery == Delivery::ExactlyOnce,
+            is_transactional: settings.delivery == Delivery::ExactlyOnce || settings.is_stateful,
             coordinator: Coordinator::new(now, settings),
             epoch: None,
             assignments: BTreeMap::new(),
@@ -149,6 +153,7 @@ impl Process {
             is_paused: false,
             reports: VecDeque::new(),
             work: Vec::new(),
+            tasks: BTreeMap::new(),
             producer: Producer::default(),
             was_signalled: false,
             frozen_until: now,
@@ -202,6 +207,22 @@ impl Process {
         let producer = &mut self.producer;
         match command {
             Command::Process { unit, max_bytes } => self.process(unit, max_bytes, step),
+            Command::Restore { id, partition, .. } => {
+                self.tasks.insert(id, (partition.partition() as usize, Vec::new()));
+                self.work.push(Event::Restored(id));
+            }
+            Command::Step { id, step: action, max_bytes } => {
+                assert!(producer.commit.is_none(), "a step during a commit");
+                let is_own = |event: &Event| match event {
+                    Event::Stepped(Stepped { id: other, .. }) | Event::Restored(other) => {
+                        *other == id
+                    }
+                    _ => false,
+                };
+                assert!(!self.work.iter().any(is_own), "a step of a task that is busy");
+                let stepped = self.step_task(id, action, max_bytes, step.random);
+                self.work.push(Event::Stepped(stepped));
+            }
             Command::Write(results) => {
                 assert!(producer.reopens.is_none(), "a write to a closed sink");
                 assert!(
@@ -304,7 +325,13 @@ impl Process {
                 (None, Some(committed)) => {
                     let (offset, partition) = (committed.unwrap_or(0), name(partition));
                     assignment.position = Some(offset);
-                    let started = SourceEvent::Started { id, partition, offset, committed };
+                    let started = SourceEvent::Started {
+                        id,
+                        partition,
+                        offset,
+                        committed,
+                        metadata: String::new(),
+                    };
                     self.reports.push_back(Event::Source(0, started));
                 }
                 (Some(start), _) if !self.is_paused && start < cluster.ends[partition] => {
@@ -315,6 +342,7 @@ impl Process {
                         partition,
                         range,
                         failure: None,
+                        given: None,
                     }));
                 }
                 _ => {}
@@ -347,6 +375,39 @@ impl Process {
         }
         let has_content = cut > start;
         self.work.push(Event::Processed { results: has_content.then_some(results), rest });
+    }
+
+    fn step_task(
+        &mut self,
+        id: AssignmentId,
+        action: coordinator::Step<Batch>,
+        max_bytes: usize,
+        random: &mut Rng,
+    ) -> Stepped<Batch> {
+        let (partition, held) = self.tasks.get_mut(&id).expect("the task was restored");
+        let (mut stepped, is_checkpoint) =
+            (Stepped::empty(id), matches!(action, coordinator::Step::Checkpoint));
+        let nothing = OffsetRange { id, offsets: 0..0 };
+        let mut output =
+            Batch { partition: *partition, range: nothing, failure: None, given: None };
+        let mut is_needed = false;
+        match action {
+            coordinator::Step::Apply(unit) if random.u8(..4) == 0 => stepped.rest = Some(unit),
+            coordinator::Step::Apply(unit) => {
+                held.extend(unit.range.offsets.clone());
+                (output, is_needed) = (unit, true);
+            }
+            _ => {}
+        }
+        let most = (max_bytes / RECORD_BYTES).max(1).min(held.len());
+        // A task cannot hold back more than it has been allowed to give.
+        let count = if is_checkpoint || most < held.len() { most } else { random.usize(..=most) };
+        output.given = Some(held.drain(..count).collect());
+        stepped.results = (is_needed || count > 0).then_some(output);
+        stepped.is_dirty = !held.is_empty();
+        stepped.has_more = stepped.is_dirty && (is_checkpoint || random.bool());
+        stepped.wants_commit = stepped.is_dirty && random.u8(..20) == 0;
+        stepped
     }
 
     fn accept(&mut self) -> Option<Event> {

@@ -32,13 +32,25 @@ pub(crate) fn from_query(text: &str, name: &str) -> Result<Arc<dyn ProcessorConf
     Ok(Arc::new(Jq::new(query, false, Parts::default(), Tombstones::Keep, false)))
 }
 
+impl Filter {
+    /// A builder with the `args` and `limits` of a processor.
+    pub(crate) fn read_builder(section: &mut Section<'_>) -> jq::Builder {
+        let builder = match section.optional("args") {
+            Some(field) => arguments(&field),
+            None => Self::builder(),
+        };
+        let limits = section.optional("limits").and_then(|field| field.map(limits));
+        builder.limits(limits.unwrap_or_default())
+    }
+
+    /// `builder` must come from [`Self::read_builder`].
+    pub(crate) fn read(field: &Field<'_>, builder: &jq::Builder) -> Option<Self> {
+        compile(field, builder)
+    }
+}
+
 fn keys(section: &mut Section<'_>) -> Option<Jq> {
-    let builder = match section.optional("args") {
-        Some(field) => arguments(&field),
-        None => Filter::builder(),
-    };
-    let limits = section.optional("limits").and_then(|field| field.map(limits));
-    let builder = builder.limits(limits.unwrap_or_default());
+    let builder = Filter::read_builder(section);
     let query = section.optional("query");
     let is_implicit = query.is_none();
     let query = match query {
@@ -166,7 +178,7 @@ fn plain_word(text: &str, path: &str) -> Option<String> {
         "tombstone" if TOMBSTONES.iter().any(|(name, _)| *name == text) => {
             Some(format!("did you mean `tombstones: {text}`?"))
         }
-        "key" | "topic" if is_topic_name(text.as_bytes()) && !text.starts_with('.') => Some(
+        "key" | "topic" | "by" if is_topic_name(text.as_bytes()) && !text.starts_with('.') => Some(
             format!(r#"this is a filter: write '"{text}"' for that text, or .{text} for a field"#),
         ),
         _ => None,

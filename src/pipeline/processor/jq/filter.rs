@@ -3,13 +3,14 @@
 use crate::jq;
 use crate::pipeline::error::{BadData, ErrorKind};
 use crate::pipeline::processor::Datum;
-use crate::pipeline::record_view::{self, INPUT, Variables};
+use crate::pipeline::record_view::{self, INPUT};
 
 const DEFINITIONS: &str = "
     def lookup($table; $key): null | _lookup($table; null; $key);
     def lookup($table; $field; $value): null | _lookup($table; $field; $value);";
 
-pub(super) struct Filter {
+#[derive(Clone)]
+pub(crate) struct Filter {
     filter: jq::Filter,
     /// Where the configuration has it.
     path: String,
@@ -22,7 +23,7 @@ impl Filter {
     }
 
     /// `filter` must come from [`Filter::builder`].
-    pub(super) fn new(filter: jq::Filter, path: String) -> Self {
+    pub(crate) fn new(filter: jq::Filter, path: String) -> Self {
         Self { filter, path }
     }
 
@@ -41,21 +42,21 @@ impl Filter {
 
     /// Replaces `results` with the filter's.
     #[inline]
-    pub(super) fn run(
+    pub(crate) fn run(
         &self,
         input: jq::Input<'_>,
-        variables: &Variables<'_>,
+        variables: &[jq::Input<'_>],
         results: &mut jq::Output,
     ) -> Result<(), BadData> {
         results.clear();
-        self.filter.run_with(input, variables, results).map_err(|error| self.explain(&error))
+        self.filter.run_reusing(input, variables, results).map_err(|error| self.explain(&error))
     }
 
     /// Runs a filter that must have exactly one result.
-    pub(super) fn run_for_one<'r>(
+    pub(crate) fn run_for_one<'r>(
         &self,
         input: jq::Input<'_>,
-        variables: &Variables<'_>,
+        variables: &[jq::Input<'_>],
         results: &'r mut jq::Output,
     ) -> Result<Datum<'r>, BadData> {
         self.run(input, variables, results)?;
@@ -68,7 +69,7 @@ impl Filter {
     }
 
     /// Names this filter as the place of `bad`.
-    pub(super) fn blame(&self, bad: BadData) -> BadData {
+    pub(crate) fn blame(&self, bad: BadData) -> BadData {
         bad.at(format_args!("in {}", self.path))
     }
 

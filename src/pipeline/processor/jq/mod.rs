@@ -1,5 +1,6 @@
 //! The `jq` processor.
 
+mod bindings;
 mod config;
 mod filter;
 
@@ -7,15 +8,16 @@ use std::sync::{Arc, Once};
 
 use kajaq_protocol::batch::WireHeaders;
 
+pub(crate) use self::bindings::{Bindings, Reads};
 pub(crate) use self::config::from_query;
 pub(super) use self::config::read;
-use self::filter::Filter;
+pub(crate) use self::filter::Filter;
 use super::{Datum, Effects, Emitter, Message, Placement, Processor, ProcessorConfig, headers};
 use crate::client::internal::{TOPIC_NAME_RULE, is_topic_name};
 use crate::jq;
 use crate::pipeline::codec::Plain;
 use crate::pipeline::error::{BadData, ProcessError};
-use crate::pipeline::record_view::{HEADERS, INPUT, KEY, Variables};
+use crate::pipeline::record_view::{INPUT, Variables};
 
 /// What becomes of a tombstone that comes in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,9 +55,9 @@ struct Jq {
     output_raw: bool,
     has_parts: bool,
     parts_read_result: bool,
-    /// Which of `$input`, `$key` and `$headers` are read: the variables that take work to make.
-    query_reads: [bool; 3],
-    parts_read: [bool; 3],
+    parts_read: Reads,
+    /// By the parts and the query.
+    all_read: Reads,
     lost_key: Once,
 }
 
@@ -69,6 +71,8 @@ impl ProcessorConfig for Jq {
     fn effects(&self) -> Effects {
         Effects {
             routes: self.parts.topic.is_some(),
+            sets_key: self.parts.key.is_some(),
+            sets_timestamp: self.parts.timestamp.is_some(),
             rekeys: self.parts.key.as_ref().is_some_and(Filter::reads_row),
             writes_raw: self.output_raw,
             ..Effects::default()
@@ -93,9 +97,7 @@ impl Processor for Instance {
 
 #[derive(Default)]
 struct Scratch {
-    value: String,
-    key: String,
-    headers: Vec<u8>,
+    bindings: Bindings,
     results: jq::Output,
     parts: PartsScratch,
 }
@@ -117,10 +119,8 @@ impl Jq {
         tombstones: Tombstones,
         output_raw: bool,
     ) -> Self {
-        let costly = [INPUT, KEY, HEADERS];
-        let query_reads = costly.map(|index| query.reads_variable(index));
-        let parts_read =
-            costly.map(|index| parts.filters().any(|filter| filter.reads_variable(index)));
+        let parts_read = Reads::of_variables(parts.filters());
+        let all_read = parts_read.or(Reads::of([&query]));
         let has_parts = parts.filters().next().is_some();
         let parts_read_result = parts.filters().any(Filter::reads_input);
         Self {
@@ -131,8 +131,8 @@ impl Jq {
             output_raw,
             has_parts,
             parts_read_result,
-            query_reads,
             parts_read,
+            all_read,
             lost_key: Once::new(),
         }
     }
@@ -146,36 +146,16 @@ impl Jq {
         scratch: &mut Scratch,
         next: &mut Emitter<'_>,
     ) -> Result<(), ProcessError> {
-        let is_tombstone = matches!(record.value, Datum::Absent);
         let runs_query = match (record.value, self.tombstones) {
             (Datum::Absent, Tombstones::Drop) => return Ok(()),
             (Datum::Absent, tombstones) => tombstones == Tombstones::Filter,
             (Datum::Wire(_, format), _) if format != output_format => true,
             _ => !self.is_implicit || self.output_raw,
         };
-        let reads = |index: usize| self.parts_read[index] || runs_query && self.query_reads[index];
-        let Scratch { value, key, headers, results, parts } = scratch;
-        let blame = |bad| self.query.blame(bad);
-        let mut variables: Variables<'_> = [
-            jq::Input::Null,
-            jq::Input::Null,
-            jq::Input::Null,
-            jq::Input::String(next.origin.topic),
-            jq::Input::Integer(next.origin.partition.into()),
-            jq::Input::Integer(next.record.offset),
-            jq::Input::Integer(record.timestamp),
-            jq::Input::Bool(is_tombstone),
-        ];
-        if reads(INPUT) || runs_query && self.query.reads_input() {
-            variables[INPUT] = record.value.read("value", value).map_err(blame)?;
-        }
-        if reads(KEY) {
-            variables[KEY] = record.key.read("key", key)?;
-        }
-        if reads(HEADERS) {
-            headers::to_json(record.headers, headers)?;
-            variables[HEADERS] = jq::Input::Json(headers);
-        }
+        let reads = if runs_query { self.all_read } else { self.parts_read };
+        let Scratch { bindings, results, parts } = scratch;
+        let variables =
+            bindings.bind(record, next.origin, next.record.offset, reads, &self.query)?;
         if !runs_query {
             return next.emit(&self.set_parts(*record, &variables, parts)?);
         }

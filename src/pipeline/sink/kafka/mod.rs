@@ -2,6 +2,7 @@
 
 mod config;
 mod destinations;
+mod internal;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use tokio::sync::Mutex;
 
 pub(super) use self::config::read;
 use self::destinations::Destinations;
+pub(crate) use self::internal::InternalAck;
 use super::{Accepted, Ack, OpenOptions, Rejections, Sink, SinkConfig};
 use crate::client::{self, Commit, Config, Deliveries, GroupMetadata, Headers, Producer};
 use crate::pipeline::coordinator::Failure;
@@ -31,7 +33,7 @@ impl KafkaSinkConfig {
         Self { destinations: Arc::new(Destinations::new(&client)), client, topic }
     }
 
-    async fn connect(&self, options: &OpenOptions) -> Result<KafkaSink, Error> {
+    pub(crate) async fn connect(&self, options: &OpenOptions) -> Result<KafkaSink, Error> {
         let client = match &options.transactional_id {
             Some(id) => self.client.clone().transactional_id(id),
             None => self.client.clone().without_transactions(),
@@ -75,7 +77,7 @@ impl SinkConfig for KafkaSinkConfig {
     }
 }
 
-struct KafkaSink {
+pub(crate) struct KafkaSink {
     producer: Producer,
     topic: String,
     is_transactional: bool,

@@ -6,6 +6,7 @@ use super::{Join, JoinConfig};
 use crate::pipeline::codec::{Format, Formats};
 use crate::pipeline::config::{self, Client, Field, Role, Section};
 use crate::pipeline::delivery::Delivery;
+use crate::pipeline::operator::Step;
 use crate::pipeline::source::{Input, KafkaConfig, Topics};
 use crate::table::JoinKind;
 
@@ -50,7 +51,8 @@ fn keys(section: &mut Section<'_>, delivery: Delivery) -> Option<Input> {
     let kafka = KafkaConfig { client, topics: Topics::Names(join.topics.to_vec()), commit_period };
     let mut input =
         Input::new(section.field.site(), JoinConfig { kafka, join: join.clone() }, formats);
-    input.processors.push(join);
+    input.processors.push(Step::Stateless(join));
+    input.is_table = true;
     Some(input)
 }
 

@@ -31,7 +31,7 @@ use crate::table::{JoinKind, Memory, Side};
 
 /// Each has its own connections and buffer.
 const MAX_REBUILDS: usize = 4;
-const KAFKA_DEFAULT_RETENTION: Duration = Duration::from_secs(24 * 3600);
+pub(crate) const KAFKA_DEFAULT_RETENTION: Duration = Duration::from_secs(24 * 3600);
 
 /// Arrays hold the left side, then the right.
 struct Join {

@@ -13,7 +13,7 @@ pub(crate) fn stamp(now: i64) -> String {
 
 /// `None` for a commit that no join made, such as an operator's reset.
 pub(super) fn age(metadata: &str, now: i64) -> Option<Duration> {
-    let then: i64 = metadata.strip_prefix(PREFIX)?.parse().ok()?;
+    let then: i64 = metadata.strip_prefix(PREFIX)?.split(' ').next()?.parse().ok()?;
     Some(Duration::from_millis(now.saturating_sub(then).max(0) as u64))
 }
 

@@ -9,6 +9,7 @@ use crate::client::internal::{TOPIC_NAME_RULE, is_topic_name};
 use crate::pipeline::codec::Formats;
 use crate::pipeline::config::{Client, Field, Role};
 use crate::pipeline::delivery::Delivery;
+use crate::pipeline::operator::Step;
 use crate::pipeline::processor::{SMALL_UNITS, Split};
 use crate::pipeline::source::Input;
 
@@ -17,6 +18,7 @@ pub(crate) fn read(block: &Field<'_>, delivery: Delivery) -> Option<Vec<Input>> 
         let mut client = Client::begin(section, Role::Input, delivery);
         let is_pattern = section.flag("regexp_topics", false);
         let topics = section.required("topics", "[NAME]").and_then(|it| topics(&it, is_pattern?));
+        let is_table = section.flag("table", false);
         let group = client.group(section);
         if let Some(field) = section.optional("start_from_oldest")
             && let Some(oldest) = field.boolean()
@@ -32,7 +34,8 @@ pub(crate) fn read(block: &Field<'_>, delivery: Delivery) -> Option<Vec<Input>> 
         let (client, formats) = (client.finish(section), Formats::read(section, true));
         let source = KafkaConfig { client: group.and(client)?, topics: topics?, commit_period };
         let mut input = Input::new(block.site(), source, formats?);
-        input.processors.extend(split.map(|split| Arc::new(split) as _));
+        input.processors.extend(split.map(|split| Step::Stateless(Arc::new(split))));
+        input.is_table = is_table?;
         Some(vec![input])
     })
 }

@@ -32,8 +32,16 @@ pub(crate) fn forward(reporter: &Reporter, event: Event) {
     let (event, step) = match event {
         Event::Run(run) => return forward_run(reporter, run, None),
         Event::Started { partition, assignment: id, offset, committed } => {
+            let metadata =
+                committed.as_ref().map(|it| it.metadata().to_owned()).unwrap_or_default();
             let committed = committed.map(|commit| commit.offset());
-            return reporter.event(SourceEvent::Started { id, partition, offset, committed });
+            return reporter.event(SourceEvent::Started {
+                id,
+                partition,
+                offset,
+                committed,
+                metadata,
+            });
         }
         Event::Assigned(step) => (SourceEvent::Assigned(logged("assigned", &step)), step),
         Event::Revoked(step) => {

@@ -18,11 +18,11 @@ pub(super) use self::config::read;
 pub(super) use self::events::{EventHandler, forward, forward_run};
 pub(crate) use self::records::KafkaRecords;
 use self::start::StartOffsets;
-pub(crate) use self::topics::Topics;
+pub(crate) use self::topics::{Found, Topics};
 use self::until_end::UntilEnd;
-use super::{Context, Report, Reporter, Source, SourceConfig};
-use crate::client::internal::{AssignmentId, RawConsumer, Task};
-use crate::client::{Commit, Config, GroupMetadata, OffsetReset, TopicPartition};
+use super::{Context, Report, Reporter, Source, SourceConfig, Stateful};
+use crate::client::internal::{AssignmentId, Event, RawConsumer, Task};
+use crate::client::{self, Commit, Config, GroupMetadata, OffsetReset, TopicPartition};
 use crate::pipeline::coordinator::{Offset, SourceInfo};
 use crate::pipeline::error::{BoxFuture, Error};
 use crate::pipeline::retry::retry;
@@ -73,6 +73,7 @@ pub(super) struct Member {
     topics: Topics,
     commit_metadata: fn() -> String,
     committed: Arc<Notify>,
+    is_stopped: bool,
     /// Until the source starts.
     session: Option<Session>,
     _task: Option<Task>,
@@ -83,7 +84,9 @@ struct Session {
     reporter: Reporter,
     handler: Box<dyn EventHandler>,
     start_offsets: StartOffsets,
-    until_end: Option<UntilEnd>,
+    /// Set under `--until-end`. A repartition topic has no end yet at the start.
+    until_end: Option<Option<UntilEnd>>,
+    stateful: Option<Stateful>,
     is_read_committed: bool,
 }
 
@@ -103,15 +106,33 @@ impl Member {
             true => StartOffsets::at_end(&consumer, &topics, is_read_committed).await?,
             false => StartOffsets::default(),
         };
-        let until_end = match context.until_end {
-            true => Some(UntilEnd::find(&consumer, &topics).await?),
-            false => None,
+        let stateful = context.stateful;
+        let until_end = match (context.until_end, &stateful) {
+            (false, _) => None,
+            (true, Some(Stateful { upstream_ended: Some(_), .. })) => Some(None),
+            (true, stateful) => {
+                Some(Some(UntilEnd::find(&consumer, &topics, stateful.as_ref()).await?))
+            }
         };
         let (handler, reporter) = (Box::new(context.reporter.clone()), context.reporter);
-        let session =
-            Some(Session { reporter, handler, start_offsets, until_end, is_read_committed });
+        let session = Some(Session {
+            reporter,
+            handler,
+            start_offsets,
+            until_end,
+            stateful,
+            is_read_committed,
+        });
         let committed = Arc::default();
-        Ok(Self { consumer, topics, commit_metadata: String::new, committed, session, _task: None })
+        Ok(Self {
+            consumer,
+            topics,
+            commit_metadata: String::new,
+            committed,
+            is_stopped: false,
+            session,
+            _task: None,
+        })
     }
 
     /// Puts `handler` between the consumer and the pipeline, and `metadata` in each commit.
@@ -137,7 +158,20 @@ impl Source for Member {
     }
 
     fn stop(&mut self) {
+        self.is_stopped = true;
         self.consumer.pause(&self.consumer.assignment());
+    }
+
+    fn partitions(&self) -> BoxFuture<'static, Result<Found, client::Error>> {
+        let (consumer, topics) = (self.consumer.clone(), self.topics.clone());
+        Box::pin(async move { topics.find(&consumer).await })
+    }
+
+    fn set_paused(&self, partition: &TopicPartition, is_paused: bool) {
+        match is_paused || self.is_stopped {
+            true => self.consumer.pause(std::slice::from_ref(partition)),
+            false => self.consumer.resume(std::slice::from_ref(partition)),
+        }
     }
 
     fn is_current(&self, partition: &TopicPartition, id: AssignmentId) -> bool {
@@ -178,9 +212,25 @@ impl Source for Member {
 
 impl Session {
     async fn run(self, consumer: RawConsumer, topics: Topics, committed: Arc<Notify>) {
-        let Self { reporter, mut handler, mut start_offsets, until_end, is_read_committed } = self;
+        let Self {
+            reporter,
+            mut handler,
+            mut start_offsets,
+            until_end,
+            stateful,
+            is_read_committed,
+        } = self;
         let reach_end = async {
             if let Some(until_end) = until_end {
+                if let Some(mut ended) = stateful.as_ref().and_then(|it| it.upstream_ended.clone())
+                {
+                    // The sender lasts as long as the pipeline.
+                    let _ = ended.wait_for(|has_ended| *has_ended).await;
+                }
+                let until_end = match until_end {
+                    Some(found) => found,
+                    None => UntilEnd::find(&consumer, &topics, stateful.as_ref()).await?,
+                };
                 until_end.wait(&consumer, &committed, &reporter).await?;
             }
             std::future::pending::<Result<Infallible, Error>>().await
@@ -188,16 +238,20 @@ impl Session {
         let read = async {
             loop {
                 let event = consumer.next_event().await?;
+                if let (Event::Started { partition, .. }, Some(_)) = (&event, &stateful) {
+                    consumer.pause(std::slice::from_ref(partition));
+                }
                 if !start_offsets.redirect(&consumer, &event) {
                     handler.handle(event).await?;
                 }
             }
         };
+        let probe_period = stateful.as_ref().map_or(watch::PERIOD, |it| it.probe_period);
         let Err::<Infallible, Error>(error) = tokio::select! {
             biased;
             failed = reach_end => failed,
             failed = read => failed,
-            never = watch::end_offsets(&consumer, is_read_committed, &reporter) => Ok(never),
+            never = watch::end_offsets(&consumer, is_read_committed, probe_period, &reporter) => Ok(never),
             never = watch::topics(&consumer, &topics, &reporter) => Ok(never),
         };
         reporter.report(Report::Failed(error));

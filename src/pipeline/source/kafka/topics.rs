@@ -17,11 +17,11 @@ pub(crate) enum Topics {
 
 /// What the cluster has of them now.
 #[derive(Default)]
-pub(super) struct Found {
+pub(crate) struct Found {
     /// The partitions of each topic, in order.
-    pub(super) topics: Vec<Vec<TopicPartition>>,
+    pub(crate) topics: Vec<Vec<TopicPartition>>,
     /// Names a topic that does not exist, or says that the pattern matches none.
-    pub(super) problem: Option<String>,
+    pub(crate) problem: Option<String>,
 }
 
 impl Topics {
@@ -29,6 +29,18 @@ impl Topics {
         match self {
             Self::Names(names) => names.iter().any(|name| name == topic),
             Self::Pattern { regex, .. } => regex.is_match(topic),
+        }
+    }
+
+    /// Two patterns are only known to overlap if they are the same.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Names(names), other) | (other, Self::Names(names)) => {
+                names.iter().any(|name| other.contains(name))
+            }
+            (Self::Pattern { written, .. }, Self::Pattern { written: other, .. }) => {
+                written == other
+            }
         }
     }
 

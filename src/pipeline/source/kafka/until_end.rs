@@ -10,11 +10,11 @@ use tokio::time::{sleep, timeout};
 
 use super::Topics;
 use crate::client::internal::RawConsumer;
-use crate::client::{self, TopicPartition};
+use crate::client::{self, Commit, TopicPartition};
 use crate::pipeline::coordinator::{SourceEvent, Target};
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::retry::retry;
-use crate::pipeline::source::Reporter;
+use crate::pipeline::source::{Reporter, Stateful};
 
 /// How soon other members' commits are noticed.
 const COMMITTED_PERIOD: Duration = Duration::from_millis(500);
@@ -25,11 +25,18 @@ pub(super) struct UntilEnd {
     targets: Vec<Target>,
     /// Of the topics that have records to read.
     topic_ids: BTreeMap<String, Option<Uuid>>,
+    is_due: fn(&str) -> bool,
 }
 
 impl UntilEnd {
     /// Cancel-safe.
-    pub(super) async fn find(consumer: &RawConsumer, topics: &Topics) -> Result<Self, Error> {
+    pub(super) async fn find(
+        consumer: &RawConsumer,
+        topics: &Topics,
+        stateful: Option<&Stateful>,
+    ) -> Result<Self, Error> {
+        let is_due = stateful.map_or((|_| false) as fn(&str) -> bool, |it| it.is_due);
+        let is_trimmed = stateful.is_some_and(|it| it.upstream_ended.is_some());
         let purpose = "find the end of the input";
         let found = retry(purpose, || topics.find(consumer)).await?;
         match found.problem {
@@ -46,7 +53,9 @@ impl UntilEnd {
         let (mut targets, mut topic_ids) = (Vec::new(), BTreeMap::new());
         for ((partition, commit), marks) in partitions.into_iter().zip(commits).zip(watermarks) {
             let (low, end) = (marks.low, marks.high);
-            let start = commit.map_or(low, |commit| commit.offset());
+            // Another member may have committed and trimmed more since.
+            let start =
+                commit.as_ref().map_or(low, Commit::offset).max(if is_trimmed { low } else { 0 });
             if !(low..=end).contains(&start) {
                 let cause = match start < low {
                     true => format!("retention has removed the records before offset {low}"),
@@ -57,13 +66,14 @@ impl UntilEnd {
                      hint: decide where to resume, and move the group there with `kajaq groups reset`"
                 )));
             }
-            if start < end {
+            let committed = commit.map_or(start, |commit| reached(&commit, end, is_due));
+            if committed < end {
                 topic_ids
                     .insert(partition.topic().to_owned(), consumer.topic_id(partition.topic()));
-                targets.push(Target { partition, start, committed: start, end });
+                targets.push(Target { partition, start, committed, end });
             }
         }
-        Ok(Self { targets, topic_ids })
+        Ok(Self { targets, topic_ids, is_due })
     }
 
     /// Reports the targets as the group advances, and then the end of the source. `committed` says
@@ -102,7 +112,8 @@ impl UntilEnd {
                 }
             }
             for (target, commit) in targets.iter_mut().zip(commits) {
-                target.committed = commit.map_or(target.committed, |commit| commit.offset());
+                target.committed =
+                    commit.map_or(target.committed, |it| reached(&it, target.end, self.is_due));
             }
         }
     }
@@ -142,6 +153,11 @@ impl UntilEnd {
     fn partitions(&self) -> Vec<TopicPartition> {
         self.targets.iter().map(|target| target.partition.clone()).collect()
     }
+}
+
+/// A commit that has yet to be followed by the results of closed windows falls short of any end.
+fn reached(commit: &Commit, end: i64, is_due: fn(&str) -> bool) -> i64 {
+    commit.offset().min(if is_due(commit.metadata()) { end - 1 } else { i64::MAX })
 }
 
 fn gone(topic: &str) -> Error {

@@ -12,16 +12,17 @@ use crate::client::internal::RawConsumer;
 use crate::pipeline::coordinator::{EndOffsets, SourceEvent};
 use crate::pipeline::source::Reporter;
 
-const PERIOD: Duration = Duration::from_secs(5);
+pub(super) const PERIOD: Duration = Duration::from_secs(5);
 
 /// Fetches stop under backpressure, and show nothing of an open transaction. The lag must.
 pub(super) async fn end_offsets(
     consumer: &RawConsumer,
     is_read_committed: bool,
+    period: Duration,
     reporter: &Reporter,
 ) -> Infallible {
     loop {
-        sleep(PERIOD).await;
+        sleep(period).await;
         let partitions = consumer.assignment();
         reporter.event(SourceEvent::EndOffsetsRequested);
         if let Ok(Ok(watermarks)) = timeout(2 * PERIOD, consumer.watermarks(&partitions)).await {

@@ -104,7 +104,8 @@ impl LineReader {
         let partition = TopicPartition::new(name, 0);
         *lock(&self.unreported) =
             Some(Unreported { id, name: partition.clone(), line: 1, text: Vec::new() });
-        self.reporter.event(SourceEvent::Started { id, partition, offset: 1, committed: None });
+        let (committed, metadata) = (None, String::new());
+        self.reporter.event(SourceEvent::Started { id, partition, offset: 1, committed, metadata });
         let (mut buffer, mut is_within_line) = (vec![0; CHUNK], false);
         while is_within_line || !self.is_stopped() {
             let wanted = if self.is_stopped() { 1 } else { CHUNK };

@@ -1,5 +1,7 @@
 //! What a pipeline tells about itself, to programs and to Prometheus.
 
+mod state;
+
 use std::sync::{Arc, Mutex};
 
 use prometheus_client::metrics::counter::Counter;
@@ -8,6 +10,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use self::state::OperatorCounters;
+pub(crate) use self::state::{OperatorFigures, StateFigures};
 use crate::client::TopicPartition;
 use crate::client::internal::lock;
 
@@ -18,6 +22,8 @@ pub struct Monitor(Arc<Metrics>);
 struct Metrics {
     counters: Counters,
     snapshot: Mutex<Snapshot>,
+    /// By node.
+    operators: Mutex<Vec<OperatorCounters>>,
 }
 
 /// A pipeline's figures at one moment. The counts include records that were processed again after
@@ -39,6 +45,8 @@ pub struct Status {
     pub failed: u64,
     /// Dead letters written.
     pub dead_letters: u64,
+    /// Records that came after their windows had closed.
+    pub late: u64,
     /// Offsets of this process's partitions that are not committed yet.
     pub lag: u64,
     /// With [`until_end`](super::Pipeline::until_end): the offsets done, and all that there are to do.
@@ -71,6 +79,7 @@ pub(crate) struct Snapshot {
     pub(crate) buffer_limit: usize,
     pub(crate) progress: Option<(u64, u64)>,
     pub(crate) trouble: Option<String>,
+    pub(crate) operators: Vec<OperatorFigures>,
 }
 
 impl Monitor {
@@ -89,7 +98,11 @@ impl Monitor {
             latency: Histogram::new(exponential_buckets(0.001, 2.0, 17)),
         };
         let snapshot = Snapshot { trouble: Some("connecting".to_owned()), ..Snapshot::default() };
-        Self(Arc::new(Metrics { counters, snapshot: Mutex::new(snapshot) }))
+        Self(Arc::new(Metrics {
+            counters,
+            snapshot: Mutex::new(snapshot),
+            operators: Mutex::default(),
+        }))
     }
 
     pub(crate) fn counters(&self) -> &Counters {
@@ -102,6 +115,7 @@ impl Monitor {
 
     /// The current figures.
     pub fn status(&self) -> Status {
+        let late = self.late_records();
         let (counters, snapshot) = (self.counters(), lock(&self.0.snapshot));
         Status {
             records_in: counters.records_in.get(),
@@ -111,6 +125,7 @@ impl Monitor {
             filtered: counters.filtered.get(),
             failed: counters.failed.get(),
             dead_letters: counters.dead_letters.get(),
+            late,
             lag: snapshot.lags.iter().map(|(_, _, lag)| *lag as u64).sum(),
             progress: snapshot.progress,
             trouble: snapshot.trouble.clone(),
@@ -142,6 +157,7 @@ impl Monitor {
         let help = "Time from the arrival of a run of records to its acknowledgement by the output";
         registry.register("latency_seconds", help, all.latency);
         self.register_gauges(&mut registry);
+        self.register_state(&mut registry);
         let mut text = String::new();
         // Writing to a string cannot fail.
         let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
