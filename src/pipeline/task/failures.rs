@@ -43,7 +43,7 @@ pub(crate) fn describe(topology: &Topology, source: Source<'_>, key: &[u8]) -> S
     let Source { topic, partition, offset } = source;
     match (topic, offset, &topology.cluster) {
         ("", ..) => format!("the result with the key {:.60}", String::from_utf8_lossy(key)),
-        (_, ..0, _) => format!("records of {topic}[{partition}]"),
+        (_, ..0, _) => format!("a record of {topic}[{partition}]"),
         (_, _, Some(_)) => format!("{topic}[{partition}] offset {offset}"),
         (_, _, None) => format!("{topic} line {offset}"),
     }

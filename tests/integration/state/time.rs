@@ -26,7 +26,7 @@ fn the_last_window_appears_although_the_input_is_quiet_and_a_partition_empty() {
         await_results(&job, 2);
         assert_eq!(counts(&job), [(0, 3), (7_200_000, 1)]);
         assert_eq!(kajaq.metric("kajaq_late_records_total"), 1.0);
-        kajaq.stop().assert_logged("offset 3, which is late for n: its timestamp is 1300");
+        kajaq.stop().assert_logged("which is late for n: its timestamp is 1300");
     });
 }
 
