@@ -8,6 +8,7 @@ use super::{Failure, session, units};
 const EXAMPLES: &str = "\
 Examples:
   kajaq broker --topic orders:3 --topic receipts
+  kajaq broker --brokers 3    a cluster, on ports 9092 to 9094
   kajaq broker --port 0       take a free port; the address is printed";
 
 #[derive(clap::Args, Debug)]
@@ -16,6 +17,10 @@ pub(crate) struct Arguments {
     /// The port on 127.0.0.1; 0 takes a free one
     #[arg(short, long, default_value_t = 9092)]
     port: u16,
+
+    /// How many brokers to run; the others take the ports after --port
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=100))]
+    brokers: u16,
 
     /// A topic to create, with one partition unless told; may be repeated
     #[arg(short, long = "topic", value_name = "NAME[:PARTITIONS]", value_parser = parse_topic)]
@@ -38,8 +43,8 @@ fn parse_topic(text: &str) -> Result<(String, i32), String> {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<(), Failure> {
-    let Arguments { port, topics, no_auto_create, memory_limit } = arguments;
-    let builder = Broker::builder().port(port).auto_create_topics(!no_auto_create);
+    let Arguments { port, brokers, topics, no_auto_create, memory_limit } = arguments;
+    let builder = Broker::builder().port(port).brokers(brokers).auto_create_topics(!no_auto_create);
     let broker = builder.memory_limit(memory_limit).start();
     let broker = broker.map_err(|error| {
         Failure::running(format_args!(

@@ -1,52 +1,84 @@
-//! All that the broker knows, behind one lock that is never held across an await.
+//! All that the brokers know, behind one lock that is never held across an await.
 
-use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Instant, SystemTime};
 
-use kajaq_protocol::Uuid;
 use tokio::sync::Notify;
 
-use super::Builder;
-use super::group::Group;
+use super::cluster::Cluster;
+use super::config::Config;
+use super::fault::Injection;
+use super::group::{Group, Timeouts};
+use super::key::Api;
 use super::log::BatchDecoder;
+use super::share::Shares;
 use super::topics::Topics;
 use super::transaction::{Markers, Participant, Transactions};
 
-/// The only broker, which leads every partition.
-pub(super) const NODE_ID: i32 = 0;
-
-pub(super) struct BrokerCore {
-    pub(super) address: SocketAddr,
+#[derive(Clone, Debug)]
+pub(super) struct Settings {
     pub(super) auto_create_topics: bool,
     pub(super) memory_limit: usize,
+    pub(super) group_timeouts: Timeouts,
+    pub(super) max_versions: HashMap<Api, i16>,
+}
+
+pub(super) struct BrokerCore {
+    pub(super) settings: Settings,
     /// Wakes waiting fetches.
     pub(super) logs_changed: Notify,
+    /// Oldest first. Its lock may be taken while the state's is held.
+    pub(super) injections: Mutex<Vec<Injection>>,
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 pub(super) struct State {
+    pub(super) cluster: Cluster,
     pub(super) topics: Topics,
     pub(super) groups: BTreeMap<String, Group>,
+    pub(super) group_configs: BTreeMap<String, Config>,
+    pub(super) shares: Shares,
     pub(super) transactions: Transactions,
     pub(super) decoder: BatchDecoder,
+    /// How many have arrived.
+    pub(super) requests: HashMap<Api, usize>,
 }
 
 impl BrokerCore {
-    pub(super) fn new(address: SocketAddr, settings: &Builder) -> Self {
+    pub(super) fn new(cluster: Cluster, settings: Settings) -> Self {
+        let (topics, groups, group_configs, shares, transactions, decoder, requests) =
+            Default::default();
+        let state = State {
+            cluster,
+            topics,
+            groups,
+            group_configs,
+            shares,
+            transactions,
+            decoder,
+            requests,
+        };
         Self {
-            address,
-            auto_create_topics: settings.auto_create_topics,
-            memory_limit: settings.memory_limit,
+            settings,
             logs_changed: Notify::new(),
-            state: Mutex::default(),
+            injections: Mutex::default(),
+            state: state.into(),
         }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
+    }
+
+    /// Notes that a broker is up or down, and elects the leaders that this calls for.
+    pub(super) fn set_up(&self, broker: i32, is_up: bool) {
+        let State { cluster, topics, .. } = &mut *self.lock();
+        cluster.set_up(broker, is_up);
+        let partitions = topics.iter_mut().flat_map(|topic| &mut topic.partitions);
+        let affected = partitions.filter(|partition| partition.replicas.contains(&broker));
+        affected.for_each(|partition| partition.fail_over(cluster));
+        self.logs_changed.notify_waiters();
     }
 
     /// Ends the sessions, rebalances and transactions that have timed out.
@@ -64,8 +96,8 @@ impl BrokerCore {
             for participant in participants {
                 match participant {
                     Participant::Partition(topic, index) => {
-                        if let Ok(log) = topics.log(&topic, Uuid::ZERO, index) {
-                            log.append_marker(producer, commit, unix_time_ms());
+                        if let Ok(partition) = topics.partition(&topic, index) {
+                            partition.log.append_marker(producer, commit, unix_time_ms());
                         }
                     }
                     Participant::Group(name) => {
@@ -79,6 +111,10 @@ impl BrokerCore {
         }
         outcome
     }
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) fn unix_time_ms() -> i64 {

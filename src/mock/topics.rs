@@ -1,16 +1,20 @@
 //! The topics, and the rules for making them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kajaq_protocol::{ErrorCode, Uuid};
 
+use super::cluster::Cluster;
+use super::config::Config;
 use super::error::ApiError;
-use super::log::Log;
-use super::topic_config::TopicConfig;
+use super::partition::Partition;
 
 /// In all topics together.
 const MAX_PARTITIONS: usize = 100_000;
 const MAX_NAME_LENGTH: usize = 249;
+
+/// A topic's id and a partition's index.
+pub(super) type PartitionId = (Uuid, i32);
 
 #[derive(Default)]
 pub(super) struct Topics {
@@ -20,8 +24,16 @@ pub(super) struct Topics {
 pub(super) struct Topic {
     pub(super) name: String,
     pub(super) id: Uuid,
-    pub(super) config: TopicConfig,
-    pub(super) logs: Vec<Log>,
+    pub(super) config: Config,
+    pub(super) partitions: Vec<Partition>,
+}
+
+/// A partition, with what it needs of its topic.
+pub(super) struct Found<'a> {
+    pub(super) topic: &'a str,
+    pub(super) id: PartitionId,
+    pub(super) config: &'a Config,
+    pub(super) partition: &'a mut Partition,
 }
 
 impl Topics {
@@ -29,9 +41,19 @@ impl Topics {
         self.by_name.values()
     }
 
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Topic> {
+        self.by_name.values_mut()
+    }
+
+    /// Every partition of the topics whose names are wanted.
+    pub(super) fn partition_ids(&self, is_wanted: impl Fn(&str) -> bool) -> BTreeSet<PartitionId> {
+        let topics = self.iter().filter(|topic| is_wanted(&topic.name));
+        topics.flat_map(|it| (0..it.partitions.len() as i32).map(|index| (it.id, index))).collect()
+    }
+
     /// The bytes of every batch that is kept.
     pub(super) fn size(&self) -> usize {
-        self.iter().flat_map(|topic| &topic.logs).map(Log::size).sum()
+        self.iter().flat_map(|topic| &topic.partitions).map(|it| it.log.size()).sum()
     }
 
     /// Finds a topic by its id if the request's version has one, and otherwise by its name.
@@ -47,21 +69,35 @@ impl Topics {
         })
     }
 
-    pub(super) fn log(&mut self, name: &str, id: Uuid, index: i32) -> Result<&mut Log, ApiError> {
-        self.find(name, id)?.partition(index).map(|(log, _)| log)
+    pub(super) fn partition(&mut self, name: &str, index: i32) -> Result<&mut Partition, ApiError> {
+        Ok(self.find(name, Uuid::ZERO)?.partition(index)?.partition)
     }
 
+    /// Creates a topic with the default settings and replication factor.
     pub(super) fn create(
         &mut self,
         name: &str,
-        partitions: i32,
-        config: TopicConfig,
-    ) -> Result<Uuid, ApiError> {
-        self.check_new(name, partitions)?;
+        count: i32,
+        cluster: &Cluster,
+    ) -> Result<(), ApiError> {
+        self.check_new(name, count)?;
+        let factor = cluster.replication_factor(-1)?;
+        let partition = |index| Partition::new(cluster.place(index, factor), cluster);
+        self.insert(name, (0..count as usize).map(partition).collect(), Config::topic());
+        Ok(())
+    }
+
+    /// Adds a topic that has passed [`check_new`](Self::check_new).
+    pub(super) fn insert(
+        &mut self,
+        name: &str,
+        partitions: Vec<Partition>,
+        config: Config,
+    ) -> Uuid {
         let id = Uuid(fastrand::u128(1..).to_be_bytes());
-        let logs = (0..partitions).map(|_| Log::default()).collect();
-        self.by_name.insert(name.to_owned(), Topic { name: name.to_owned(), id, config, logs });
-        Ok(id)
+        self.by_name
+            .insert(name.to_owned(), Topic { name: name.to_owned(), id, config, partitions });
+        id
     }
 
     pub(super) fn check_new(&self, name: &str, partitions: i32) -> Result<(), ApiError> {
@@ -87,7 +123,8 @@ impl Topics {
         let added = usize::try_from(to).unwrap_or(0).saturating_sub(from);
         let message = if added == 0 {
             format!("topic {name} needs more than {from} partitions, not {to}")
-        } else if self.iter().map(|topic| topic.logs.len()).sum::<usize>() + added > MAX_PARTITIONS
+        } else if self.iter().map(|topic| topic.partitions.len()).sum::<usize>() + added
+            > MAX_PARTITIONS
         {
             format!("topic {name} would take the broker over {MAX_PARTITIONS} partitions")
         } else {
@@ -102,9 +139,10 @@ impl Topics {
 }
 
 impl Topic {
-    pub(super) fn partition(&mut self, index: i32) -> Result<(&mut Log, &TopicConfig), ApiError> {
-        let log = usize::try_from(index).ok().and_then(|index| self.logs.get_mut(index));
-        log.map(|log| (log, &self.config)).ok_or_else(|| {
+    pub(super) fn partition(&mut self, index: i32) -> Result<Found<'_>, ApiError> {
+        let partition = usize::try_from(index).ok().and_then(|at| self.partitions.get_mut(at));
+        let (topic, id, config) = (&*self.name, (self.id, index), &self.config);
+        partition.map(|partition| Found { topic, id, config, partition }).ok_or_else(|| {
             let message = format!("topic {} has no partition {index}", self.name);
             ApiError::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message)
         })

@@ -39,21 +39,37 @@ pub(super) struct Transactions {
     markers: Vec<Markers>,
 }
 
-struct Transaction {
-    producer: ProducerIdAndEpoch,
+pub(super) struct Transaction {
+    pub(super) producer: ProducerIdAndEpoch,
     /// What the producer was before the last bump, by which a repeated request is recognised.
     previous: Option<ProducerIdAndEpoch>,
-    timeout: Duration,
-    status: Status,
+    pub(super) timeout: Duration,
+    pub(super) status: Status,
 }
 
-enum Status {
+pub(super) enum Status {
     Empty,
     Ongoing { started: Instant, participants: BTreeSet<Participant> },
     Complete { commit: bool },
 }
 
+impl Status {
+    /// Kafka's name for it.
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Empty => "Empty",
+            Self::Ongoing { .. } => "Ongoing",
+            Self::Complete { commit: true } => "CompleteCommit",
+            Self::Complete { commit: false } => "CompleteAbort",
+        }
+    }
+}
+
 impl Transactions {
+    pub(super) fn by_id(&self) -> &BTreeMap<String, Transaction> {
+        &self.by_id
+    }
+
     pub(super) fn new_producer(&mut self) -> ProducerIdAndEpoch {
         allocate(&mut self.last_producer_id)
     }

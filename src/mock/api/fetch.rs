@@ -18,9 +18,8 @@ use kajaq_protocol::{ErrorCode, Uuid};
 use tokio::time::{Instant, timeout_at};
 
 use super::RequestContext;
-use crate::mock::log::LEADER_EPOCH;
+use crate::mock::error::{ApiError, code};
 use crate::mock::state::State;
-use crate::mock::topics::Topics;
 
 /// Kafka's default `fetch.max.bytes`.
 const MAX_RESPONSE: i32 = 55 << 20;
@@ -36,9 +35,9 @@ pub(super) async fn fetch(context: &RequestContext<'_>, request: FetchRequest) -
     let deadline = Instant::now() + Duration::from_millis(request.max_wait_ms.max(0) as u64);
     loop {
         let changed = context.core.logs_changed.notified();
-        let (responses, size) = read(&mut context.core.lock().topics, &request);
-        let failed =
-            responses.iter().flat_map(|it| &it.partitions).any(|it| !it.error_code.is_ok());
+        let (responses, size) = read(context, &request);
+        let mut partitions = responses.iter().flat_map(|it| &it.partitions);
+        let failed = partitions.any(|it| !it.error_code.is_ok() || it.preferred_read_replica >= 0);
         let enough = size >= request.min_bytes.max(0) as usize;
         if failed || enough || timeout_at(deadline, changed).await.is_err() {
             return FetchResponse { responses, ..Default::default() };
@@ -47,10 +46,47 @@ pub(super) async fn fetch(context: &RequestContext<'_>, request: FetchRequest) -
 }
 
 /// What there is now, and its size.
-fn read(topics: &mut Topics, request: &FetchRequest) -> (Vec<FetchableTopicResponse>, usize) {
+fn read(
+    context: &RequestContext<'_>,
+    request: &FetchRequest,
+) -> (Vec<FetchableTopicResponse>, usize) {
+    let State { topics, cluster, .. } = &mut *context.core.lock();
     let max_bytes = request.max_bytes.clamp(0, MAX_RESPONSE) as usize;
-    let read_committed = request.isolation_level == READ_COMMITTED;
+    let (broker, read_committed) =
+        (context.origin.broker, request.isolation_level == READ_COMMITTED);
     let mut size = 0;
+    let mut fill = |topic: &FetchTopic,
+                    wanted: &FetchPartition,
+                    data: &mut PartitionData|
+     -> Result<(), ApiError> {
+        let partition =
+            context.partition(topics, (&topic.topic, topic.topic_id), wanted.partition)?.partition;
+        // Followers serve those clients that can be sent to one (KIP-392).
+        match context.header.version {
+            11.. => partition.check_replica(broker, wanted.current_leader_epoch)?,
+            _ => partition.check_leader(broker, wanted.current_leader_epoch)?,
+        }
+        let log = &partition.log;
+        if !(log.start()..=log.end()).contains(&wanted.fetch_offset) {
+            return Err(ErrorCode::OFFSET_OUT_OF_RANGE.into());
+        }
+        (data.high_watermark, data.last_stable_offset) = (log.end(), log.stable());
+        data.log_start_offset = log.start();
+        let is_near = |id: &i32| cluster.rack(*id).is_some_and(|rack| rack == request.rack_id);
+        let near = partition.in_sync(cluster).find(is_near).filter(|id| *id != broker);
+        if let Some(follower) = near.filter(|_| partition.leader() == Some(broker)) {
+            data.preferred_read_replica = follower;
+            return Ok(());
+        }
+        let limit = wanted.partition_max_bytes.max(0) as usize;
+        let limit = limit.min(max_bytes.saturating_sub(size));
+        let offsets = wanted.fetch_offset..log.visible_end(read_committed);
+        let (records, next) = log.read(offsets, limit, size == 0);
+        data.aborted_transactions = read_committed.then(|| log.aborted(wanted.fetch_offset..next));
+        size += records.len();
+        data.records = Some(records);
+        Ok(())
+    };
     let mut read = |topic: &FetchTopic, wanted: &FetchPartition| {
         let mut data = PartitionData {
             partition_index: wanted.partition,
@@ -58,24 +94,7 @@ fn read(topics: &mut Topics, request: &FetchRequest) -> (Vec<FetchableTopicRespo
             records: Some(Bytes::new()),
             ..Default::default()
         };
-        match topics.log(&topic.topic, topic.topic_id, wanted.partition) {
-            Err(error) => data.error_code = error.code,
-            Ok(log) if !(log.start()..=log.end()).contains(&wanted.fetch_offset) => {
-                data.error_code = ErrorCode::OFFSET_OUT_OF_RANGE;
-            }
-            Ok(log) => {
-                let limit = wanted.partition_max_bytes.max(0) as usize;
-                let limit = limit.min(max_bytes.saturating_sub(size));
-                let offsets = wanted.fetch_offset..log.visible_end(read_committed);
-                let (records, next) = log.read(offsets, limit, size == 0);
-                data.aborted_transactions =
-                    read_committed.then(|| log.aborted(wanted.fetch_offset..next));
-                size += records.len();
-                data.records = Some(records);
-                (data.high_watermark, data.last_stable_offset) = (log.end(), log.stable());
-                data.log_start_offset = log.start();
-            }
-        }
+        data.error_code = code(fill(topic, wanted, &mut data));
         data
     };
     let responses = request.topics.iter().map(|topic| FetchableTopicResponse {
@@ -96,7 +115,7 @@ pub(super) fn list_offsets(
         partitions: topic
             .partitions
             .iter()
-            .map(|it| list_offset(state, &topic.name, it, read_committed))
+            .map(|it| list_offset(context, state, &topic.name, it, read_committed))
             .collect(),
         name: topic.name,
     });
@@ -104,6 +123,7 @@ pub(super) fn list_offsets(
 }
 
 fn list_offset(
+    context: &RequestContext<'_>,
     state: &mut State,
     topic: &str,
     wanted: &ListOffsetsPartition,
@@ -116,8 +136,9 @@ fn list_offset(
 
     let partition_index = wanted.partition_index;
     let nothing = ListOffsetsPartitionResponse { partition_index, ..Default::default() };
-    let log = match state.topics.log(topic, Uuid::ZERO, partition_index) {
-        Ok(log) => log,
+    let epoch = wanted.current_leader_epoch;
+    let log = match context.led(&mut state.topics, (topic, Uuid::ZERO), partition_index, epoch) {
+        Ok(found) => &found.partition.log,
         Err(error) => {
             return ListOffsetsPartitionResponse { error_code: error.code, ..nothing };
         }
@@ -133,7 +154,12 @@ fn list_offset(
         time => search(time),
     };
     let Some((offset, timestamp)) = found else { return nothing };
-    ListOffsetsPartitionResponse { offset, timestamp, leader_epoch: LEADER_EPOCH, ..nothing }
+    ListOffsetsPartitionResponse {
+        offset,
+        timestamp,
+        leader_epoch: log.epoch_at(offset),
+        ..nothing
+    }
 }
 
 pub(super) fn offset_for_leader_epoch(
@@ -143,12 +169,18 @@ pub(super) fn offset_for_leader_epoch(
     let topics = &mut context.core.lock().topics;
     let mut end = |topic: &str, wanted: &OffsetForLeaderPartition| {
         let mut end = EpochEndOffset { partition: wanted.partition, ..Default::default() };
-        match topics.log(topic, Uuid::ZERO, wanted.partition) {
+        match context.led(
+            topics,
+            (topic, Uuid::ZERO),
+            wanted.partition,
+            wanted.current_leader_epoch,
+        ) {
             Err(error) => end.error_code = error.code,
-            Ok(log) if wanted.leader_epoch == LEADER_EPOCH => {
-                (end.leader_epoch, end.end_offset) = (LEADER_EPOCH, log.end());
+            Ok(found) => {
+                if let Some(offset) = found.partition.log.end_of_epoch(wanted.leader_epoch) {
+                    (end.leader_epoch, end.end_offset) = (wanted.leader_epoch, offset);
+                }
             }
-            Ok(_) => {}
         }
         end
     };

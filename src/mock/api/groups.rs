@@ -1,112 +1,107 @@
-//! Group membership, and the requests that inspect and delete groups.
+//! Membership of consumer groups (KIP-848) and share groups, and listing and deleting any group.
 
 use std::time::Instant;
 
 use kajaq_protocol::ErrorCode;
+use kajaq_protocol::messages::consumer_group_describe::{
+    Assignment, ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, DescribedGroup,
+    Member, TopicPartitions,
+};
+use kajaq_protocol::messages::consumer_group_heartbeat::{
+    ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse,
+};
 use kajaq_protocol::messages::delete_groups::{
     DeletableGroupResult, DeleteGroupsRequest, DeleteGroupsResponse,
 };
-use kajaq_protocol::messages::describe_groups::{
-    DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroup, DescribedGroupMember,
-};
-use kajaq_protocol::messages::heartbeat::{HeartbeatRequest, HeartbeatResponse};
-use kajaq_protocol::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
-use kajaq_protocol::messages::leave_group::{
-    LeaveGroupRequest, LeaveGroupResponse, MemberResponse,
-};
 use kajaq_protocol::messages::list_groups::{ListGroupsRequest, ListGroupsResponse, ListedGroup};
-use kajaq_protocol::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
-use tokio::sync::oneshot::Receiver;
+use kajaq_protocol::messages::share_group_heartbeat::{
+    ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse,
+};
 
 use super::RequestContext;
-use crate::mock::group::{Group, MemberIdentity};
+use crate::mock::error::{ApiError, code};
+use crate::mock::group::{Group, Membership, assignment};
+use crate::mock::state::State;
+use crate::mock::topics::{PartitionId, Topics};
 
-pub(super) async fn join(
-    context: &RequestContext<'_>,
-    request: JoinGroupRequest,
-) -> JoinGroupResponse {
-    let (name, member_id) = (request.group_id.clone(), request.member_id.clone());
-    if !name.is_empty() && member_id.is_empty() {
-        context.core.lock().groups.entry(name.clone()).or_default();
-    }
-    let (version, client_id) = (context.header.version, &context.header.client_id);
-    let joined = with(context, &name, |group, now| group.join(request, version, client_id, now));
-    let reject = |error_code| JoinGroupResponse { error_code, member_id, ..Default::default() };
-    wait(joined).await.unwrap_or_else(reject)
-}
+/// Every client is on loopback. Kafka writes an address as Java does.
+pub(super) const CLIENT_HOST: &str = "/127.0.0.1";
 
-pub(super) async fn sync(
+pub(super) fn consumer_heartbeat(
     context: &RequestContext<'_>,
-    request: SyncGroupRequest,
-) -> SyncGroupResponse {
-    let synced = with(context, &request.group_id.clone(), |group, now| group.sync(request, now));
-    let reject = |error_code| SyncGroupResponse { error_code, ..Default::default() };
-    wait(synced).await.unwrap_or_else(reject)
-}
-
-pub(super) fn heartbeat(
-    context: &RequestContext<'_>,
-    request: HeartbeatRequest,
-) -> HeartbeatResponse {
-    let identity = MemberIdentity::new(&request.member_id, &request.group_instance_id);
-    let result = with(context, &request.group_id, |group, now| {
-        group.heartbeat(identity, request.generation_id, now)
-    });
-    HeartbeatResponse { error_code: result.err().unwrap_or_default(), ..Default::default() }
-}
-
-pub(super) fn leave(
-    context: &RequestContext<'_>,
-    request: LeaveGroupRequest,
-) -> LeaveGroupResponse {
-    let leave = |id: &str, instance_id: &Option<String>| {
-        let identity = MemberIdentity::new(id, instance_id);
-        with(context, &request.group_id, |group, now| group.leave(identity, now))
-            .err()
-            .unwrap_or_default()
+    request: ConsumerGroupHeartbeatRequest,
+) -> ConsumerGroupHeartbeatResponse {
+    let heartbeat = || {
+        let State { groups, topics, cluster, .. } = &mut *context.core.lock();
+        context.check_coordinator(cluster, &request.group_id)?;
+        if request.member_epoch == 0 {
+            let group = groups.entry(request.group_id.clone()).or_default();
+            group.convert_if_empty(Membership::Consumer(Default::default()));
+        }
+        let Some(Group { membership: Membership::Consumer(group), .. }) =
+            groups.get_mut(&request.group_id)
+        else {
+            return Err(not_found(&request.group_id, "consumer"));
+        };
+        let timeouts = context.core.settings.group_timeouts;
+        group.heartbeat(request, &context.header.client_id, topics, timeouts, Instant::now())
     };
-    if context.header.version < 3 {
-        let error_code = leave(&request.member_id, &None);
-        return LeaveGroupResponse { error_code, ..Default::default() };
-    }
-    let members = request.members.into_iter().map(|member| MemberResponse {
-        error_code: leave(&member.member_id, &member.group_instance_id),
-        member_id: member.member_id,
-        group_instance_id: member.group_instance_id,
-    });
-    LeaveGroupResponse { members: members.collect(), ..Default::default() }
+    heartbeat().unwrap_or_else(|ApiError { code, message }| ConsumerGroupHeartbeatResponse {
+        error_code: code,
+        error_message: Some(message),
+        ..Default::default()
+    })
 }
 
-/// Acts on the group that a member says it is in.
-fn with<T>(
+pub(super) fn share_heartbeat(
     context: &RequestContext<'_>,
-    name: &str,
-    act: impl FnOnce(&mut Group, Instant) -> Result<T, ErrorCode>,
-) -> Result<T, ErrorCode> {
-    if name.is_empty() {
-        return Err(ErrorCode::INVALID_GROUP_ID);
-    }
-    let mut state = context.core.lock();
-    act(state.groups.get_mut(name).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?, Instant::now())
+    request: ShareGroupHeartbeatRequest,
+) -> ShareGroupHeartbeatResponse {
+    let heartbeat = || {
+        let State { groups, topics, cluster, .. } = &mut *context.core.lock();
+        context.check_coordinator(cluster, &request.group_id)?;
+        if request.member_epoch == 0 {
+            let new = || Group {
+                membership: Membership::Share(Default::default()),
+                ..Default::default()
+            };
+            groups.entry(request.group_id.clone()).or_insert_with(new);
+        }
+        let Some(Group { membership: Membership::Share(group), .. }) =
+            groups.get_mut(&request.group_id)
+        else {
+            return Err(not_found(&request.group_id, "share"));
+        };
+        group.heartbeat(request, topics, context.core.settings.group_timeouts, Instant::now())
+    };
+    heartbeat().unwrap_or_else(|ApiError { code, message }| ShareGroupHeartbeatResponse {
+        error_code: code,
+        error_message: Some(message),
+        ..Default::default()
+    })
 }
 
-async fn wait<T>(response: Result<Receiver<T>, ErrorCode>) -> Result<T, ErrorCode> {
-    response?.await.map_err(|_| ErrorCode::UNKNOWN_MEMBER_ID)
+fn not_found(group: &str, kind: &str) -> ApiError {
+    ApiError::new(ErrorCode::GROUP_ID_NOT_FOUND, format!("{group} is not a {kind} group"))
 }
 
 pub(super) fn list(context: &RequestContext<'_>, request: ListGroupsRequest) -> ListGroupsResponse {
+    if let Err(error) = context.check() {
+        return ListGroupsResponse { error_code: error.code, ..Default::default() };
+    }
     let passes = |filter: &[String], word: &str| {
         filter.is_empty() || filter.iter().any(|wanted| wanted.eq_ignore_ascii_case(word))
     };
     let state = context.core.lock();
     let groups = state.groups.iter().map(|(name, group)| ListedGroup {
         group_id: name.clone(),
-        protocol_type: group.protocol_type.clone(),
+        protocol_type: group.types().1.into(),
         group_state: group.state().into(),
-        group_type: "classic".into(),
+        group_type: group.types().0.into(),
     });
     let groups = groups.filter(|group| {
-        passes(&request.states_filter, &group.group_state)
+        state.cluster.coordinator(&group.group_id) == Some(context.origin.broker)
+            && passes(&request.states_filter, &group.group_state)
             && passes(&request.types_filter, &group.group_type)
     });
     ListGroupsResponse { groups: groups.collect(), ..Default::default() }
@@ -114,51 +109,73 @@ pub(super) fn list(context: &RequestContext<'_>, request: ListGroupsRequest) -> 
 
 pub(super) fn describe(
     context: &RequestContext<'_>,
-    request: DescribeGroupsRequest,
-) -> DescribeGroupsResponse {
-    let state = context.core.lock();
-    let groups = request.groups.into_iter().map(|group_id| {
-        let Some(group) = state.groups.get(&group_id) else {
-            // Before version 6 a missing group is not an error (KIP-1043).
-            let missing = (context.header.version >= 6).then_some(ErrorCode::GROUP_ID_NOT_FOUND);
-            let (error_code, group_state) = (missing.unwrap_or_default(), "Dead".into());
-            return DescribedGroup { error_code, group_id, group_state, ..Default::default() };
+    request: ConsumerGroupDescribeRequest,
+) -> ConsumerGroupDescribeResponse {
+    const CONSUMER_PROTOCOL: i8 = 1;
+    let State { groups, topics, cluster, .. } = &*context.core.lock();
+    let describe = |name: &str| {
+        context.check_coordinator(cluster, name)?;
+        let found = groups.get(name).map(|group| (group.state(), &group.membership));
+        let Some((state, Membership::Consumer(group))) = found else {
+            return Err(not_found(name, "consumer"));
         };
-        let members = group.members.iter().map(|member| DescribedGroupMember {
-            member_id: member.id.clone(),
-            group_instance_id: member.instance_id.clone(),
+        let members = group.members.iter().map(|(id, member)| Member {
+            member_id: id.clone(),
+            instance_id: member.instance_id.clone(),
+            rack_id: None,
+            member_epoch: member.epoch,
             client_id: member.client_id.clone(),
-            client_host: format!("/{}", context.core.address.ip()),
-            member_metadata: member.metadata(&group.protocol).cloned().unwrap_or_default(),
-            member_assignment: member.assignment.clone(),
+            client_host: CLIENT_HOST.into(),
+            subscribed_topic_names: member.topics.clone(),
+            subscribed_topic_regex: member.pattern.as_ref().map(|(text, _)| text.clone()),
+            assignment: named(member.assigned.keys(), topics),
+            target_assignment: named(&member.target, topics),
+            member_type: CONSUMER_PROTOCOL,
         });
-        DescribedGroup {
-            group_id,
-            group_state: group.state().into(),
-            protocol_type: group.protocol_type.clone(),
-            protocol_data: group.protocol.clone(),
+        Ok(DescribedGroup {
+            group_state: state.into(),
+            group_epoch: group.epoch,
+            assignment_epoch: group.epoch,
+            assignor_name: group.assignor().into(),
             members: members.collect(),
             ..Default::default()
-        }
+        })
+    };
+    let groups = request.group_ids.into_iter().map(|group_id| {
+        let described = describe(&group_id).unwrap_or_else(|ApiError { code, message }| {
+            DescribedGroup { error_code: code, error_message: Some(message), ..Default::default() }
+        });
+        DescribedGroup { group_id, ..described }
     });
-    DescribeGroupsResponse { groups: groups.collect(), ..Default::default() }
+    ConsumerGroupDescribeResponse { groups: groups.collect(), ..Default::default() }
+}
+
+fn named<'a>(partitions: impl IntoIterator<Item = &'a PartitionId>, topics: &Topics) -> Assignment {
+    let named = assignment(partitions).topic_partitions.into_iter().filter_map(|it| {
+        let topic_name = topics.iter().find(|topic| topic.id == it.topic_id)?.name.clone();
+        Some(TopicPartitions { topic_id: it.topic_id, topic_name, partitions: it.partitions })
+    });
+    Assignment { topic_partitions: named.collect() }
 }
 
 pub(super) fn delete(
     context: &RequestContext<'_>,
     request: DeleteGroupsRequest,
 ) -> DeleteGroupsResponse {
-    let groups = &mut context.core.lock().groups;
-    let results = request.groups_names.into_iter().map(|group_id| {
-        let error_code = match groups.get(&group_id) {
-            None => ErrorCode::GROUP_ID_NOT_FOUND,
-            Some(group) if !group.members.is_empty() => ErrorCode::NON_EMPTY_GROUP,
-            Some(_) => {
-                groups.remove(&group_id);
-                ErrorCode::NONE
-            }
-        };
-        DeletableGroupResult { group_id, error_code, error_message: None }
+    let State { groups, shares, cluster, .. } = &mut *context.core.lock();
+    let mut delete = |name: &str| {
+        context.check_coordinator(cluster, name)?;
+        if !groups.get(name).ok_or(ErrorCode::GROUP_ID_NOT_FOUND)?.is_empty() {
+            return Err(ErrorCode::NON_EMPTY_GROUP);
+        }
+        groups.remove(name);
+        shares.partitions.retain(|(group, _), _| group != name);
+        Ok(())
+    };
+    let results = request.groups_names.into_iter().map(|group_id| DeletableGroupResult {
+        error_code: code(delete(&group_id)),
+        group_id,
+        error_message: None,
     });
     DeleteGroupsResponse { results: results.collect(), ..Default::default() }
 }

@@ -1,6 +1,7 @@
-//! Metadata and FindCoordinator, which always name this broker.
+//! Metadata and FindCoordinator.
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 
 use kajaq_protocol::messages::find_coordinator::{
     Coordinator, FindCoordinatorRequest, FindCoordinatorResponse,
@@ -12,68 +13,75 @@ use kajaq_protocol::messages::metadata::{
 use kajaq_protocol::{ErrorCode, Uuid};
 
 use super::RequestContext;
-use crate::mock::log::LEADER_EPOCH;
-use crate::mock::state::NODE_ID;
-use crate::mock::topic_config::TopicConfig;
-use crate::mock::topics::{Topic, Topics};
+use crate::mock::cluster::Cluster;
+use crate::mock::error::{ApiError, code};
+use crate::mock::state::State;
+use crate::mock::topics::Topic;
 
 pub(super) fn metadata(context: &RequestContext<'_>, request: MetadataRequest) -> MetadataResponse {
-    let topics = &mut context.core.lock().topics;
-    let create = request.allow_auto_topic_creation && context.core.auto_create_topics;
+    let State { topics, cluster, .. } = &mut *context.core.lock();
     // Version 0 has no null, and asks for every topic by naming none.
-    let topics =
-        match request.topics.filter(|names| context.header.version > 0 || !names.is_empty()) {
-            None => topics.iter().map(describe).collect(),
-            Some(wanted) => {
-                let wanted: BTreeSet<_> =
-                    wanted.into_iter().map(|it| (it.name, it.topic_id)).collect();
-                wanted.into_iter().map(|(name, id)| look_up(topics, name, id, create)).collect()
-            }
+    let wanted: BTreeSet<_> =
+        match request.topics.filter(|it| context.header.version > 0 || !it.is_empty()) {
+            None => topics.iter().map(|topic| (Some(topic.name.clone()), Uuid::ZERO)).collect(),
+            Some(wanted) => wanted.into_iter().map(|it| (it.name, it.topic_id)).collect(),
         };
-    let address = context.core.address;
-    let (host, port) = (address.ip().to_string(), address.port().into());
+    let may_create = request.allow_auto_topic_creation && context.core.settings.auto_create_topics;
+    let mut look_up = |name: &str, id| {
+        if may_create && id == Uuid::ZERO && topics.find(name, id).is_err() {
+            context.check_topic(name)?;
+            topics.create(name, 1, cluster)?;
+        }
+        context.topic(topics, name, id).map(|topic| describe(context, topic, cluster))
+    };
+    let topics = wanted.into_iter().map(|(name, topic_id)| {
+        look_up(name.as_deref().unwrap_or_default(), topic_id).unwrap_or_else(|error| {
+            MetadataResponseTopic { error_code: error.code, name, topic_id, ..Default::default() }
+        })
+    });
+    let topics = topics.collect();
+    let brokers = cluster.live().map(|(node_id, address)| {
+        let (host, port) = host_and_port(address);
+        MetadataResponseBroker { node_id, host, port, rack: cluster.rack(node_id) }
+    });
+    // Other errors belong to the topics.
+    let injected = Some(code(context.check())).filter(|it| *it == ErrorCode::REBOOTSTRAP_REQUIRED);
     MetadataResponse {
-        brokers: vec![MetadataResponseBroker { node_id: NODE_ID, host, port, rack: None }],
+        brokers: brokers.collect(),
         cluster_id: Some("kajaq-embedded".into()),
-        controller_id: NODE_ID,
+        // Any broker takes admin requests, as under KRaft.
+        controller_id: context.origin.broker,
         topics,
+        error_code: injected.unwrap_or_default(),
         ..Default::default()
     }
 }
 
-fn look_up(
-    topics: &mut Topics,
-    name: Option<String>,
-    topic_id: Uuid,
-    create: bool,
+fn describe(
+    context: &RequestContext<'_>,
+    topic: &Topic,
+    cluster: &Cluster,
 ) -> MetadataResponseTopic {
-    let text = name.as_deref().unwrap_or_default();
-    let error = match topics.find(text, topic_id) {
-        Ok(topic) => return describe(topic),
-        Err(_) if create && topic_id == Uuid::ZERO => {
-            match topics.create(text, 1, TopicConfig::default()) {
-                Ok(id) => return look_up(topics, name, id, false),
-                Err(error) => error,
-            }
+    let partitions = (0..).zip(&topic.partitions).map(|(partition_index, partition)| {
+        let leader = context.check_partition(&topic.name, partition_index);
+        let leader = leader.map_err(|error| error.code);
+        let leader = leader.and(partition.leader().ok_or(ErrorCode::LEADER_NOT_AVAILABLE));
+        let (isr_nodes, offline_replicas) =
+            partition.replicas.iter().partition(|id| cluster.is_up(**id));
+        MetadataResponsePartition {
+            error_code: code(leader),
+            partition_index,
+            leader_id: leader.unwrap_or(-1),
+            leader_epoch: partition.log.leader_epoch(),
+            replica_nodes: partition.replicas.clone(),
+            isr_nodes,
+            offline_replicas,
         }
-        Err(error) => error,
-    };
-    MetadataResponseTopic { error_code: error.code, name, topic_id, ..Default::default() }
-}
-
-fn describe(topic: &Topic) -> MetadataResponseTopic {
-    let partition = |partition_index| MetadataResponsePartition {
-        partition_index,
-        leader_id: NODE_ID,
-        leader_epoch: LEADER_EPOCH,
-        replica_nodes: vec![NODE_ID],
-        isr_nodes: vec![NODE_ID],
-        ..Default::default()
-    };
+    });
     MetadataResponseTopic {
         name: Some(topic.name.clone()),
         topic_id: topic.id,
-        partitions: (0..topic.logs.len() as i32).map(partition).collect(),
+        partitions: partitions.collect(),
         ..Default::default()
     }
 }
@@ -84,15 +92,25 @@ pub(super) fn find_coordinator(
 ) -> FindCoordinatorResponse {
     const GROUP: i8 = 0;
     const TRANSACTION: i8 = 1;
-    let address = context.core.address;
-    let (host, port) = (address.ip().to_string(), address.port().into());
-    let mut found = Coordinator { node_id: NODE_ID, host, port, ..Default::default() };
-    if ![GROUP, TRANSACTION].contains(&request.key_type) {
-        found.error_code = ErrorCode::INVALID_REQUEST;
-    }
-    let keys = request.coordinator_keys.into_iter();
-    let coordinators = keys.map(|key| Coordinator { key, ..found.clone() }).collect();
-    let Coordinator { node_id, host, port, error_code, error_message, .. } = found;
+    let cluster = &context.core.lock().cluster;
+    let locate = |key: &str| -> Result<_, ApiError> {
+        context.check()?;
+        if ![GROUP, TRANSACTION].contains(&request.key_type) {
+            return Err(ErrorCode::INVALID_REQUEST.into());
+        }
+        let id = cluster.coordinator(key).ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE)?;
+        Ok((id, host_and_port(cluster.address(id)?)))
+    };
+    let find = |key: String| match locate(&key) {
+        Ok((node_id, (host, port))) => {
+            Coordinator { key, node_id, host, port, ..Default::default() }
+        }
+        Err(ApiError { code: error_code, message }) => {
+            let (host, error_message) = (String::new(), Some(message));
+            Coordinator { key, node_id: -1, host, port: -1, error_code, error_message }
+        }
+    };
+    let Coordinator { node_id, host, port, error_code, error_message, .. } = find(request.key);
     FindCoordinatorResponse {
         throttle_time_ms: 0,
         error_code,
@@ -100,6 +118,10 @@ pub(super) fn find_coordinator(
         node_id,
         host,
         port,
-        coordinators,
+        coordinators: request.coordinator_keys.into_iter().map(find).collect(),
     }
+}
+
+fn host_and_port(address: SocketAddr) -> (String, i32) {
+    (address.ip().to_string(), address.port().into())
 }

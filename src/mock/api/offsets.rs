@@ -3,56 +3,108 @@
 use std::time::Instant;
 
 use kajaq_protocol::messages::offset_commit::{
-    OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
-    OffsetCommitResponse, OffsetCommitResponsePartition, OffsetCommitResponseTopic,
+    OffsetCommitRequest, OffsetCommitRequestTopic, OffsetCommitResponse,
+    OffsetCommitResponsePartition, OffsetCommitResponseTopic,
+};
+use kajaq_protocol::messages::offset_delete::{
+    OffsetDeleteRequest, OffsetDeleteResponse, OffsetDeleteResponsePartition,
+    OffsetDeleteResponseTopic,
 };
 use kajaq_protocol::messages::offset_fetch::{
     OffsetFetchRequest, OffsetFetchRequestTopics, OffsetFetchResponse, OffsetFetchResponseGroup,
     OffsetFetchResponsePartition, OffsetFetchResponseTopic, OffsetFetchResponseTopics,
 };
 use kajaq_protocol::messages::txn_offset_commit::{
-    TxnOffsetCommitRequest, TxnOffsetCommitRequestPartition, TxnOffsetCommitRequestTopic,
-    TxnOffsetCommitResponse, TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
+    TxnOffsetCommitRequest, TxnOffsetCommitRequestTopic, TxnOffsetCommitResponse,
+    TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
 };
 use kajaq_protocol::{ErrorCode, Uuid};
 
 use super::RequestContext;
+use crate::mock::error::{ApiError, code, split};
 use crate::mock::group::{MemberIdentity, Offset};
 use crate::mock::state::State;
-use crate::mock::topics::Topics;
 use crate::mock::transaction::{Participant, ProducerIdAndEpoch, WriteProtocol};
 
 /// Kafka's default `offset.metadata.max.bytes`.
 const MAX_METADATA: usize = 4096;
 
+/// Who commits, under either API.
+struct Committer<'a> {
+    group: &'a str,
+    identity: MemberIdentity<'a>,
+    generation: i32,
+    /// That of the transaction, if there is one.
+    producer_id: Option<i64>,
+    /// Whether the version has the error codes of KIP-848.
+    knows_member_epochs: bool,
+}
+
+impl Committer<'_> {
+    fn store(
+        &self,
+        context: &RequestContext<'_>,
+        topic: (&str, Uuid),
+        index: i32,
+        offset: Offset,
+    ) -> Result<(), ErrorCode> {
+        let State { topics, groups, cluster, .. } = &mut *context.core.lock();
+        context.check_coordinator(cluster, self.group)?;
+        let found = context.partition(topics, topic, index)?;
+        let (is_transactional, now) = (self.producer_id.is_some(), Instant::now());
+        let allowed = match groups.get_mut(self.group) {
+            Some(group) => {
+                group.allow_commit(self.identity, self.generation, found.id, is_transactional, now)
+            }
+            None if self.generation < 0 => Ok(()),
+            None => Err(ErrorCode::GROUP_ID_NOT_FOUND),
+        };
+        allowed.map_err(|code| match code {
+            ErrorCode::GROUP_ID_NOT_FOUND | ErrorCode::STALE_MEMBER_EPOCH
+                if !self.knows_member_epochs =>
+            {
+                ErrorCode::ILLEGAL_GENERATION
+            }
+            code => code,
+        })?;
+        if offset.metadata.as_ref().is_some_and(|text| text.len() > MAX_METADATA) {
+            return Err(ErrorCode::OFFSET_METADATA_TOO_LARGE);
+        }
+        let offsets = &mut groups.entry(self.group.to_owned()).or_default().offsets;
+        offsets.store((found.topic.to_owned(), index), offset, self.producer_id);
+        Ok(())
+    }
+}
+
 pub(super) fn commit(
     context: &RequestContext<'_>,
     request: OffsetCommitRequest,
 ) -> OffsetCommitResponse {
-    let State { topics, groups, .. } = &mut *context.core.lock();
-    let identity = MemberIdentity::new(&request.member_id, &request.group_instance_id);
-    let generation = request.generation_id_or_member_epoch;
-    let allowed = match groups.get_mut(&request.group_id) {
-        Some(group) => group.allow_commit(identity, generation, Instant::now()),
-        None if generation < 0 => Ok(()),
-        None => Err(ErrorCode::ILLEGAL_GENERATION),
+    let committer = Committer {
+        group: &request.group_id,
+        identity: MemberIdentity::new(&request.member_id, &request.group_instance_id),
+        generation: request.generation_id_or_member_epoch,
+        producer_id: None,
+        knows_member_epochs: context.header.version >= 9,
     };
-    let mut store = |topic: &OffsetCommitRequestTopic, wanted: &OffsetCommitRequestPartition| {
-        let (offset, leader_epoch) = (wanted.committed_offset, wanted.committed_leader_epoch);
-        let offset = Offset { offset, leader_epoch, metadata: wanted.committed_metadata.clone() };
-        let partition = find(topics, &topic.name, topic.topic_id, wanted.partition_index)?;
-        allowed.and(check_metadata(&offset))?;
-        groups.entry(request.group_id.clone()).or_default().offsets.store(partition, offset, None);
-        Ok(())
-    };
-    let topics = request.topics.iter().map(|topic| {
-        let partitions = topic.partitions.iter().map(|offset| OffsetCommitResponsePartition {
-            partition_index: offset.partition_index,
-            error_code: store(topic, offset).err().unwrap_or_default(),
-        });
-        let (name, topic_id) = (topic.name.clone(), topic.topic_id);
-        OffsetCommitResponseTopic { name, topic_id, partitions: partitions.collect() }
-    });
+    let topics = request.topics.into_iter().map(
+        |OffsetCommitRequestTopic { name, topic_id, partitions }| {
+            let partitions = partitions.into_iter().map(|it| {
+                let offset = Offset::new(
+                    it.committed_offset,
+                    it.committed_leader_epoch,
+                    it.committed_metadata,
+                );
+                let stored =
+                    committer.store(context, (&name, topic_id), it.partition_index, offset);
+                OffsetCommitResponsePartition {
+                    partition_index: it.partition_index,
+                    error_code: code(stored),
+                }
+            });
+            OffsetCommitResponseTopic { partitions: partitions.collect(), name, topic_id }
+        },
+    );
     OffsetCommitResponse { topics: topics.collect(), ..Default::default() }
 }
 
@@ -60,53 +112,75 @@ pub(super) fn commit_in_transaction(
     context: &RequestContext<'_>,
     request: TxnOffsetCommitRequest,
 ) -> TxnOffsetCommitResponse {
-    let State { topics, groups, transactions, .. } = &mut *context.core.lock();
-    let (version, now) = (context.header.version, Instant::now());
-    let producer = ProducerIdAndEpoch { id: request.producer_id, epoch: request.producer_epoch };
-    let identity = MemberIdentity::new(&request.member_id, &request.group_instance_id);
-    let generation = request.generation_id_or_member_epoch;
-    let (id, group) = (&request.transactional_id, Participant::Group(request.group_id.clone()));
-    let admitted =
-        transactions.admit_write(id, producer, group, WriteProtocol::of(version, 4), now);
-    let allowed = admitted.and_then(|()| match groups.get_mut(&request.group_id) {
-        Some(group) => group.allow_transactional_commit(identity, generation, now),
-        None if generation < 0 => Ok(()),
-        None if version >= 6 => Err(ErrorCode::GROUP_ID_NOT_FOUND),
-        None => Err(ErrorCode::ILLEGAL_GENERATION),
-    });
-    let mut store = |topic: &TxnOffsetCommitRequestTopic,
-                     wanted: &TxnOffsetCommitRequestPartition| {
-        let (offset, leader_epoch) = (wanted.committed_offset, wanted.committed_leader_epoch);
-        let offset = Offset { offset, leader_epoch, metadata: wanted.committed_metadata.clone() };
-        let partition = find(topics, &topic.name, topic.topic_id, wanted.partition_index)?;
-        allowed.and(check_metadata(&offset))?;
-        let offsets = &mut groups.entry(request.group_id.clone()).or_default().offsets;
-        offsets.store(partition, offset, Some(producer.id));
-        Ok(())
+    let committer = Committer {
+        group: &request.group_id,
+        identity: MemberIdentity::new(&request.member_id, &request.group_instance_id),
+        generation: request.generation_id_or_member_epoch,
+        producer_id: Some(request.producer_id),
+        knows_member_epochs: context.header.version >= 6,
     };
-    let topics = request.topics.iter().map(|topic| {
-        let partitions = topic.partitions.iter().map(|offset| TxnOffsetCommitResponsePartition {
-            partition_index: offset.partition_index,
-            error_code: store(topic, offset).err().unwrap_or_default(),
-        });
-        let (name, topic_id) = (topic.name.clone(), topic.topic_id);
-        TxnOffsetCommitResponseTopic { name, topic_id, partitions: partitions.collect() }
-    });
+    let admit = || {
+        let State { transactions, cluster, .. } = &mut *context.core.lock();
+        context.check_coordinator(cluster, committer.group)?;
+        let producer =
+            ProducerIdAndEpoch { id: request.producer_id, epoch: request.producer_epoch };
+        let group = Participant::Group(committer.group.to_owned());
+        let protocol = WriteProtocol::of(context.header.version, 4);
+        transactions.admit_write(
+            &request.transactional_id,
+            producer,
+            group,
+            protocol,
+            Instant::now(),
+        )
+    };
+    let admitted = admit();
+    let topics = request.topics.into_iter().map(
+        |TxnOffsetCommitRequestTopic { name, topic_id, partitions }| {
+            let partitions = partitions.into_iter().map(|it| {
+                let offset = Offset::new(
+                    it.committed_offset,
+                    it.committed_leader_epoch,
+                    it.committed_metadata,
+                );
+                let store =
+                    |()| committer.store(context, (&name, topic_id), it.partition_index, offset);
+                let error_code = code(admitted.and_then(store));
+                TxnOffsetCommitResponsePartition { partition_index: it.partition_index, error_code }
+            });
+            TxnOffsetCommitResponseTopic { partitions: partitions.collect(), name, topic_id }
+        },
+    );
     TxnOffsetCommitResponse { topics: topics.collect(), ..Default::default() }
 }
 
-/// A partition that exists, as its topic's name and its index.
-fn find(topics: &mut Topics, name: &str, id: Uuid, index: i32) -> Result<(String, i32), ErrorCode> {
-    let topic = topics.find(name, id).map_err(|error| error.code)?;
-    topic.partition(index).map_err(|error| error.code)?;
-    Ok((topic.name.clone(), index))
-}
-
-fn check_metadata(offset: &Offset) -> Result<(), ErrorCode> {
-    match &offset.metadata {
-        Some(text) if text.len() > MAX_METADATA => Err(ErrorCode::OFFSET_METADATA_TOO_LARGE),
-        _ => Ok(()),
-    }
+pub(super) fn delete(
+    context: &RequestContext<'_>,
+    request: OffsetDeleteRequest,
+) -> OffsetDeleteResponse {
+    let State { topics, groups, cluster, .. } = &mut *context.core.lock();
+    let group = context.check_coordinator(cluster, &request.group_id).map_err(ErrorCode::from);
+    let group =
+        match group.and(groups.get_mut(&request.group_id).ok_or(ErrorCode::GROUP_ID_NOT_FOUND)) {
+            Ok(group) => group,
+            Err(error_code) => return OffsetDeleteResponse { error_code, ..Default::default() },
+        };
+    let mut delete = |topic: &str, index| {
+        context.partition(topics, (topic, Uuid::ZERO), index)?;
+        if group.is_subscribed_to(topic) {
+            return Err(ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC);
+        }
+        group.offsets.remove(|partition| (&*partition.0, partition.1) == (topic, index));
+        Ok(())
+    };
+    let topics = request.topics.into_iter().map(|topic| {
+        let partitions = topic.partitions.iter().map(|it| OffsetDeleteResponsePartition {
+            partition_index: it.partition_index,
+            error_code: code(delete(&topic.name, it.partition_index)),
+        });
+        OffsetDeleteResponseTopic { partitions: partitions.collect(), name: topic.name }
+    });
+    OffsetDeleteResponse { topics: topics.collect(), ..Default::default() }
 }
 
 pub(super) fn fetch(
@@ -115,20 +189,23 @@ pub(super) fn fetch(
 ) -> OffsetFetchResponse {
     let state = &mut context.core.lock();
     if context.header.version >= 8 {
-        let groups = request.groups.into_iter().map(|group| OffsetFetchResponseGroup {
-            topics: fetch_group(state, &group.group_id, group.topics, request.require_stable),
-            group_id: group.group_id,
-            error_code: ErrorCode::NONE,
+        let groups = request.groups.into_iter().map(|group| {
+            let found =
+                fetch_group(context, state, &group.group_id, group.topics, request.require_stable);
+            let (error_code, topics) = split(found);
+            OffsetFetchResponseGroup { group_id: group.group_id, topics, error_code }
         });
         return OffsetFetchResponse { groups: groups.collect(), ..Default::default() };
     }
     let wanted = request.topics.map(|topics| {
         topics.into_iter().map(|topic| by_name(topic.name, topic.partition_indexes)).collect()
     });
-    let topics = fetch_group(state, &request.group_id, wanted, request.require_stable).into_iter();
-    let topics =
-        topics.map(|it| OffsetFetchResponseTopic { name: it.name, partitions: it.partitions });
-    OffsetFetchResponse { topics: topics.collect(), ..Default::default() }
+    let found = fetch_group(context, state, &request.group_id, wanted, request.require_stable);
+    let (error_code, topics) = split(found);
+    let topics = topics
+        .into_iter()
+        .map(|it| OffsetFetchResponseTopic { name: it.name, partitions: it.partitions });
+    OffsetFetchResponse { topics: topics.collect(), error_code, ..Default::default() }
 }
 
 fn by_name(name: String, partition_indexes: Vec<i32>) -> OffsetFetchRequestTopics {
@@ -136,11 +213,13 @@ fn by_name(name: String, partition_indexes: Vec<i32>) -> OffsetFetchRequestTopic
 }
 
 fn fetch_group(
+    context: &RequestContext<'_>,
     state: &mut State,
     group: &str,
     wanted: Option<Vec<OffsetFetchRequestTopics>>,
     require_stable: bool,
-) -> Vec<OffsetFetchResponseTopics> {
+) -> Result<Vec<OffsetFetchResponseTopics>, ApiError> {
+    context.check_coordinator(&state.cluster, group)?;
     let offsets = state.groups.get(group).map(|group| &group.offsets);
     let wanted = wanted.unwrap_or_else(|| {
         let all = offsets.into_iter().flat_map(|offsets| offsets.partitions());
@@ -156,20 +235,25 @@ fn fetch_group(
         }
         let partitions = wanted.partition_indexes.into_iter().map(|partition_index| {
             let partition = (wanted.name.clone(), partition_index);
-            let unstable = require_stable && offsets.is_some_and(|it| it.is_pending(&partition));
-            let stored = offsets.and_then(|offsets| offsets.get(&partition)).filter(|_| !unstable);
+            let mut error_code = context
+                .check_partition(&wanted.name, partition_index)
+                .map_or_else(Into::into, |()| error_code);
+            if require_stable && offsets.is_some_and(|it| it.is_pending(&partition)) {
+                error_code = ErrorCode::UNSTABLE_OFFSET_COMMIT;
+            }
+            let stored = offsets.and_then(|it| it.get(&partition)).filter(|_| error_code.is_ok());
             let metadata = stored.and_then(|stored| stored.metadata.clone());
             OffsetFetchResponsePartition {
                 partition_index,
                 committed_offset: stored.map_or(-1, |stored| stored.offset),
                 committed_leader_epoch: stored.map_or(-1, |stored| stored.leader_epoch),
                 metadata: Some(metadata.unwrap_or_default()),
-                error_code: if unstable { ErrorCode::UNSTABLE_OFFSET_COMMIT } else { error_code },
+                error_code,
             }
         });
         let partitions = partitions.collect();
         let (name, topic_id) = (wanted.name, wanted.topic_id);
         OffsetFetchResponseTopics { name, topic_id, partitions }
     };
-    wanted.into_iter().map(handle_request).collect()
+    Ok(wanted.into_iter().map(handle_request).collect())
 }

@@ -11,10 +11,11 @@ use kajaq_protocol::messages::produce::{
 };
 
 use super::{RequestContext, invalid};
+use crate::mock::config::Config;
 use crate::mock::error::ApiError;
 use crate::mock::log::BatchDecoder;
 use crate::mock::state::{State, unix_time_ms};
-use crate::mock::topic_config::TopicConfig;
+use crate::mock::topics::Found;
 use crate::mock::transaction::{Participant, ProducerIdAndEpoch, WriteProtocol};
 
 /// With `acks=0` there is no response, and an error shows only as a closed connection.
@@ -23,14 +24,10 @@ pub(super) fn produce(
     request: ProduceRequest,
 ) -> io::Result<Option<ProduceResponse>> {
     let mut state = context.core.lock();
-    let mut room = context.core.memory_limit.saturating_sub(state.topics.size());
-    let transaction = request
-        .transactional_id
-        .as_deref()
-        .map(|id| (id, WriteProtocol::of(context.header.version, 11)));
+    let mut room = context.core.settings.memory_limit.saturating_sub(state.topics.size());
     let mut write = |topic: &TopicProduceData, data: &PartitionProduceData| {
         let outcome = match request.acks {
-            -1..=1 => append(&mut state, topic, data, transaction, &mut room),
+            -1..=1 => append(context, &mut state, &request, topic, data, &mut room),
             _ => Err(ApiError::new(ErrorCode::INVALID_REQUIRED_ACKS, "acks is -1, 0 or 1")),
         };
         outcome.unwrap_or_else(|error| PartitionProduceResponse {
@@ -56,24 +53,32 @@ pub(super) fn produce(
 }
 
 fn append(
+    context: &RequestContext<'_>,
     state: &mut State,
+    request: &ProduceRequest,
     topic: &TopicProduceData,
     data: &PartitionProduceData,
-    transaction: Option<(&str, WriteProtocol)>,
     room: &mut usize,
 ) -> Result<PartitionProduceResponse, ApiError> {
-    let topic = state.topics.find(&topic.name, topic.topic_id)?;
-    let name = topic.name.clone();
-    let (log, config) = topic.partition(data.index)?;
+    let Found { topic, config, partition, .. } =
+        context.led(&mut state.topics, (&topic.name, topic.topic_id), data.index, -1)?;
+    // As in Kafka, a minimum above the replication factor asks for every replica.
+    let needed = config.min_insync_replicas().min(partition.replicas.len());
+    if request.acks == -1 && partition.in_sync(&state.cluster).count() < needed {
+        let message = format!("fewer than {needed} replicas are in sync");
+        return Err(ApiError::new(ErrorCode::NOT_ENOUGH_REPLICAS, message));
+    }
+    let log = &mut partition.log;
     let batch = check(data.records.as_deref().unwrap_or_default(), config, &mut state.decoder)?;
     if batch.is_transactional() {
-        let (id, protocol) = transaction.ok_or_else(|| {
+        let protocol = WriteProtocol::of(context.header.version, 11);
+        let id = request.transactional_id.as_deref().ok_or_else(|| {
             let message = "a transactional batch needs a transactional id";
             ApiError::new(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, message)
         })?;
         let producer =
             ProducerIdAndEpoch { id: batch.producer_id(), epoch: batch.producer_epoch() };
-        let partition = Participant::Partition(name, data.index);
+        let partition = Participant::Partition(topic.to_owned(), data.index);
         let admitted =
             state.transactions.admit_write(id, producer, partition, protocol, Instant::now());
         let message = "the batch is not part of the producer's open transaction";
@@ -102,7 +107,7 @@ fn append(
 
 fn check<'a>(
     bytes: &'a [u8],
-    config: &TopicConfig,
+    config: &Config,
     decoder: &mut BatchDecoder,
 ) -> Result<Batch<'a>, ApiError> {
     let reject = |message| Err(ApiError::new(ErrorCode::INVALID_RECORD, message));

@@ -12,6 +12,12 @@ pub(in crate::mock) struct Offset {
     pub(in crate::mock) metadata: Option<String>,
 }
 
+impl Offset {
+    pub(in crate::mock) fn new(offset: i64, leader_epoch: i32, metadata: Option<String>) -> Self {
+        Self { offset, leader_epoch, metadata }
+    }
+}
+
 #[derive(Default)]
 pub(in crate::mock) struct Offsets {
     /// Each with the number of its write, since the later write wins whichever commits first.

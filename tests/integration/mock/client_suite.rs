@@ -27,16 +27,14 @@ const NOT_APPLICABLE: &[&str] = &[
     "a_brokers_configuration",
     "a_quota",
     "compaction",
-    "consumer_protocol",
     "denied_access",
     "idle_partitions_add_nothing", // Fetch sessions.
-    "rides_along",                 // A reassignment.
 ];
 
 #[test]
 #[ignore = "long: run by .ci/full"]
 fn long_the_client_tests_pass_on_the_embedded_broker() {
-    let broker = Broker::builder().auto_create_topics(false).start().unwrap();
+    let broker = Broker::builder().brokers(3).auto_create_topics(false).start().unwrap();
     let mut tests = Command::new(std::env::current_exe().unwrap());
     tests.env("KAJAQ_TEST_BROKERS", broker.bootstrap()).args(SUITES);
     let output = tests.args(NOT_APPLICABLE.iter().flat_map(|name| ["--skip", name])).output();

@@ -23,11 +23,11 @@ fn request(member_id: &str, instance_id: Option<&str>, assignors: &[&str]) -> Jo
 }
 
 /// Joins in a version that needs no second attempt for a member id.
-fn join(group: &mut Group, member_id: &str, now: Instant) -> Receiver<JoinGroupResponse> {
+fn join(group: &mut ClassicGroup, member_id: &str, now: Instant) -> Receiver<JoinGroupResponse> {
     group.join(request(member_id, None, &["range"]), 3, "test", now).unwrap()
 }
 
-fn sync(group: &mut Group, id: &str, now: Instant) -> Receiver<SyncGroupResponse> {
+fn sync(group: &mut ClassicGroup, id: &str, now: Instant) -> Receiver<SyncGroupResponse> {
     let all = SyncGroupRequestAssignment { member_id: id.into(), assignment: "all".into() };
     let (generation_id, member_id, assignments) = (group.generation, id.into(), vec![all]);
     let request = SyncGroupRequest { generation_id, member_id, assignments, ..Default::default() };
@@ -39,8 +39,8 @@ fn identity(id: &str) -> MemberIdentity<'_> {
 }
 
 /// A stable group in generation 1, and its one member.
-fn stable(instance_id: Option<&str>, now: Instant) -> (Group, String) {
-    let mut group = Group::default();
+fn stable(instance_id: Option<&str>, now: Instant) -> (ClassicGroup, String) {
+    let mut group = ClassicGroup::default();
     let joined = group.join(request("", instance_id, &["range"]), 3, "test", now);
     let id = joined.unwrap().try_recv().unwrap().member_id;
     assert_eq!(sync(&mut group, &id, now).try_recv().unwrap().assignment, "all");

@@ -1,6 +1,7 @@
-//! The settings of a topic.
+//! The settings of a topic or a group.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use kajaq_protocol::ErrorCode;
 
@@ -15,9 +16,12 @@ enum Kind {
     ListOf(&'static [&'static str]),
 }
 
-/// Names, defaults and allowed values. Those about disks and cleaning are kept and reported, but
-/// no record is ever cleaned, which Kafka too is free to put off.
-const SETTINGS: &[(&str, &str, Kind)] = &[
+/// Names, defaults and allowed values.
+type Settings = &'static [(&'static str, &'static str, Kind)];
+
+/// Those about disks and cleaning are kept and reported, but start no cleaning, which Kafka too is
+/// free to put off.
+const TOPIC: Settings = &[
     ("cleanup.policy", "delete", Kind::ListOf(&["delete", "compact"])),
     ("compression.type", "producer", Kind::OneOf(&["producer"])),
     ("delete.retention.ms", "86400000", Kind::Integer(0)),
@@ -28,26 +32,57 @@ const SETTINGS: &[(&str, &str, Kind)] = &[
     ("message.timestamp.type", "CreateTime", Kind::OneOf(&["CreateTime", "LogAppendTime"])),
     ("min.cleanable.dirty.ratio", "0.5", Kind::Ratio),
     ("min.compaction.lag.ms", "0", Kind::Integer(0)),
-    ("min.insync.replicas", "1", Kind::OneOf(&["1"])),
+    ("min.insync.replicas", "1", Kind::Integer(1)),
     ("retention.bytes", "-1", Kind::Integer(-1)),
     ("retention.ms", "604800000", Kind::Integer(-1)),
     ("segment.bytes", "1073741824", Kind::Integer(1)),
     ("segment.ms", "604800000", Kind::Integer(1)),
 ];
 
-/// The settings that differ from their defaults.
-#[derive(Clone, Default)]
-pub(super) struct TopicConfig(BTreeMap<&'static str, String>);
+const GROUP: Settings = &[
+    ("share.auto.offset.reset", "latest", Kind::OneOf(&["earliest", "latest"])),
+    ("share.delivery.count.limit", "5", Kind::Integer(1)),
+    (
+        "share.isolation.level",
+        "read_uncommitted",
+        Kind::OneOf(&["read_committed", "read_uncommitted"]),
+    ),
+    ("share.record.lock.duration.ms", "30000", Kind::Integer(1)),
+];
 
-impl TopicConfig {
+#[derive(Clone)]
+pub(super) struct Config {
+    settings: Settings,
+    /// The values that were set.
+    values: BTreeMap<&'static str, String>,
+}
+
+/// How a share group hands out records.
+#[derive(Clone, Copy)]
+pub(super) struct ShareSettings {
+    pub(super) starts_at_earliest: bool,
+    pub(super) delivery_limit: i16,
+    pub(super) read_committed: bool,
+    pub(super) lock_duration: Duration,
+}
+
+impl Config {
+    pub(super) fn topic() -> Self {
+        Self { settings: TOPIC, values: BTreeMap::new() }
+    }
+
+    pub(super) fn group() -> Self {
+        Self { settings: GROUP, values: BTreeMap::new() }
+    }
+
     /// Sets a value, or with `None` restores the default.
     pub(super) fn set(&mut self, name: &str, value: Option<&str>) -> Result<(), ApiError> {
         let reject = |message| Err(ApiError::new(ErrorCode::INVALID_CONFIG, message));
-        let Some(&(name, _, kind)) = SETTINGS.iter().find(|setting| setting.0 == name) else {
-            return reject(format!("the embedded broker has no topic setting {name}"));
+        let Some(&(name, _, kind)) = self.settings.iter().find(|setting| setting.0 == name) else {
+            return reject(format!("the embedded broker has no setting {name}"));
         };
         let Some(value) = value else {
-            self.0.remove(name);
+            self.values.remove(name);
             return Ok(());
         };
         let allowed = match kind {
@@ -59,13 +94,16 @@ impl TopicConfig {
         if !allowed {
             return reject(format!("the embedded broker does not allow {name}={value}"));
         }
-        self.0.insert(name, value.to_owned());
+        self.values.insert(name, value.to_owned());
         Ok(())
     }
 
     /// Adds items to a list, or takes them out.
     pub(super) fn edit_list(&mut self, name: &str, edit: &str, add: bool) -> Result<(), ApiError> {
-        if !SETTINGS.iter().any(|setting| setting.0 == name && matches!(setting.2, Kind::ListOf(_)))
+        if !self
+            .settings
+            .iter()
+            .any(|setting| setting.0 == name && matches!(setting.2, Kind::ListOf(_)))
         {
             return Err(ApiError::new(ErrorCode::INVALID_CONFIG, format!("{name} is not a list")));
         }
@@ -76,7 +114,7 @@ impl TopicConfig {
 
     /// Every setting's name and value, and whether that is the default.
     pub(super) fn entries(&self) -> impl Iterator<Item = (&'static str, &str, bool)> {
-        SETTINGS.iter().map(|&(name, default, _)| match self.0.get(name) {
+        self.settings.iter().map(|&(name, default, _)| match self.values.get(name) {
             Some(value) => (name, value.as_str(), false),
             None => (name, default, true),
         })
@@ -88,6 +126,20 @@ impl TopicConfig {
 
     pub(super) fn max_message_bytes(&self) -> usize {
         self.get("max.message.bytes").parse().unwrap_or(usize::MAX)
+    }
+
+    pub(super) fn min_insync_replicas(&self) -> usize {
+        self.get("min.insync.replicas").parse().unwrap_or(usize::MAX)
+    }
+
+    pub(super) fn share(&self) -> ShareSettings {
+        let lock_ms = self.get("share.record.lock.duration.ms").parse().unwrap_or(i32::MAX);
+        ShareSettings {
+            starts_at_earliest: self.get("share.auto.offset.reset") == "earliest",
+            delivery_limit: self.get("share.delivery.count.limit").parse().unwrap_or(i16::MAX),
+            read_committed: self.get("share.isolation.level") == "read_committed",
+            lock_duration: Duration::from_millis(lock_ms as u64),
+        }
     }
 
     pub(super) fn is_compacted(&self) -> bool {

@@ -1,6 +1,8 @@
 //! One partition: its batches as their producers sent them, and those producers' sequence numbers
 //! and transactions.
 
+mod compaction;
+
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
@@ -8,13 +10,12 @@ use bytes::Bytes;
 use kajaq_protocol::ErrorCode;
 use kajaq_protocol::batch::{self, Batch, BatchError, Batches, Records};
 use kajaq_protocol::compression::Decompressor;
+use kajaq_protocol::messages::describe_producers::ProducerState;
 use kajaq_protocol::messages::fetch::AbortedTransaction;
 
 use super::error::ApiError;
 use super::transaction::ProducerIdAndEpoch;
 
-/// Leadership never changes.
-pub(super) const LEADER_EPOCH: i32 = 0;
 /// How many of a producer's batches Kafka remembers, which is why five may be in flight.
 const CACHED_BATCHES: usize = 5;
 const MAX_DECOMPRESSED: usize = 256 << 20;
@@ -32,6 +33,8 @@ pub(super) struct Log {
     start: i64,
     end: i64,
     size: usize,
+    /// Where each past leader epoch ends. They count from 0.
+    epoch_ends: Vec<i64>,
     producers: HashMap<i64, Producer>,
     /// The first offset of each open transaction, by producer id.
     open: HashMap<i64, i64>,
@@ -54,6 +57,7 @@ struct Producer {
 struct BatchMetadata {
     first_sequence: i32,
     next_sequence: i32,
+    max_timestamp: i64,
     base_offset: i64,
 }
 
@@ -78,6 +82,39 @@ impl Log {
 
     pub(super) fn size(&self) -> usize {
         self.size
+    }
+
+    pub(super) fn leader_epoch(&self) -> i32 {
+        self.epoch_ends.len() as i32
+    }
+
+    pub(super) fn start_epoch(&mut self) {
+        self.epoch_ends.push(self.end);
+    }
+
+    /// The leader epoch in which `offset` was written, or will be.
+    pub(super) fn epoch_at(&self, offset: i64) -> i32 {
+        self.epoch_ends.partition_point(|end| *end <= offset) as i32
+    }
+
+    pub(super) fn end_of_epoch(&self, epoch: i32) -> Option<i64> {
+        let past = self.epoch_ends.get(usize::try_from(epoch).ok()?).copied();
+        past.or((epoch == self.leader_epoch()).then_some(self.end))
+    }
+
+    pub(super) fn producers(&self) -> Vec<ProducerState> {
+        let describe = |(&producer_id, producer): (&i64, &Producer)| {
+            let last = producer.recent.back();
+            ProducerState {
+                producer_id,
+                producer_epoch: producer.epoch.into(),
+                last_sequence: last.map_or(-1, |it| it.next_sequence.wrapping_sub(1) & i32::MAX),
+                last_timestamp: last.map_or(-1, |it| it.max_timestamp),
+                coordinator_epoch: -1,
+                current_txn_start_offset: self.open.get(&producer_id).copied().unwrap_or(-1),
+            }
+        };
+        self.producers.iter().map(describe).collect()
     }
 
     /// Checks a batch's sequence number, and returns its offset if the log already has it.
@@ -126,7 +163,12 @@ impl Log {
                 recent.pop_front();
             }
             let (first_sequence, next_sequence) = (batch.base_sequence(), next_sequence(batch));
-            recent.push_back(BatchMetadata { first_sequence, next_sequence, base_offset });
+            recent.push_back(BatchMetadata {
+                first_sequence,
+                next_sequence,
+                max_timestamp,
+                base_offset,
+            });
         }
         if batch.is_transactional() {
             self.open.entry(id).or_insert(base_offset);
@@ -146,7 +188,7 @@ impl Log {
 
     fn push(&mut self, mut bytes: Vec<u8>, count: usize, max_timestamp: i64) -> i64 {
         let base_offset = self.end;
-        batch::place(&mut bytes, base_offset, LEADER_EPOCH);
+        batch::place(&mut bytes, base_offset, self.leader_epoch());
         self.end += count as i64;
         self.size += bytes.len();
         let (next_offset, bytes) = (self.end, bytes.into());
@@ -195,6 +237,20 @@ impl Log {
         later.map(|(_, aborted)| aborted).filter(overlaps).cloned().collect()
     }
 
+    pub(super) fn is_aborted(&self, batch: &Batch<'_>) -> bool {
+        let mut later = self.aborted.range(self.aborted_before(batch.base_offset())..);
+        let mut is_listed = || {
+            let next = later.find(|(_, aborted)| aborted.producer_id == batch.producer_id());
+            next.is_some_and(|(_, aborted)| aborted.first_offset <= batch.base_offset())
+        };
+        batch.is_transactional() && !batch.is_control() && is_listed()
+    }
+
+    /// The batches from the one that holds `offset`, or else the next.
+    pub(super) fn batches(&self, offset: i64) -> impl Iterator<Item = Batch<'_>> {
+        self.batches.range(self.index_of(offset)..).filter_map(StoredBatch::batch)
+    }
+
     fn aborted_before(&self, offset: i64) -> usize {
         self.aborted.partition_point(|(marker, _)| *marker < offset)
     }
@@ -203,7 +259,7 @@ impl Log {
     pub(super) fn search(&self, time: i64, decoder: &mut BatchDecoder) -> Option<(i64, i64)> {
         let mut candidates = self.batches.iter().filter(|stored| stored.max_timestamp >= time);
         candidates.find_map(|stored| {
-            let batch = Batches::new(&stored.bytes).next()?.ok()?;
+            let batch = stored.batch()?;
             let mut records = decoder.records(&batch).ok()?.flatten();
             let found = records.find(|it| it.offset >= self.start && it.timestamp >= time)?;
             Some((found.offset, found.timestamp))
@@ -224,6 +280,12 @@ impl Log {
 
     fn index_of(&self, offset: i64) -> usize {
         self.batches.partition_point(|stored| stored.next_offset <= offset)
+    }
+}
+
+impl StoredBatch {
+    fn batch(&self) -> Option<Batch<'_>> {
+        Batches::new(&self.bytes).next()?.ok()
     }
 }
 
