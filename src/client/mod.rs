@@ -24,9 +24,11 @@ mod sync;
 mod topic_name;
 
 pub use admin::{
-    Admin, BrokerDescription, ClusterDescription, ConfigChange, ConfigEntry, GroupDescription,
-    GroupListing, MemberDescription, NewTopic, OffsetAt, PartitionDescription, Resource,
-    TopicDescription,
+    Acl, AclFilter, AclOperation, AclResource, Admin, BrokerDescription, ClusterDescription,
+    ConfigChange, ConfigEntry, Election, GroupDescription, GroupListing, LogDir, MemberDescription,
+    NewTopic, OffsetAt, PartitionDescription, ProducerDescription, QuotaEntity, Reassignment,
+    Replica, Resource, ScramCredential, ScramMechanism, TopicDescription, TransactionDescription,
+    TransactionListing, ValidateOnly,
 };
 pub use blocking::Blocking;
 pub use config::{Acks, Compression, Config, Login, OffsetReset};

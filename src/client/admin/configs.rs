@@ -1,4 +1,4 @@
-//! The configuration of topics and brokers.
+//! The configuration of topics, brokers and groups.
 
 use std::fmt;
 
@@ -8,15 +8,15 @@ use kajaq_protocol::messages::incremental_alter_configs::{
 };
 
 use super::{Admin, check, only};
-use crate::client::cluster::BrokerId;
+use crate::client::Error;
 use crate::client::connection::Connection;
 use crate::client::topic_name::check_topic_name;
-use crate::client::{Error, ErrorKind};
 
 // Where a value comes from, as DescribeConfigs numbers it.
 const SET_ON_TOPIC: i8 = 1;
 const SET_ON_BROKER: i8 = 2;
 const SET_ON_ALL_BROKERS: i8 = 3;
+const SET_ON_GROUP: i8 = 8;
 
 /// Something that has a configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,8 @@ pub enum Resource<'a> {
     Broker(i32),
     /// The dynamic defaults that all brokers share.
     AllBrokers,
+    /// The group of this name, which need not exist yet. It needs Kafka 4.
+    Group(&'a str),
 }
 
 impl Resource<'_> {
@@ -37,6 +39,7 @@ impl Resource<'_> {
             Self::Topic(name) => (2, name.to_owned(), SET_ON_TOPIC),
             Self::Broker(id) => (4, id.to_string(), SET_ON_BROKER),
             Self::AllBrokers => (4, String::new(), SET_ON_ALL_BROKERS),
+            Self::Group(name) => (32, name.to_owned(), SET_ON_GROUP),
         }
     }
 }
@@ -47,6 +50,7 @@ impl fmt::Display for Resource<'_> {
             Self::Topic(name) => write!(formatter, "topic {name:?}"),
             Self::Broker(id) => write!(formatter, "broker {id}"),
             Self::AllBrokers => formatter.write_str("all brokers"),
+            Self::Group(name) => write!(formatter, "group {name:?}"),
         }
     }
 }
@@ -144,11 +148,20 @@ impl Admin {
         resource: Resource<'_>,
         changes: &[ConfigChange],
     ) -> Result<(), Error> {
+        self.alter_or_validate_configs(resource, changes, false).await
+    }
+
+    pub(super) async fn alter_or_validate_configs(
+        &self,
+        resource: Resource<'_>,
+        changes: &[ConfigChange],
+        validate_only: bool,
+    ) -> Result<(), Error> {
         let what = format!("changing the configuration of {resource}");
         let (resource_type, resource_name, _) = resource.wire();
         let configs = changes.iter().map(|change| change.0.clone()).collect();
         let resources = vec![AlterConfigsResource { resource_type, resource_name, configs }];
-        let request = IncrementalAlterConfigsRequest { resources, validate_only: false };
+        let request = IncrementalAlterConfigsRequest { resources, validate_only };
         let attempt = || async {
             let result =
                 only(self.config_owner(resource).await?.call(&request).await?.responses, &what)?;
@@ -161,14 +174,8 @@ impl Admin {
     async fn config_owner(&self, resource: Resource<'_>) -> Result<Connection, Error> {
         match resource {
             Resource::Topic(name) => check_topic_name(name)?,
-            Resource::AllBrokers => {}
-            Resource::Broker(id) => {
-                if !self.cluster.fetch_metadata().await?.brokers.contains_key(&BrokerId(id)) {
-                    let message = format_args!("{resource} is not in the cluster, or is down");
-                    return Err(Error::new(ErrorKind::Usage, message));
-                }
-                return self.broker(BrokerId(id)).await;
-            }
+            Resource::AllBrokers | Resource::Group(_) => {}
+            Resource::Broker(id) => return self.named_broker(id).await,
         }
         self.cluster.any().await
     }

@@ -6,9 +6,14 @@ use kajaq_protocol::messages::consumer_protocol::ConsumerProtocolAssignment;
 use kajaq_protocol::messages::delete_groups::DeleteGroupsRequest;
 use kajaq_protocol::messages::describe_groups::{self, DescribeGroupsRequest};
 use kajaq_protocol::messages::list_groups::ListGroupsRequest;
+use kajaq_protocol::messages::offset_delete::{
+    OffsetDeleteRequest, OffsetDeleteRequestPartition, OffsetDeleteRequestTopic,
+};
 
+use super::each::partition_key;
 use super::{Admin, check, only};
-use crate::client::{Error, TopicPartition};
+use crate::client::partition::by_topic;
+use crate::client::{Error, ErrorKind, TopicPartition};
 
 const CLASSIC: &str = "classic";
 const CONSUMER: &str = "consumer";
@@ -85,7 +90,7 @@ impl Admin {
     }
 
     /// Describes a group of either protocol. A missing one is an
-    /// [`ErrorKind::UnknownGroup`](crate::client::ErrorKind::UnknownGroup).
+    /// [`ErrorKind::UnknownGroup`].
     pub async fn describe_group(&self, group: &str) -> Result<GroupDescription, Error> {
         let mut description = self.cluster.retry(|| self.describe_group_once(group)).await?;
         description.members.sort_by(|a, b| a.id.cmp(&b.id));
@@ -94,7 +99,7 @@ impl Admin {
     }
 
     /// Deletes a group and its offsets. One that has members is an
-    /// [`ErrorKind::GroupInUse`](crate::client::ErrorKind::GroupInUse).
+    /// [`ErrorKind::GroupInUse`].
     pub async fn delete_group(&self, group: &str) -> Result<(), Error> {
         let what = format!("deleting group {group:?}");
         let request = DeleteGroupsRequest { groups_names: vec![group.to_owned()] };
@@ -102,7 +107,52 @@ impl Admin {
             let result = only(self.coordinator(group).await?.call(&request).await?.results, &what)?;
             check(result.error_code, result.error_message.as_deref(), &what)
         };
-        self.change(ErrorCode::GROUP_ID_NOT_FOUND, attempt, |_| Ok(())).await
+        self.delete(attempt).await
+    }
+
+    /// Deletes a group's committed offsets in some partitions. For a topic to which a member
+    /// subscribes, the error is an [`ErrorKind::GroupInUse`].
+    #[must_use]
+    pub async fn delete_group_offsets(
+        &self,
+        group: &str,
+        partitions: &[TopicPartition],
+    ) -> Vec<Result<(), Error>> {
+        let attempt = |open: Vec<&TopicPartition>| {
+            let entries = open
+                .into_iter()
+                .map(|it| (it, OffsetDeleteRequestPartition { partition_index: it.partition }));
+            let topics = by_topic(entries).map(|(name, partitions)| OffsetDeleteRequestTopic {
+                name: name.to_owned(),
+                partitions,
+            });
+            let request =
+                OffsetDeleteRequest { group_id: group.to_owned(), topics: topics.collect() };
+            async move {
+                let what = format!("deleting offsets of group {group:?}");
+                let response = self.coordinator(group).await?.call(&request).await?;
+                check(response.error_code, None, &what)?;
+                let mut outcomes = Vec::new();
+                for topic in response.topics {
+                    for result in topic.partitions {
+                        let partition = TopicPartition::new(&*topic.name, result.partition_index);
+                        let outcome =
+                            check(result.error_code, None, format_args!("{what} in {partition}"));
+                        outcomes.push((
+                            partition,
+                            outcome.map_err(|error| match result.error_code {
+                                ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC => {
+                                    error.with_kind(ErrorKind::GroupInUse)
+                                }
+                                _ => error,
+                            }),
+                        ));
+                    }
+                }
+                Ok(outcomes)
+            }
+        };
+        self.each(partitions, partition_key, attempt, Err).await
     }
 
     /// Each protocol has its own request, which denies knowing the groups of the other.
@@ -185,7 +235,10 @@ fn host(address: &str) -> String {
     address.trim_start_matches('/').to_owned()
 }
 
-fn topic_partitions(topic: String, partitions: Vec<i32>) -> impl Iterator<Item = TopicPartition> {
+pub(super) fn topic_partitions(
+    topic: String,
+    partitions: Vec<i32>,
+) -> impl Iterator<Item = TopicPartition> {
     let topic: std::sync::Arc<str> = topic.into();
     partitions.into_iter().map(move |partition| TopicPartition::new(topic.clone(), partition))
 }

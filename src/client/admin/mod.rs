@@ -1,21 +1,33 @@
-//! Managing topics, configurations, groups and offsets.
+//! Managing topics, configurations, groups, replicas and access.
 
+mod acls;
 mod configs;
+mod each;
 mod groups;
 mod offsets;
+mod quotas;
+mod replicas;
+mod scram;
 mod topics;
+mod transactions;
+mod validate;
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+pub use acls::{Acl, AclFilter, AclOperation, AclResource};
 pub use configs::{ConfigChange, ConfigEntry, Resource};
 pub use groups::{GroupDescription, GroupListing, MemberDescription};
 use kajaq_protocol::{ErrorCode, Request};
 pub use offsets::OffsetAt;
+pub use quotas::QuotaEntity;
+pub use replicas::{Election, LogDir, Reassignment, Replica};
+pub use scram::{ScramCredential, ScramMechanism};
 pub use topics::{
     BrokerDescription, ClusterDescription, NewTopic, PartitionDescription, TopicDescription,
 };
+pub use transactions::{ProducerDescription, TransactionDescription, TransactionListing};
+pub use validate::ValidateOnly;
 
 use super::cluster::{BrokerId, Cluster, ConnectionKind, Coordinator};
 use super::connection::Connection;
@@ -24,10 +36,11 @@ use super::{Config, Error, ErrorKind};
 /// Lets a broker's own report of a timeout arrive before the connection is given up.
 const RESPONSE_MARGIN: Duration = Duration::from_secs(5);
 
-/// Manages topics, configurations, groups and offsets. Cheap to clone.
+/// Manages topics, configurations, groups, replicas and access. Cheap to clone.
 ///
-/// A call is repeated through outages for `default.api.timeout.ms`. No call but
-/// [`create_topic`](Self::create_topic) creates a topic.
+/// A call is repeated through outages for `default.api.timeout.ms`. No call creates a topic
+/// unless that is its purpose. A call about several things gives a result for each, in their order,
+/// and repeats only those that have none yet.
 ///
 /// # Cancel safety
 ///
@@ -63,6 +76,15 @@ impl Admin {
         self.cluster.connection(id, ConnectionKind::Control).await
     }
 
+    /// A broker that the caller has named.
+    async fn named_broker(&self, id: i32) -> Result<Connection, Error> {
+        if !self.cluster.fetch_metadata().await?.brokers.contains_key(&BrokerId(id)) {
+            let message = format_args!("broker {id} is not in the cluster, or is down");
+            return Err(Error::new(ErrorKind::Usage, message));
+        }
+        self.broker(BrokerId(id)).await
+    }
+
     async fn coordinator(&self, group: &str) -> Result<Connection, Error> {
         self.broker(self.cluster.coordinator(Coordinator::Group, group).await?).await
     }
@@ -79,30 +101,6 @@ impl Admin {
     /// How long a broker may work on a change.
     fn timeout_ms(&self) -> i32 {
         i32::try_from(self.cluster.settings().request_timeout.as_millis()).unwrap_or(i32::MAX)
-    }
-
-    /// Repeats a change that a broker refuses with `done` once it is made. If an earlier attempt
-    /// may have made it, `repeated` says what that refusal means.
-    async fn change<F: Future<Output = Result<(), Error>>>(
-        &self,
-        done: ErrorCode,
-        attempt: impl Fn() -> F,
-        repeated: fn(Error) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let in_doubt = AtomicBool::new(false);
-        let judge = || async {
-            match attempt().await {
-                Err(error) if error.is(done) && in_doubt.load(Ordering::Relaxed) => repeated(error),
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::Connection | ErrorKind::Timeout) =>
-                {
-                    in_doubt.store(true, Ordering::Relaxed);
-                    Err(error)
-                }
-                outcome => outcome,
-            }
-        };
-        self.cluster.retry(judge).await
     }
 }
 

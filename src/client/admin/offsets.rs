@@ -243,7 +243,7 @@ impl Admin {
     }
 
     /// Each distinct partition, under the broker that leads it.
-    async fn by_leader<'a>(
+    pub(super) async fn by_leader<'a>(
         &self,
         partitions: &'a [TopicPartition],
     ) -> Result<BTreeMap<BrokerId, BTreeSet<&'a TopicPartition>>, Error> {

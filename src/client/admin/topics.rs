@@ -1,5 +1,8 @@
 //! Brokers, topics and partitions.
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
 use kajaq_protocol::ErrorCode;
 use kajaq_protocol::messages::create_partitions::{CreatePartitionsRequest, CreatePartitionsTopic};
 use kajaq_protocol::messages::create_topics::{
@@ -10,7 +13,8 @@ use kajaq_protocol::messages::metadata::{
     MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataResponseTopic,
 };
 
-use super::{Admin, check, only};
+use super::each::{gone_is_done, single};
+use super::{Admin, check};
 use crate::client::backoff::Backoff;
 use crate::client::topic_name::check_topic_name;
 use crate::client::{Error, ErrorKind, TopicPartition};
@@ -47,6 +51,29 @@ impl NewTopic {
         self.configs.retain(|earlier| earlier.name != name);
         self.configs.push(CreatableTopicConfig { name, value: Some(value.into()) });
         self
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        let Self { name, partitions, replication, .. } = self;
+        check_topic_name(name)?;
+        // On the wire, -1 asks for the default.
+        if partitions.is_some_and(|count| count < 1) || replication.is_some_and(|factor| factor < 1)
+        {
+            let message =
+                format!("creating topic {name:?}: partitions and replicas must be at least 1");
+            return Err(Error::new(ErrorKind::Usage, message));
+        }
+        Ok(())
+    }
+
+    fn to_wire(&self) -> CreatableTopic {
+        CreatableTopic {
+            name: self.name.clone(),
+            num_partitions: self.partitions.unwrap_or(-1),
+            replication_factor: self.replication.unwrap_or(-1),
+            assignments: Vec::new(),
+            configs: self.configs.clone(),
+        }
     }
 }
 
@@ -125,106 +152,170 @@ impl Admin {
 
     /// Describes a topic. A missing one is an [`ErrorKind::UnknownTopic`].
     pub async fn describe_topic(&self, name: &str) -> Result<TopicDescription, Error> {
-        let names = [name];
-        only(
-            self.cluster.retry(|| self.describe_once(&names)).await?,
-            format_args!("topic {name:?}"),
-        )
+        single(self.describe_topics(&[name]).await)
+    }
+
+    /// Describes several topics with one request.
+    #[must_use]
+    pub async fn describe_topics(&self, names: &[&str]) -> Vec<Result<TopicDescription, Error>> {
+        let attempt = |open: Vec<&&str>| {
+            let names = Vec::from_iter(open.into_iter().map(|name| (*name).to_owned()));
+            async move {
+                let topics = self.metadata(Some(&names)).await?.topics.into_iter();
+                Ok(topics.map(|it| (it.name.clone().unwrap_or_default(), checked(it))).collect())
+            }
+        };
+        self.each(names, |name| topic_key(name), attempt, Err).await
     }
 
     /// Creates a topic, and waits until this client sees it.
     ///
     /// If there is one of this name already, the error is an [`ErrorKind::TopicExists`].
     pub async fn create_topic(&self, topic: &NewTopic) -> Result<(), Error> {
-        let NewTopic { name, partitions, replication, configs } = topic;
-        check_topic_name(name)?;
-        let what = format!("creating topic {name:?}");
-        // On the wire, -1 asks for the default.
-        if partitions.is_some_and(|count| count < 1) || replication.is_some_and(|factor| factor < 1)
-        {
-            let message = format!("{what}: partitions and replicas must be at least 1");
-            return Err(Error::new(ErrorKind::Usage, message));
-        }
-        let wanted = CreatableTopic {
-            name: name.clone(),
-            num_partitions: partitions.unwrap_or(-1),
-            replication_factor: replication.unwrap_or(-1),
-            assignments: Vec::new(),
-            configs: configs.clone(),
+        single(self.create_topics(std::slice::from_ref(topic)).await)
+    }
+
+    /// As [`create_topic`](Self::create_topic), for several topics with one request.
+    #[must_use]
+    pub async fn create_topics(&self, topics: &[NewTopic]) -> Vec<Result<(), Error>> {
+        let results = self.create_or_validate(topics, false).await;
+        self.wait_for_metadata(
+            topics.iter().map(|it| (&*it.name, 1..=usize::MAX)).collect(),
+            &results,
+        )
+        .await;
+        results
+    }
+
+    pub(super) async fn create_or_validate(
+        &self,
+        topics: &[NewTopic],
+        validate_only: bool,
+    ) -> Vec<Result<(), Error>> {
+        let attempt = |open: Vec<&NewTopic>| {
+            let topics = open.into_iter().map(NewTopic::to_wire).collect();
+            let request =
+                CreateTopicsRequest { topics, timeout_ms: self.timeout_ms(), validate_only };
+            async move {
+                let results = self.call_controller(&request).await?.topics.into_iter();
+                Ok(results
+                    .map(|it| outcome("creating", it.name, it.error_code, it.error_message))
+                    .collect())
+            }
         };
-        let request = CreateTopicsRequest {
-            topics: vec![wanted],
-            timeout_ms: self.timeout_ms(),
-            validate_only: false,
-        };
-        let attempt = || async {
-            let result = only(self.call_controller(&request).await?.topics, &what)?;
-            check(result.error_code, result.error_message.as_deref(), &what)
-        };
-        self.change(ErrorCode::TOPIC_ALREADY_EXISTS, attempt, maybe_applied).await?;
-        self.wait_for_metadata(name, |partitions| partitions > 0).await;
-        Ok(())
+        self.each(topics, |topic| (topic.name.clone(), topic.check()), attempt, maybe_applied).await
     }
 
     /// Grows a topic to `total` partitions, and waits until this client sees them.
     ///
     /// Most keys then map to other partitions than before.
     pub async fn add_partitions(&self, name: &str, total: i32) -> Result<(), Error> {
-        check_topic_name(name)?;
-        let what = format!("growing topic {name:?} to {total} partitions");
-        let request = CreatePartitionsRequest {
-            topics: vec![CreatePartitionsTopic {
+        single(self.grow_topics(&[(name, total)]).await)
+    }
+
+    /// As [`add_partitions`](Self::add_partitions), for several topics with one request.
+    #[must_use]
+    pub async fn grow_topics(&self, totals: &[(&str, i32)]) -> Vec<Result<(), Error>> {
+        let results = self.grow_or_validate(totals, false).await;
+        let counts = totals.iter().map(|(name, total)| (*name, *total as usize..=usize::MAX));
+        self.wait_for_metadata(counts.collect(), &results).await;
+        results
+    }
+
+    pub(super) async fn grow_or_validate(
+        &self,
+        totals: &[(&str, i32)],
+        validate_only: bool,
+    ) -> Vec<Result<(), Error>> {
+        let attempt = |open: Vec<&(&str, i32)>| {
+            let topics = open.into_iter().map(|&(name, count)| CreatePartitionsTopic {
                 name: name.to_owned(),
-                count: total,
+                count,
                 assignments: None,
-            }],
-            timeout_ms: self.timeout_ms(),
-            validate_only: false,
+            });
+            let request = CreatePartitionsRequest {
+                topics: topics.collect(),
+                timeout_ms: self.timeout_ms(),
+                validate_only,
+            };
+            async move {
+                let results = self.call_controller(&request).await?.results.into_iter();
+                Ok(results
+                    .map(|it| outcome("growing", it.name, it.error_code, it.error_message))
+                    .collect())
+            }
         };
-        let attempt = || async {
-            let result = only(self.call_controller(&request).await?.results, &what)?;
-            check(result.error_code, result.error_message.as_deref(), &what)
-        };
-        self.change(ErrorCode::INVALID_PARTITIONS, attempt, maybe_applied).await?;
-        self.wait_for_metadata(name, |partitions| {
-            partitions >= usize::try_from(total).unwrap_or(0)
-        })
-        .await;
-        Ok(())
+        self.each(totals, |(name, _)| topic_key(name), attempt, maybe_applied).await
     }
 
     /// Deletes a topic with its records, and waits until this client no longer sees it.
     pub async fn delete_topic(&self, name: &str) -> Result<(), Error> {
-        check_topic_name(name)?;
-        let what = format!("deleting topic {name:?}");
-        let request = DeleteTopicsRequest {
-            topics: vec![DeleteTopicState { name: Some(name.to_owned()), ..Default::default() }],
-            topic_names: vec![name.to_owned()],
-            timeout_ms: self.timeout_ms(),
-        };
-        let attempt = || async {
-            let result = only(self.call_controller(&request).await?.responses, &what)?;
-            check(result.error_code, result.error_message.as_deref(), &what)
-        };
-        self.change(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, attempt, |_| Ok(())).await?;
-        self.wait_for_metadata(name, |partitions| partitions == 0).await;
-        Ok(())
+        single(self.delete_topics(&[name]).await)
     }
 
-    /// Waits for a change to reach the broker that this client reads from, which lags the
-    /// controller. The change is made either way, so running out of time is no failure.
-    async fn wait_for_metadata(&self, name: &str, arrived: impl Fn(usize) -> bool) {
-        let probe = || async {
-            let partitions = match self.describe_once(&[name]).await {
-                Err(error) if error.kind() == ErrorKind::UnknownTopic => 0,
-                described => described?.iter().map(|topic| topic.partitions.len()).sum(),
+    /// As [`delete_topic`](Self::delete_topic), for several topics with one request.
+    #[must_use]
+    pub async fn delete_topics(&self, names: &[&str]) -> Vec<Result<(), Error>> {
+        let attempt = |open: Vec<&&str>| {
+            let topic_names = Vec::from_iter(open.into_iter().map(|name| (*name).to_owned()));
+            let topics = topic_names
+                .iter()
+                .map(|name| DeleteTopicState { name: Some(name.clone()), ..Default::default() });
+            let request = DeleteTopicsRequest {
+                topics: topics.collect(),
+                topic_names,
+                timeout_ms: self.timeout_ms(),
             };
-            let late = || Error::new(ErrorKind::Timeout, "the change does not show yet");
-            arrived(partitions).then_some(()).ok_or_else(late)
+            async move {
+                let results = self.call_controller(&request).await?.responses.into_iter();
+                Ok(results
+                    .map(|it| {
+                        outcome(
+                            "deleting",
+                            it.name.unwrap_or_default(),
+                            it.error_code,
+                            it.error_message,
+                        )
+                    })
+                    .collect())
+            }
+        };
+        let results = self.each(names, |name| topic_key(name), attempt, gone_is_done).await;
+        self.wait_for_metadata(names.iter().map(|name| (*name, 0..=0)).collect(), &results).await;
+        results
+    }
+
+    /// Waits until the topics that were changed have such numbers of partitions at the broker that
+    /// this client reads from, which lags the controller. The changes are made either way, so
+    /// running out of time is no failure.
+    async fn wait_for_metadata(
+        &self,
+        counts: Vec<(&str, RangeInclusive<usize>)>,
+        results: &[Result<(), Error>],
+    ) {
+        let changed = counts.into_iter().zip(results).filter(|(_, result)| result.is_ok());
+        let counts =
+            BTreeMap::from_iter(changed.map(|((name, counts), _)| (name.to_owned(), counts)));
+        let names = Vec::from_iter(counts.keys().cloned());
+        if names.is_empty() {
+            return;
+        }
+        let probe = || async {
+            for topic in self.metadata(Some(&names)).await?.topics {
+                let wanted = topic.name.as_ref().and_then(|name| counts.get(name));
+                let count = match checked(topic) {
+                    Err(error) if error.kind() == ErrorKind::UnknownTopic => 0,
+                    described => described?.partitions.len(),
+                };
+                if wanted.is_some_and(|wanted| !wanted.contains(&count)) {
+                    return Err(Error::new(ErrorKind::Timeout, "the change does not show yet"));
+                }
+            }
+            Ok(())
         };
         let settings = self.cluster.settings();
         if let Err(error) = Backoff::for_retries(settings).retry(settings.topic_wait, probe).await {
-            tracing::debug!(topic = name, %error, "not waiting any longer");
+            tracing::debug!(topics = ?names, %error, "not waiting any longer");
         }
     }
 
@@ -233,20 +324,14 @@ impl Admin {
         names: &[&str],
     ) -> Result<Vec<TopicDescription>, Error> {
         names.iter().copied().try_for_each(check_topic_name)?;
-        let checked = |topic: MetadataResponseTopic| {
-            let name = topic.name.as_deref().unwrap_or_default();
-            check(topic.error_code, None, format_args!("topic {name:?}"))?;
-            Ok(description(topic))
-        };
-        self.metadata(Some(names)).await?.topics.into_iter().map(checked).collect()
+        let names = Vec::from_iter(names.iter().map(|name| (*name).to_owned()));
+        self.metadata(Some(&names)).await?.topics.into_iter().map(checked).collect()
     }
 
     /// The cluster's own cache keeps no replicas, and would go on tracking each name.
-    async fn metadata(&self, names: Option<&[&str]>) -> Result<MetadataResponse, Error> {
-        let named = |&name: &&str| MetadataRequestTopic {
-            name: Some(name.to_owned()),
-            ..Default::default()
-        };
+    async fn metadata(&self, names: Option<&[String]>) -> Result<MetadataResponse, Error> {
+        let named =
+            |name: &String| MetadataRequestTopic { name: Some(name.clone()), ..Default::default() };
         let request = MetadataRequest {
             topics: names.map(|names| names.iter().map(named).collect()),
             allow_auto_topic_creation: false,
@@ -261,9 +346,32 @@ impl Admin {
     }
 }
 
+fn topic_key(name: &str) -> (String, Result<(), Error>) {
+    (name.to_owned(), check_topic_name(name))
+}
+
+fn outcome(
+    doing: &str,
+    name: String,
+    code: ErrorCode,
+    message: Option<String>,
+) -> (String, Result<(), Error>) {
+    let outcome = check(code, message.as_deref(), format_args!("{doing} topic {name:?}"));
+    (name, outcome)
+}
+
 /// Someone else may have made the change, with other settings, so the caller has to look.
 fn maybe_applied(error: Error) -> Result<(), Error> {
-    Err(error.detail(Some("perhaps by an earlier attempt of this call, whose answer was lost")))
+    let is_made =
+        error.is(ErrorCode::TOPIC_ALREADY_EXISTS) || error.is(ErrorCode::INVALID_PARTITIONS);
+    let hint = "perhaps by an earlier attempt of this call, whose answer was lost";
+    Err(error.detail(is_made.then_some(hint)))
+}
+
+fn checked(topic: MetadataResponseTopic) -> Result<TopicDescription, Error> {
+    let name = topic.name.as_deref().unwrap_or_default();
+    check(topic.error_code, None, format_args!("topic {name:?}"))?;
+    Ok(description(topic))
 }
 
 fn description(mut topic: MetadataResponseTopic) -> TopicDescription {

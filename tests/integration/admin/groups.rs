@@ -3,7 +3,7 @@
 use kajaq::client::{Commit, ErrorKind, TopicPartition};
 use kajaq_testcontainers::{Kafka, Record, unique, wait_until};
 
-use super::{assert_refused, shared};
+use super::{assert_refused, kinds, shared};
 
 async fn a_group_is_described_and_guarded_while_it_has_members(protocol: &str) {
     let (kafka, admin) = shared().await;
@@ -79,4 +79,24 @@ async fn java_resumes_from_the_offsets_that_are_set() {
     let member = kafka.java().join(&group, &[&topic]);
     wait_until("a record", || !member.records().is_empty());
     assert_eq!(member.records()[0].text(), "c");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn offsets_are_deleted_unless_a_member_subscribes_to_their_topic() {
+    let (kafka, admin) = shared().await;
+    let (old, read, group) = (kafka.topic("old", 2), kafka.topic("read", 1), unique("group"));
+    let partitions = [(&old, 1), (&read, 0), (&old, 2)]
+        .map(|(topic, index)| TopicPartition::new(&**topic, index));
+    let missing = admin.delete_group_offsets(&group, &partitions[..1]).await.remove(0);
+    assert_refused(missing, ErrorKind::UnknownGroup, &group);
+    for (topic, index) in [(&old, 0), (&old, 1), (&read, 0)] {
+        kafka.admin().commit(&group, topic, index, 0);
+    }
+    let member = kafka.java().join(&group, &[&read]);
+    wait_until("the member", || !member.assignment().is_empty());
+
+    let deleted = admin.delete_group_offsets(&group, &partitions).await;
+    assert_eq!(kinds(&deleted), [None, Some(ErrorKind::GroupInUse), Some(ErrorKind::UnknownTopic)]);
+    assert_eq!(kafka.admin().committed(&group, &old), [Some(0), None]);
+    assert_eq!(kafka.admin().committed(&group, &read), [Some(0)]);
 }

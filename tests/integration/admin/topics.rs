@@ -1,9 +1,9 @@
 //! Topics and configurations.
 
 use kajaq::client::{ConfigChange, ErrorKind, NewTopic, Resource};
-use kajaq_testcontainers::{unique, wait_until};
+use kajaq_testcontainers::{Kafka, api, unique, wait_until};
 
-use super::{assert_refused, shared};
+use super::{assert_refused, connect, kinds, shared};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_topic_is_created_grown_listed_and_deleted() {
@@ -96,4 +96,58 @@ async fn a_brokers_configuration_is_read_from_that_broker() {
     let absent = admin.describe_configs(Resource::Broker(9999)).await;
     assert_refused(absent, ErrorKind::Usage, "broker 9999");
     assert!(!format!("{:?}", ConfigChange::set("ssl.key.password", "hunter2")).contains("hunter2"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn several_topics_take_one_request_and_each_has_its_own_result() {
+    use ErrorKind::{Broker, TopicExists, UnknownTopic, Usage};
+    let (kafka, proxy) = (Kafka::shared(), Kafka::shared().proxy());
+    let admin = connect(&proxy.bootstrap()).await;
+    let (taken, [one, other, twice]) =
+        (kafka.topic("many", 2), ["one", "other", "twice"].map(unique));
+    let names = [&*one, &taken, "no spaces", &twice, &other, &twice];
+    let created = admin.create_topics(&names.map(|name| NewTopic::new(name).partitions(1))).await;
+    assert_eq!(
+        kinds(&created),
+        [None, Some(TopicExists), Some(Usage), Some(Usage), None, Some(Usage)]
+    );
+    assert_eq!(proxy.count(api::CREATE_TOPICS), 1);
+
+    let grown = admin.grow_topics(&[(&one, 3), (&taken, 1), (&twice, 2), (&other, 4)]).await;
+    assert_eq!(kinds(&grown), [None, Some(Broker), Some(UnknownTopic), None]);
+    let described = admin.describe_topics(&[&other, &twice, &one]).await;
+    assert_eq!(kinds(&described), [None, Some(UnknownTopic), None]);
+    for (topic, count) in described.into_iter().flatten().zip([4, 3]) {
+        assert_eq!(topic.partitions.len(), count);
+        wait_until("Java to agree", || kafka.admin().partitions(&topic.name).len() == count);
+    }
+
+    assert_eq!(
+        kinds(&admin.delete_topics(&[&one, &twice, &other]).await),
+        [None, Some(UnknownTopic), None]
+    );
+    wait_until("them to go", || {
+        !kafka.admin().topics().iter().any(|it| [&one, &other].contains(&it))
+    });
+    assert!(admin.delete_topics(&[]).await.is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn validating_finds_errors_and_changes_nothing() {
+    let (kafka, admin) = shared().await;
+    let (name, absent, dry_run) =
+        (kafka.topic("validated", 1), unique("absent"), admin.validate_only());
+    let created = dry_run.create_topics(&[NewTopic::new(&absent), NewTopic::new(&name)]).await;
+    assert_eq!(kinds(&created), [None, Some(ErrorKind::TopicExists)]);
+    let grown = dry_run.grow_topics(&[(&name, 2), (&absent, 2)]).await;
+    assert_eq!(kinds(&grown), [None, Some(ErrorKind::UnknownTopic)]);
+    let (topic, set) = (Resource::Topic(&name), |value| [ConfigChange::set("flush.ms", value)]);
+    dry_run.alter_configs(topic, &set("1234")).await.unwrap();
+    assert_refused(dry_run.alter_configs(topic, &set("soon")).await, ErrorKind::Broker, "flush.ms");
+
+    // Once a later change shows, an earlier one would.
+    kafka.admin().set_topic_config(&name, "segment.ms", "7200000");
+    assert_ne!(kafka.admin().topic_configs(&name)["flush.ms"].as_deref(), Some("1234"));
+    assert_eq!(kafka.admin().partitions(&name).len(), 1);
+    assert!(!kafka.admin().topics().contains(&absent));
 }

@@ -7,7 +7,9 @@ use kajaq::mock::Broker;
 const SUITES: &[&str] = &[
     "admin::groups",
     "admin::offsets",
+    "admin::replicas",
     "admin::topics",
+    "admin::transactions",
     "consumer::commits",
     "consumer::fetching",
     "consumer::membership",
@@ -28,6 +30,7 @@ const NOT_APPLICABLE: &[&str] = &[
     "a_quota",
     "compaction",
     "denied_access",
+    "log_directories",
     "idle_partitions_add_nothing", // Fetch sessions.
 ];
 
