@@ -14,6 +14,7 @@ macro_rules! guides {
         #[doc = "[properties]: crate::guide::properties"]
         #[doc = "[rust-rdkafka]: crate::guide::rust_rdkafka"]
         #[doc = "[security]: crate::guide::security"]
+        #[doc = "[share-groups]: crate::guide::share_groups"]
         #[doc = ""]
         #[doc = include_str!(concat!("../docs/", $file))]
         pub mod $name {}
@@ -24,6 +25,7 @@ guides! {
     client: "client.md", "Installing, configuration, connecting, runtimes, errors and statistics.";
     producer: "producer.md", "Sending, batching, failures and transactions.";
     consumer: "consumer.md", "Reading, committing, concurrent handling and groups.";
+    share_groups: "share-groups.md", "Reading a topic as a queue.";
     security: "security.md", "TLS and SASL.";
     properties: "properties.md", "Every property, with its default.";
     rust_rdkafka: "rust-rdkafka.md", "Each call of rust-rdkafka, and what takes its place.";

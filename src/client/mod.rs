@@ -1,5 +1,5 @@
-//! The Kafka client: [`Producer`], [`Consumer`], [`TransactionalSession`] and [`Admin`], each
-//! connected from a [`Config`].
+//! The Kafka client: [`Producer`], [`Consumer`], [`ShareConsumer`], [`TransactionalSession`] and
+//! [`Admin`], each connected from a [`Config`].
 
 mod admin;
 mod backoff;
@@ -19,6 +19,7 @@ mod producer;
 mod sasl;
 mod security;
 mod session;
+mod share;
 mod statistics;
 mod sync;
 mod topic_name;
@@ -47,5 +48,6 @@ pub use producer::{
 };
 pub use sasl::{SaslExchange, SaslFuture, SaslMechanism};
 pub use session::{Transaction, TransactionalSession};
+pub use share::{Acknowledgement, ShareConsumer, ShareMessage};
 pub use statistics::{BrokerState, BrokerStatistics, Statistics};
 pub use topic_name::IntoTopicName;

@@ -171,6 +171,12 @@ impl fmt::Debug for Broker {
     }
 }
 
+impl Drop for Broker {
+    fn drop(&mut self) {
+        self.server.shut_down();
+    }
+}
+
 /// The settings of a [`Broker`].
 #[derive(Clone, Debug)]
 #[must_use]

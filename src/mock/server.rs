@@ -21,7 +21,7 @@ const MAX_REQUEST: usize = 100 << 20;
 /// How often sessions, rebalances and transactions are checked for having timed out.
 const TICK: Duration = Duration::from_millis(100);
 
-/// The running thread, which ends when this is dropped.
+/// The thread, until it is shut down.
 pub(super) struct Server(Option<(channel::UnboundedSender<Switch>, thread::JoinHandle<()>)>);
 
 /// Brings a broker up or down.
@@ -76,10 +76,8 @@ impl Server {
             self.0.as_ref().map(|(switches, _)| switches.send(Switch { broker, up, done }).is_ok());
         outcome.recv().map_err(io::Error::other)?
     }
-}
 
-impl Drop for Server {
-    fn drop(&mut self) {
+    pub(super) fn shut_down(&mut self) {
         if let Some((switches, thread)) = self.0.take() {
             drop(switches);
             // Waiting frees the port for a broker that the caller starts next.

@@ -129,7 +129,7 @@ impl SharePartition {
         room: &mut Room,
     ) -> (Vec<u8>, Vec<AcquiredRecords>) {
         let (mut bytes, mut ranges) = (Vec::new(), Vec::<AcquiredRecords>::new());
-        let end = log.visible_end(settings.read_committed);
+        let (end, mut last) = (log.visible_end(settings.read_committed), 0);
         for batch in log.batches(self.start).take_while(|batch| batch.next_offset() <= end) {
             let first = (batch.base_offset().max(self.start) - self.start) as usize;
             if room.records == 0
@@ -141,8 +141,11 @@ impl SharePartition {
             // Compaction may have left a gap before the batch.
             let done = Record { deliveries: 0, state: RecordState::Done };
             self.records.resize(self.records.len().max(first), done.clone());
+            let gone =
+                self.records.range_mut(last..first).filter(|it| it.state == RecordState::Available);
+            gone.for_each(|record| record.state = RecordState::Done);
             let is_hidden = settings.read_committed && log.is_aborted(&batch);
-            let last = (batch.next_offset() - self.start) as usize;
+            last = (batch.next_offset() - self.start) as usize;
             let fresh = if is_hidden { done } else { Record::default() };
             self.records.resize(self.records.len().max(last), fresh);
 

@@ -10,6 +10,7 @@ mod interop;
 mod producer;
 mod runtimes;
 mod security;
+mod share;
 
 // What is built on it.
 #[cfg(feature = "cli")]

@@ -5,6 +5,7 @@ mod error;
 mod filter;
 mod format;
 mod printer;
+mod share;
 mod start;
 
 use std::sync::Arc;
@@ -33,6 +34,7 @@ const EXAMPLES: &str = r"Examples:
   kajaq consume -t orders -o -5 -e                        the last five of each partition
   kajaq consume -t orders -o s@-2h 'select(.total > 100) | {id, key: $key}'
   kajaq consume -t orders -G audit -f '%p:%o %k %s\n'     in a group, committing offsets
+  kajaq consume -t jobs --share workers                   from a queue that others read too
   kajaq consume -t orders -e --dump > orders.dump
 
 Format tokens:
@@ -73,6 +75,10 @@ pub(crate) struct Arguments {
     /// Join this consumer group, and commit the offsets of printed records
     #[arg(short = 'G', long, short_alias = 'g', value_name = "NAME")]
     group: Option<String>,
+
+    /// Join this share group, and accept the records that are printed
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["group", "partitions", "until_end"])]
+    share: Option<String>,
 
     /// How to print each record, with the tokens below [default: %s\n]
     #[arg(short, long, group = "layout", help_heading = "Output", allow_hyphen_values = true)]
@@ -140,15 +146,21 @@ fn bound(text: &str) -> Result<Bound, String> {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let plan = Plan::new(arguments)?;
-    if plan.commits() {
+    if plan.commits() || arguments.share.is_some() {
         stdout::require_open()?;
     }
     stdout::warn_if_closed();
     kajaq::jq::redirect_stderr(logging::write);
-    // Each batch costs a handover to the printing thread.
-    let config = defaults()?.set("max.poll.records", "1000000")?;
+    let config = match arguments.share {
+        Some(_) => share::defaults(defaults()?, arguments.count)?,
+        // Each batch costs a handover to the printing thread.
+        None => defaults()?.set("max.poll.records", "1000000")?,
+    };
     let config = arguments.connect.apply(config.set("auto.offset.reset", "earliest")?)?;
     let printer = Arc::new(Mutex::new(Printer::new(arguments, &config)?));
+    if let Some(group) = &arguments.share {
+        return block_on(share::run(arguments, config.group_id(group), group, &printer));
+    }
     block_on(async {
         let (consumer, partitions) = plan.connect(config).await?;
         let mut reader = match arguments.until_end || plan.before.is_some() {
@@ -178,7 +190,7 @@ async fn copy(
         && let Some(slice) = reader.next().await?
     {
         let mut printer = Arc::clone(printer).lock_owned().await;
-        spawn_blocking(move || printer.print(&slice)).await.map_err(Failure::running)??;
+        spawn_blocking(move || printer.print(slice.iter())).await.map_err(Failure::running)??;
     }
     Ok(())
 }

@@ -8,7 +8,6 @@ use super::error::RecordError;
 use super::filter::RecordFilter;
 use super::format::Layout;
 use crate::cli::Failure;
-use crate::cli::reader::Slice;
 use crate::cli::session::deliver;
 
 const WRITE_SIZE: usize = 64 << 10;
@@ -21,6 +20,10 @@ pub(super) struct Printer {
     /// How many more records are wanted. None are, once no one reads the output.
     remaining: u64,
     buffer: Vec<u8>,
+    /// How many of the records of the last call are written or skipped.
+    pub(super) done: usize,
+    /// The indexes of those that were skipped.
+    pub(super) skipped: Vec<usize>,
 }
 
 impl Printer {
@@ -33,6 +36,8 @@ impl Printer {
             skips_errors: arguments.options.skip_errors,
             remaining: arguments.count.unwrap_or(u64::MAX),
             buffer: Vec::new(),
+            done: 0,
+            skipped: Vec::new(),
         })
     }
 
@@ -41,11 +46,15 @@ impl Printer {
     }
 
     /// Blocks until the records are written. Those before one that fails are written too.
-    pub(super) fn print(&mut self, slice: &Slice) -> Result<(), Failure> {
+    pub(super) fn print<'a>(
+        &mut self,
+        messages: impl Iterator<Item = MessageRef<'a>>,
+    ) -> Result<(), Failure> {
         let mut last = None;
-        for message in slice.iter() {
+        (self.done, self.skipped) = (0, Vec::new());
+        for (index, message) in messages.enumerate() {
             if let Err(RecordError { message: why, is_bad_data }) = self.render(message) {
-                let place = format!("{} offset {}", slice.batch.partition(), message.offset());
+                let place = format!("{} offset {}", message.topic_partition(), message.offset());
                 if !is_bad_data {
                     self.write(last)?;
                     return Err(Failure::running(format_args!("{place}: {why}")));
@@ -56,8 +65,9 @@ impl Printer {
                     return Err(Failure::running(format_args!("{place}: {why}\n  {hint}")));
                 }
                 tracing::warn!("skipped {place}: {}", why.lines().next().unwrap_or_default());
+                self.skipped.push(index);
             }
-            last = Some(message);
+            last = Some((index, message));
             if self.buffer.len() >= WRITE_SIZE {
                 self.write(last.take())?;
             }
@@ -83,10 +93,13 @@ impl Printer {
         Ok(())
     }
 
-    /// Empties the buffer, which ends with the record `last`.
-    fn write(&mut self, last: Option<MessageRef<'_>>) -> Result<(), Failure> {
+    /// Empties the buffer, which ends with the record `last`, given with its index.
+    fn write(&mut self, last: Option<(usize, MessageRef<'_>)>) -> Result<(), Failure> {
         match (deliver(&self.buffer)?, last) {
-            (true, Some(message)) => message.mark_done(),
+            (true, Some((index, message))) => {
+                message.mark_done();
+                self.done = index + 1;
+            }
             (true, None) => {}
             (false, _) => self.remaining = 0,
         }

@@ -314,7 +314,8 @@ impl Admin {
             Ok(())
         };
         let settings = self.cluster.settings();
-        if let Err(error) = Backoff::for_retries(settings).retry(settings.topic_wait, probe).await {
+        let waiting = Backoff::for_retries(settings).retry(settings.topic_wait, probe);
+        if let Err(error) = self.cluster.in_runtime(waiting).await {
             tracing::debug!(topics = ?names, %error, "not waiting any longer");
         }
     }

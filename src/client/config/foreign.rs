@@ -68,7 +68,7 @@ pub(super) static FOREIGN: &[Foreign] = &[
         "internal.throw.on.fetch.stable.offset.unsupported",
         "transactions always need Kafka 2.5",
     ),
-    ignored("share.acknowledgement.mode share.acquire.mode", "it applies only to share groups"),
+    ignored("share.acknowledgement.mode", "a share consumer's records are acknowledged one by one"),
     ignored(
         "ssl.ca.certificate.stores ssl.curves.list ssl.engine.id ssl.keymanager.algorithm ssl.protocol \
          ssl.secure.random.implementation ssl.sigalgs.list ssl.trustmanager.algorithm",

@@ -306,7 +306,7 @@ properties! {
         check_crcs: bool = "true", ["check.crcs"], FLAG,
             "Checks each batch against its checksum.";
         max_poll_records: usize = "500", ["max.poll.records"], count(1, MAX),
-            "The most records in one batch that the library's consumer returns, or in one transaction of a session.";
+            "The most records in one batch that the library's consumer returns, in one transaction of a session, or in one fetch of a share consumer.";
         queued_records: usize = "100000", ["queued.min.messages"], count(1, 10_000_000),
             "Prefetching pauses while this many records wait for the application.";
         queued_bytes: usize = "32768", ["queued.max.messages.kbytes"], kilobytes(1, 2_097_151),
@@ -350,5 +350,7 @@ properties! {
             "Commits what the application has marked as done, periodically, on a rebalance and on close.";
         auto_commit_interval: Duration = "5000", ["auto.commit.interval.ms"], Clamped(1, MAX),
             "How often that happens.";
+        share_record_limit: bool = "batch_optimized", ["share.acquire.mode"], Choice(&[("batch_optimized", false), ("record_limit", true)]),
+            "Whether a share consumer acquires whole batches, or keeps to `max.poll.records` exactly, which Kafka 4.1 cannot.";
     }
 }

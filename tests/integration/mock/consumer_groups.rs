@@ -15,7 +15,7 @@ use kajaq_testcontainers::{Kafka, unique, wait_for, wait_until};
 use super::wire::Wire;
 use super::{start, start_with};
 
-/// A member whose every request is written out. The cluster has one broker.
+/// A member whose every request is written out.
 struct Member {
     wire: Wire,
     request: ConsumerGroupHeartbeatRequest,
@@ -35,7 +35,7 @@ impl Member {
             ..Default::default()
         };
         Self {
-            wire: Wire::to_leader(kafka, topic),
+            wire: Wire::to_leader(kafka, topic).coordinator(0, group),
             request,
             topic_id: Uuid::ZERO,
             assigned: Vec::new(),

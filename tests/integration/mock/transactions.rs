@@ -10,7 +10,6 @@ use kajaq_protocol::messages::add_partitions_to_txn::{
 use kajaq_protocol::messages::api_versions::ApiVersionsRequest;
 use kajaq_protocol::messages::end_txn::EndTxnRequest;
 use kajaq_protocol::messages::fetch::{FetchPartition, FetchRequest, FetchTopic};
-use kajaq_protocol::messages::find_coordinator::FindCoordinatorRequest;
 use kajaq_protocol::messages::init_producer_id::InitProducerIdRequest;
 use kajaq_protocol::messages::join_group::{JoinGroupRequest, JoinGroupRequestProtocol};
 use kajaq_protocol::messages::offset_fetch::{OffsetFetchRequest, OffsetFetchRequestTopic};
@@ -54,9 +53,12 @@ fn java_and_librdkafka_commit_abort_and_fence_each_other() {
     }
 }
 
-/// A transactional producer whose every request is written out. The cluster has one broker.
+/// A transactional producer whose every request is written out.
 struct Script {
+    /// To the partition's leader, and to the two coordinators.
     wire: Wire,
+    groups: Wire,
+    transactions: Wire,
     id: String,
     producer_id: i64,
     /// Whether the broker has version 2 of the protocol (KIP-890).
@@ -80,11 +82,7 @@ fn settled<T>(mut request: impl FnMut() -> (ErrorCode, T)) -> Result<T, ErrorCod
 impl Script {
     fn new(mut wire: Wire) -> Self {
         let id = unique("script");
-        for key_type in [0, 1] {
-            let request =
-                FindCoordinatorRequest { key: id.clone(), key_type, ..Default::default() };
-            settled(|| (wire.call(&request).error_code, ())).unwrap();
-        }
+        let (groups, transactions) = (wire.coordinator(0, &id), wire.coordinator(1, &id));
         let features = wire.call_in(
             &ApiVersionsRequest {
                 client_software_name: "parity".into(),
@@ -95,6 +93,8 @@ impl Script {
         );
         Self {
             wire,
+            groups,
+            transactions,
             id,
             producer_id: -1,
             has_v2: features.feature_level("transaction.version") >= 2,
@@ -109,7 +109,7 @@ impl Script {
             producer_epoch: epoch.unwrap_or(-1),
         };
         let response = settled(|| {
-            let response = self.wire.call_in(&request, 4);
+            let response = self.transactions.call_in(&request, 4);
             (response.error_code, response)
         })?;
         self.producer_id = response.producer_id;
@@ -125,7 +125,7 @@ impl Script {
             v3_and_below_topics: vec![AddPartitionsToTxnTopic { name, partitions }],
         };
         settled(|| {
-            let results = self.wire.call(&request).results_by_topic_v3_and_below.remove(0);
+            let results = self.transactions.call(&request).results_by_topic_v3_and_below.remove(0);
             let first = results.results_by_partition.iter().find(|it| it.partition_index == 0);
             (first.unwrap().partition_error_code, ())
         })
@@ -160,7 +160,7 @@ impl Script {
         let (transactional_id, producer_id) = (self.id.clone(), self.producer_id);
         let request = EndTxnRequest { transactional_id, producer_id, producer_epoch, committed };
         settled(|| {
-            let response = self.wire.call_in(&request, version);
+            let response = self.transactions.call_in(&request, version);
             (response.error_code, response.producer_epoch)
         })
     }
@@ -187,7 +187,7 @@ impl Script {
             producer_epoch: 0,
             group_id: self.id.clone(),
         };
-        settled(|| (self.wire.call(&request).error_code, ())).unwrap();
+        settled(|| (self.transactions.call(&request).error_code, ())).unwrap();
     }
 
     fn send_offset(
@@ -208,7 +208,7 @@ impl Script {
             topics: vec![TxnOffsetCommitRequestTopic { name, partitions, ..Default::default() }],
             ..Default::default()
         };
-        settled(|| (self.wire.call(&request).topics[0].partitions[0].error_code, ()))
+        settled(|| (self.groups.call(&request).topics[0].partitions[0].error_code, ()))
     }
 
     fn offset(&mut self, require_stable: bool) -> Result<i64, ErrorCode> {
@@ -217,7 +217,7 @@ impl Script {
         let (group_id, topics) = (self.id.clone(), Some(vec![topic]));
         let request = OffsetFetchRequest { group_id, topics, require_stable, ..Default::default() };
         settled(|| {
-            let found = self.wire.call_in(&request, 7).topics[0].partitions.remove(0);
+            let found = self.groups.call_in(&request, 7).topics[0].partitions.remove(0);
             (found.error_code, found.committed_offset)
         })
     }
@@ -300,7 +300,13 @@ fn offsets_are_pending_and_members_are_fenced_as_on_kafka() {
         script.init(60_000, None).unwrap();
         assert_eq!(script.send_offset("", -1, 5), Err(INVALID_STATE), "the group was not added");
         script.add_group();
-        assert_eq!(script.send_offset("any", 1, 5), Err(ErrorCode::ILLEGAL_GENERATION));
+        // Kafka 3 makes the missing group first, and then misses the member.
+        let no_group = if script.has_v2 {
+            ErrorCode::ILLEGAL_GENERATION
+        } else {
+            ErrorCode::UNKNOWN_MEMBER_ID
+        };
+        assert_eq!(script.send_offset("any", 1, 5), Err(no_group));
         let join = JoinGroupRequest {
             group_id: script.id.clone(),
             session_timeout_ms: 60_000,
@@ -309,7 +315,7 @@ fn offsets_are_pending_and_members_are_fenced_as_on_kafka() {
             protocols: vec![JoinGroupRequestProtocol { name: "any".into(), ..Default::default() }],
             ..Default::default()
         };
-        let member = script.wire.call_in(&join, 3).member_id;
+        let member = script.groups.call_in(&join, 3).member_id;
         assert_eq!(script.send_offset("other", 1, 5), Err(ErrorCode::UNKNOWN_MEMBER_ID));
         assert_eq!(script.send_offset(&member, 0, 5), Err(ErrorCode::ILLEGAL_GENERATION));
         assert_eq!(script.offset(true), Ok(-1));

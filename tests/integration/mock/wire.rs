@@ -5,10 +5,11 @@ use std::net::TcpStream;
 
 use kajaq_protocol::batch::{self, BatchBuilder, Batches, Stamp, WireHeaders};
 use kajaq_protocol::messages::fetch::{FetchPartition, FetchRequest, FetchTopic};
+use kajaq_protocol::messages::find_coordinator::FindCoordinatorRequest;
 use kajaq_protocol::messages::metadata::{MetadataRequest, MetadataRequestTopic};
 use kajaq_protocol::messages::produce::{PartitionProduceData, ProduceRequest, TopicProduceData};
 use kajaq_protocol::{ErrorCode, Request, frame};
-use kajaq_testcontainers::{DEADLINE, Kafka};
+use kajaq_testcontainers::{DEADLINE, Kafka, wait_for};
 
 /// A connection to the leader of a topic's only partition.
 pub(super) struct Wire {
@@ -30,6 +31,15 @@ impl Wire {
         let leader = metadata.topics[0].partitions[0].leader_id;
         let leader = metadata.brokers.iter().find(|broker| broker.node_id == leader).unwrap();
         Self::connect(&format!("{}:{}", leader.host, leader.port), topic)
+    }
+
+    /// A connection to the coordinator of a group (`key_type` 0) or a transactional id (1).
+    pub(super) fn coordinator(&mut self, key_type: i8, key: &str) -> Self {
+        let request = FindCoordinatorRequest { key: key.into(), key_type, ..Default::default() };
+        let found = wait_for("a coordinator", || {
+            Some(self.call(&request)).filter(|it| it.error_code.is_ok())
+        });
+        Self::connect(&format!("{}:{}", found.host, found.port), &self.topic)
     }
 
     /// Uses the first flexible version, which every broker has and which still names topics.

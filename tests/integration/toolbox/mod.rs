@@ -6,6 +6,7 @@ mod consume;
 mod demo;
 mod dump;
 mod produce;
+mod share;
 #[cfg(target_os = "linux")]
 mod signals;
 #[cfg(all(target_os = "linux", target_arch = "x86_64", feature = "tls"))]
