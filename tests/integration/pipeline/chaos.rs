@@ -1,4 +1,4 @@
-//! Three brokers, three processes per delivery mode, and seeded faults.
+//! Three brokers, three processes per delivery mode, three with state, and seeded faults.
 //!
 //! `KAJAQ_CHAOS_FAULTS` and `KAJAQ_CHAOS_SEED` override the number of faults and the first seed.
 //! A seed fixes the faults; how they meet the traffic is up to the machine.
@@ -17,6 +17,10 @@ use serde_json::json;
 
 use super::harness::{Job, Kajaq, MODES};
 use super::ledger::{self, Verdict};
+use crate::state::directory::Damage;
+use crate::state::fleet as stateful;
+use crate::state::oracle::Query;
+use crate::state::orders::{self, Orders};
 
 const PROTOCOLS: [(&str, &str); 3] = [
     ("partition.assignment.strategy", "cooperative-sticky"),
@@ -30,6 +34,11 @@ const BROKER_SESSION_MILLIS: u64 = 4000;
 const TRANSACTION_MILLIS: u64 = 5 * BROKER_SESSION_MILLIS;
 /// The faults of the long run, for each group protocol.
 const LONG_RUN: u64 = 70;
+/// What each kill in turn does to the stateful victim's directory.
+const DAMAGES: [Option<Damage>; 8] = {
+    use Damage::*;
+    [Some(Corrupt), Some(Delete), None, Some(CorruptOne), None, Some(Stale), Some(Truncate), None]
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Trouble {
@@ -135,6 +144,20 @@ impl<'a> Fleet<'a> {
     }
 }
 
+/// The seed picks the query and the delivery mode.
+fn start_stateful<'a>(
+    kafka: &'a Kafka,
+    seed: u64,
+    (property, protocol): (&str, &str),
+) -> stateful::Fleet<'a> {
+    let (query, mode) = (Query::ALL[seed as usize % 3], MODES[(seed as usize + 1) % 2]);
+    let job = stateful::job(kafka, &kafka.topic("orders", orders::PARTITIONS), query, mode)
+        .set("shutdown_timeout", "3s")
+        .set(&format!("input/kafka/properties/{property}"), protocol);
+    let job = stateful::with_timeouts(job, SESSION_MILLIS, TRANSACTION_MILLIS);
+    stateful::Fleet::start(job, query, 3)
+}
+
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect("a number"))
 }
@@ -156,6 +179,16 @@ fn feed(kafka: &Kafka, topic: &str, is_over: &AtomicBool) {
     }
 }
 
+fn feed_orders(kafka: &Kafka, topic: &str, seed: u64, is_over: &AtomicBool) {
+    let mut orders = Orders::new(seed);
+    kafka.java().produce(topic, &orders.take(1000));
+    while !is_over.load(Ordering::Relaxed) {
+        kafka.java().produce(topic, &orders.take(60));
+        sleep(Duration::from_millis(300));
+    }
+    kafka.java().produce(topic, &orders.closers());
+}
+
 /// Takes a broker down and up again, and waits until the cluster can spare another.
 fn restart_broker(kafka: &Kafka, topics: &[String], id: i32, restart: Restart) {
     if restart != Restart::Orderly {
@@ -172,10 +205,11 @@ fn restart_broker(kafka: &Kafka, topics: &[String], id: i32, restart: Restart) {
 }
 
 /// Waits until each group commits. Faults that only ever met a stalled pipeline would prove nothing.
-fn await_progress(kafka: &Kafka, groups: &[String; 2], topic: &str, mut meanwhile: impl FnMut()) {
-    let committed =
-        |group: &String| kafka.admin().committed(group, topic).iter().flatten().sum::<i64>();
-    for (group, before) in groups.iter().zip(groups.each_ref().map(committed)) {
+fn await_progress(kafka: &Kafka, groups: &[(String, String)], mut meanwhile: impl FnMut()) {
+    let committed = |(group, topic): &(String, String)| {
+        kafka.admin().committed(group, topic).iter().flatten().sum::<i64>()
+    };
+    for (group, before) in groups.iter().zip(groups.iter().map(committed).collect::<Vec<_>>()) {
         wait_until("progress between faults", || {
             meanwhile();
             committed(group) > before
@@ -183,10 +217,10 @@ fn await_progress(kafka: &Kafka, groups: &[String; 2], topic: &str, mut meanwhil
     }
 }
 
-fn disturb(fleets: &mut [Fleet<'_>], trouble: Trouble, victim: usize, random: &mut fastrand::Rng) {
-    let mut each = |act: &dyn Fn(&mut Kajaq, &Job<'_>)| {
-        fleets.iter_mut().for_each(|fleet| act(&mut fleet.processes[victim], &fleet.job));
-    };
+/// A process, and how to start the one that replaces it.
+type Victim<'a> = (&'a mut Kajaq, Box<dyn FnMut() -> Kajaq + 'a>);
+
+fn disturb(mut victims: Vec<Victim<'_>>, trouble: Trouble, random: &mut fastrand::Rng) {
     let (signal, pause) = match trouble {
         Trouble::Kill => ("KILL", 0..300),
         Trouble::LeaveAndJoin => ("TERM", 0..1000),
@@ -199,15 +233,15 @@ fn disturb(fleets: &mut [Fleet<'_>], trouble: Trouble, victim: usize, random: &m
         Trouble::Broker(_) => unreachable!("it strikes no process"),
     };
     // A process handles signals before it serves HTTP.
-    each(&|kajaq, _| kajaq.await_log("serving"));
-    each(&|kajaq, _| kajaq.process.signal(signal));
+    victims.iter().for_each(|(kajaq, _)| kajaq.await_log("serving"));
+    victims.iter_mut().for_each(|(kajaq, _)| kajaq.process.signal(signal));
     sleep(Duration::from_millis(random.u64(pause)));
-    each(&|kajaq, job| match signal {
+    victims.into_iter().for_each(|(kajaq, mut start)| match signal {
         "STOP" => kajaq.process.signal("CONT"),
         _ => {
             wait_for("a process to end", || kajaq.process.try_wait().unwrap());
             assert!(!kajaq.log().contains("panicked"));
-            *kajaq = job.start();
+            *kajaq = start();
         }
     });
 }
@@ -231,14 +265,21 @@ fn run(faults: u64, seed: u64) {
         fleet.processes = (0..3).map(|_| fleet.job.start()).collect();
         fleet
     });
+    let mut stateful = start_stateful(&kafka, seed, (property, protocol));
     fleets.iter().for_each(|fleet| fleet.job.await_members(3));
+    stateful.job.await_members(3);
     let own = fleets.iter().flat_map(|fleet| [&*fleet.job.to, &fleet.letters]);
     let topics: Vec<_> = own
         .chain([&*from, "__consumer_offsets", "__transaction_state"])
+        .chain([&*stateful.job.from, &stateful.job.to])
         .map(str::to_owned)
+        .chain(stateful.internal_topics())
         .collect();
 
-    let groups = fleets.each_ref().map(|fleet| fleet.job.group.clone());
+    let jobs = fleets.iter().map(|fleet| &fleet.job).chain([&stateful.job]);
+    let groups: Vec<_> = jobs.map(|job| (job.group.clone(), job.from.clone())).collect();
+    let orders = stateful.job.from.clone();
+    let (mut damages, mut damaged) = (DAMAGES.into_iter().cycle(), Vec::new());
 
     let (started, is_over, mut tally) = (Instant::now(), AtomicBool::new(false), BTreeMap::new());
     let announce = |index: usize, trouble: Trouble, victim: usize| {
@@ -247,12 +288,13 @@ fn run(faults: u64, seed: u64) {
     std::thread::scope(|scope| {
         let _raise = Raise(&is_over);
         scope.spawn(|| feed(&kafka, &from, &is_over));
+        scope.spawn(|| feed_orders(&kafka, &orders, seed, &is_over));
         // Restarts take most of the time, so they follow each other on a thread of their own. The
         // short queue keeps the other faults spread among them.
         let (restarts, queue) = sync_channel(3);
         let restarting = scope.spawn(|| {
             for (index, restart, victim) in queue {
-                await_progress(&kafka, &groups, &from, || {});
+                await_progress(&kafka, &groups, || {});
                 announce(index, Trouble::Broker(restart), victim);
                 restart_broker(&kafka, &topics, victim as i32, restart);
             }
@@ -264,14 +306,29 @@ fn run(faults: u64, seed: u64) {
                 restarts.send((index, restart, victim)).expect("the brokers came back");
                 continue;
             }
-            let mut assert_alive = || fleets.iter_mut().for_each(Fleet::assert_alive);
+            let mut assert_alive = || {
+                fleets.iter_mut().for_each(Fleet::assert_alive);
+                stateful.assert_alive();
+            };
             if index % 3 == 0 {
-                await_progress(&kafka, &groups, &from, &mut assert_alive);
+                await_progress(&kafka, &groups, &mut assert_alive);
             }
             sleep(Duration::from_millis(random.u64(..600)));
             assert_alive();
             announce(index, trouble, victim);
-            disturb(&mut fleets, trouble, victim, &mut random);
+            let damage = if trouble == Trouble::Kill { damages.next().flatten() } else { None };
+            let (job, directory) = (&stateful.job, &stateful.directories[victim]);
+            let start = || {
+                let mut random = fastrand::Rng::with_seed(seed + index as u64);
+                damaged.extend(damage.filter(|damage| directory.damage(*damage, &mut random)));
+                stateful::start_in(job, directory)
+            };
+            let mut victims: Vec<Victim<'_>> =
+                vec![(&mut stateful.processes[victim], Box::new(start))];
+            for Fleet { processes, job, .. } in &mut fleets {
+                victims.push((&mut processes[victim], Box::new(|| job.start())));
+            }
+            disturb(victims, trouble, &mut random);
         }
         drop(restarts);
         restarting.join().unwrap();
@@ -282,6 +339,8 @@ fn run(faults: u64, seed: u64) {
     let verdicts = fleets.each_mut().map(|fleet| (fleet.mode, fleet.judge()));
     println!("{verdicts:?}");
     assert!(verdicts.iter().all(|(mode, verdict)| verdict.keeps(mode)));
+    println!("with state, after {damaged:?}: {}", stateful.judge());
+    assert_eq!(damaged.is_empty(), !tally.contains_key(&Trouble::Kill));
 }
 
 #[test]
