@@ -340,7 +340,7 @@ async fn windows_do_not_depend_on_how_partitions_interleave_or_where_runs_end() 
             results
                 .iter()
                 .zip(found.clone())
-                .all(|(it, result)| it.key_text() == result["key"].to_string())
+                .all(|(it, result)| result["key"] == it.key_text().parse::<Value>().unwrap())
         );
         assert_same(&once_each(found.collect()), &expected, (seed, window));
         assert_eq!(counted, late, "seed {seed}");
