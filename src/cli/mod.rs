@@ -3,6 +3,7 @@
 mod bench;
 mod broker;
 mod completions;
+mod configs;
 mod connect;
 mod consume;
 mod demo;
@@ -20,6 +21,7 @@ mod pipe;
 mod produce;
 mod reader;
 mod run;
+mod schema;
 mod session;
 mod signals;
 mod stdout;
@@ -62,6 +64,9 @@ enum Command {
     Pipe(pipe::Arguments),
     /// Check configuration files, with no broker
     Lint(lint::Arguments),
+    /// Print a JSON Schema of the configuration, for editors
+    #[command(after_help = schema::EXAMPLES)]
+    Schema,
     /// Run a jq filter on JSON from files or standard input
     Jq(jq::Arguments),
     /// Write lines, JSON values or a dump to a topic
@@ -93,6 +98,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Pipe(arguments) => pipe::run(&arguments),
         Command::Lint(arguments) => lint::run(&arguments),
+        Command::Schema => schema::run(),
         Command::Jq(arguments) => jq::run(&arguments),
         Command::Produce(arguments) => produce::run(&arguments),
         Command::Consume(arguments) => consume::run(&arguments),

@@ -270,7 +270,7 @@ impl Builder {
                 findings.error(
                     site,
                     "dead letters need a Kafka input or output",
-                    "use `policy: skip`",
+                    "use `policy: stop`, or write the results to Kafka",
                 );
             }
         }

@@ -143,8 +143,8 @@ impl BadData {
         let at = at.as_ref().map(|at| format!("\n  {at}")).unwrap_or_default();
         let hint = hint.as_ref().map(|hint| format!("{hint}, or ")).unwrap_or_default();
         let message = format!(
-            "{record}: {message}{at}\n  hint: {hint}set errors.policy to dead_letter or skip \
-             (with `kajaq pipe`, pass --dead-letter TOPIC)"
+            "{record}: {message}{at}\n  hint: {hint}set errors.policy to dead_letter, which keeps \
+             such records in a topic (with `kajaq pipe`, pass --dead-letter TOPIC)"
         );
         Error::new(ErrorKind::BadData, message)
     }

@@ -47,9 +47,11 @@ use std::sync::Arc;
 
 pub use config::{ConfigError, Diagnostic};
 pub use error::{Error, ErrorKind};
+pub use load::schema;
 pub use monitor::{Monitor, Status};
 pub use pipe::Pipe;
 
+use self::config::Purpose;
 use self::definition::Definition;
 
 /// A checked and compiled pipeline, ready to run. Making one contacts no broker.
@@ -63,8 +65,14 @@ pub struct Pipeline {
 impl Pipeline {
     /// Reads a configuration file, with blocking I/O. `${NAME}` comes from the environment.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let (definition, notes) = load::load(path.as_ref(), &environment)?;
+        let (definition, notes) = load::load(path.as_ref(), &environment, Purpose::Run)?;
         Ok(Self::new(definition, notes))
+    }
+
+    /// Checks a configuration file as `kajaq lint` does, and gives the remarks on it. The files of
+    /// its secrets need not be there.
+    pub fn lint(path: impl AsRef<Path>) -> Result<Vec<Diagnostic>, ConfigError> {
+        load::load(path.as_ref(), &environment, Purpose::Lint).map(|(_, notes)| notes)
     }
 
     /// Reads a configuration. `${NAME}` comes from the environment.
@@ -90,7 +98,8 @@ impl Pipeline {
         Self { until_end, ..self }
     }
 
-    /// Remarks on settings that work, but only cost speed or have no effect. A run logs them.
+    /// Remarks on settings that work, but cost speed, have no effect, or
+    /// [probably do not do what was meant](Diagnostic::is_warning). A run logs them.
     pub fn notes(&self) -> &[Diagnostic] {
         &self.notes
     }
@@ -116,7 +125,12 @@ impl Pipeline {
     /// As [`run`](Self::run), but once `stop` completes, this finishes what is on its way to the
     /// output, commits it, leaves the group and returns. Cancelling it is like a crash.
     pub async fn run_until(self, stop: impl Future) -> Result<Status, Error> {
-        self.notes.iter().for_each(|note| tracing::info!("{note}"));
+        for note in &self.notes {
+            match note.is_warning() {
+                true => tracing::warn!("{note}"),
+                false => tracing::info!("{note}"),
+            }
+        }
         let stop = async { drop(stop.await) };
         runtime::run(self.definition, self.monitor.clone(), self.until_end, stop).await?;
         Ok(self.monitor.status())

@@ -1,5 +1,6 @@
 //! The keys that a Kafka input and a Kafka output share: `addresses`, `tls`, `sasl`, `properties`.
 
+use super::benthos;
 use super::guarantee::{self, Role};
 use super::reader::{Field, Section};
 use crate::client::Config;
@@ -41,14 +42,21 @@ impl<'a> Client<'a> {
     /// Reads the shared keys, `properties` aside.
     pub(crate) fn begin(section: &mut Section<'a>, role: Role, delivery: Delivery) -> Self {
         let mut client = Self::new(section.field.clone(), role, delivery);
-        if let Some(field) = section.required("addresses", "[HOST:PORT]") {
+        let addresses = match section.unlisted("seed_brokers") {
+            Some(field) if section.optional("addresses").is_some() => {
+                field.reject("means the same as `addresses`", "keep one of the two")
+            }
+            Some(field) => Some(field),
+            None => section.required("addresses", "[HOST:PORT]"),
+        };
+        if let Some(field) = addresses {
             let addresses: Vec<String> = field.items().iter().filter_map(Field::name).collect();
             client.set(&field, "bootstrap.servers", &addresses.join(","));
         }
         client.copy(section, "client_id", "client.id");
         let tls = section.optional("tls").map(|field| (field.map(|tls| client.tls(tls)), field));
-        let sasl =
-            section.optional("sasl").map(|field| (field.map(|sasl| client.sasl(sasl)), field));
+        let sasl = section.optional("sasl").and_then(|field| first(&field, "SASL mechanism"));
+        let sasl = sasl.map(|field| (field.map(|sasl| client.sasl(sasl)), field));
         let protocol = match (tls, sasl) {
             (Some((Some(true), field)), Some((Some(true), _))) => Some((field, "sasl_ssl")),
             (Some((Some(true), field)), _) => Some((field, "ssl")),
@@ -70,6 +78,15 @@ impl<'a> Client<'a> {
         }
     }
 
+    /// The same for a secret, which may be in a file.
+    fn copy_secret(&mut self, section: &mut Section<'a>, keys: [&'static str; 2], property: &str) {
+        if let Some(secret) = section.secret(keys[0], keys[1])
+            && let Some(value) = secret.text.filter(|value| !value.is_empty())
+        {
+            self.set(&secret.field, property, &value);
+        }
+    }
+
     pub(crate) fn set(&mut self, field: &Field<'a>, property: &str, value: &str) {
         let mut changed = self.config.clone();
         if let Err(PropertyError { problem, hint, .. }) = changed.apply(property, value) {
@@ -85,6 +102,10 @@ impl<'a> Client<'a> {
         }
     }
 
+    pub(crate) fn is_set(&self, property: &str) -> bool {
+        self.config.is_set(property)
+    }
+
     /// Reads `properties`, and checks the whole.
     pub(crate) fn finish(mut self, section: &mut Section<'a>) -> Option<Config> {
         let properties = section.optional("properties").and_then(|field| field.section());
@@ -92,7 +113,11 @@ impl<'a> Client<'a> {
             // The rest of a key with no space after its colon may be a secret.
             let name = name.split([':', '=']).next().unwrap_or_default();
             let field = Field { path: format!("{}.properties.{name}", self.block.path), ..field };
-            if let Some(value) = field.text() {
+            let (name, value) = match name.strip_suffix("_file") {
+                Some(name) => (name, field.secret_file()),
+                None => (name, field.text()),
+            };
+            if let Some(value) = value {
                 self.set(&field, name, &value);
             }
         }
@@ -128,17 +153,15 @@ impl<'a> Client<'a> {
         }
         self.copy(section, "root_cas_file", "ssl.ca.location");
         self.copy(section, "root_cas", "ssl.ca.pem");
-        let certificates = section.optional("client_certs").map(|field| field.items());
-        for (index, certificate) in certificates.iter().flatten().enumerate() {
-            if index > 0 {
-                certificate.refuse("only one client certificate can be used", "remove this one");
-                continue;
-            }
+        benthos::refuse_unless_empty(section, "enable_renegotiation");
+        let certificates = section.optional("client_certs");
+        if let Some(certificate) = certificates.and_then(|it| first(&it, "client certificate")) {
             certificate.map(|certificate| {
                 self.copy(certificate, "cert_file", "ssl.certificate.location");
                 self.copy(certificate, "key_file", "ssl.key.location");
                 self.copy(certificate, "cert", "ssl.certificate.pem");
                 self.copy(certificate, "key", "ssl.key.pem");
+                self.copy_secret(certificate, ["password", "password_file"], "ssl.key.password");
                 Some(())
             });
         }
@@ -157,14 +180,23 @@ impl<'a> Client<'a> {
             Some((name, field)) => self.set(&field, "sasl.mechanisms", &name),
             None => self.set(&section.field, "sasl.mechanisms", "PLAIN"),
         }
-        self.copy(section, "user", "sasl.username");
-        self.copy(section, "password", "sasl.password");
-        self.copy(section, "access_token", "sasl.oauthbearer.token");
+        self.copy_secret(section, ["user", "user_file"], "sasl.username");
+        self.copy_secret(section, ["password", "password_file"], "sasl.password");
+        self.copy_secret(section, ["access_token", "access_token_file"], "sasl.oauthbearer.token");
+        benthos::sasl(self, section);
         if enabled == Some(false) {
             self.config = off;
         }
         enabled
     }
+}
+
+/// The item of a list that may have only one.
+fn first<'a>(list: &Field<'a>, what: &str) -> Option<Field<'a>> {
+    let mut items = list.items().into_iter();
+    let first = items.next();
+    items.for_each(|it| it.refuse(format!("only one {what} can be used"), "remove this one"));
+    first
 }
 
 /// The name of one topic.

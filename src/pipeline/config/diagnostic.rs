@@ -15,19 +15,21 @@ impl Place {
 
 /// One error in a configuration, or one remark on it.
 ///
-/// It quotes no text of the configuration but filters, so it is safe to log.
+/// It quotes no secret, so it is safe to log.
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
     pub(crate) file: Option<String>,
     pub(crate) place: Option<Place>,
     pub(crate) message: String,
-    pub(crate) excerpt: Option<String>,
+    pub(crate) excerpt: Option<Box<str>>,
     pub(crate) hint: Option<String>,
+    pub(crate) is_warning: bool,
 }
 
 impl Diagnostic {
     pub(crate) fn new(place: impl Into<Option<Place>>, message: impl Into<String>) -> Self {
-        Self { file: None, place: place.into(), message: message.into(), excerpt: None, hint: None }
+        let (place, message) = (place.into(), message.into());
+        Self { file: None, place, message, excerpt: None, hint: None, is_warning: false }
     }
 
     pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
@@ -48,6 +50,11 @@ impl Diagnostic {
     /// What is wrong.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// Whether this is a remark on something that probably does not do what was meant.
+    pub fn is_warning(&self) -> bool {
+        self.is_warning
     }
 
     /// What to do about it.

@@ -5,17 +5,29 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::benthos;
+use super::benthos::hints;
 use super::diagnostic::{Diagnostic, Place, Site};
-use super::scalar::{self, Environment};
+use super::scalar;
+use super::trace::Access;
+use super::variables::{Environment, Expansion, looks_secret};
 use super::yaml::{Entry, Node, Value};
 use crate::avro::Registry;
 use crate::table::Tables;
 
+/// What a configuration is read for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Run,
+    /// The files of secrets need not be there.
+    Lint,
+    /// It reaches no server, and needs no secret.
+    Test,
+}
+
 /// The text being read, and what has been found in it.
 pub(crate) struct Reader<'a> {
     pub(crate) text: &'a str,
-    environment: Environment<'a>,
+    pub(crate) environment: Environment<'a>,
     pub(crate) errors: RefCell<Vec<Diagnostic>>,
     pub(crate) notes: RefCell<Vec<Diagnostic>>,
     /// Unset if there is no such block, and `None` if it has an error.
@@ -24,6 +36,13 @@ pub(crate) struct Reader<'a> {
     pub(crate) client_registry: RefCell<Option<Arc<Registry>>>,
     /// Unset if their block has an error.
     pub(crate) tables: OnceCell<Tables>,
+    pub(crate) purpose: Purpose,
+    /// The functions that every filter has.
+    pub(crate) definitions: RefCell<String>,
+    /// The values of the keys that end in `_file`.
+    pub(crate) files: RefCell<Vec<String>>,
+    /// If set, it gets every access, with its path.
+    pub(crate) trace: Option<RefCell<Vec<(String, Access)>>>,
 }
 
 impl<'a> Reader<'a> {
@@ -36,6 +55,10 @@ impl<'a> Reader<'a> {
             registry: OnceCell::new(),
             client_registry: RefCell::default(),
             tables: OnceCell::new(),
+            purpose: Purpose::Run,
+            definitions: RefCell::default(),
+            files: RefCell::default(),
+            trace: None,
         }
     }
 
@@ -76,6 +99,18 @@ impl<'a> Field<'a> {
         self.reader.notes.borrow_mut().push(self.describe(self.key_place, remark));
     }
 
+    /// Remarks on a setting that works, but probably does not do what was meant.
+    pub(crate) fn warn(&self, problem: impl AsRef<str>, hint: impl Into<String>) {
+        let warning = self.describe(self.key_place, problem.as_ref()).with_hint(hint);
+        self.reader.notes.borrow_mut().push(Diagnostic { is_warning: true, ..warning });
+    }
+
+    pub(super) fn record(&self, access: impl FnOnce() -> Access) {
+        if let Some(trace) = &self.reader.trace {
+            trace.borrow_mut().push((self.path.clone(), access()));
+        }
+    }
+
     fn describe(&self, place: Place, problem: &str) -> Diagnostic {
         Site::new(place, &self.path).describe(problem)
     }
@@ -87,6 +122,7 @@ impl<'a> Field<'a> {
 
     /// The text as written, with no variable expanded.
     pub(crate) fn verbatim(&self) -> Option<&'a str> {
+        self.record(|| Access::Text);
         match &self.node.value {
             Value::Scalar { text, .. } => Some(text),
             Value::Null => self.reject("has no value", "give it one, or remove it"),
@@ -98,8 +134,20 @@ impl<'a> Field<'a> {
     }
 
     pub(crate) fn text(&self) -> Option<String> {
-        scalar::expand(self.verbatim()?, self.reader.environment)
-            .map_or_else(|(problem, hint)| self.reject(problem, hint), Some)
+        let mut expansion = Expansion::new(self.reader.environment, looks_secret(&self.path));
+        let expanded = expansion.expand(self.verbatim()?);
+        expansion.warnings.into_iter().for_each(|(problem, hint)| self.warn(problem, hint));
+        let text = expanded.map_or_else(|(problem, hint)| self.reject(problem, hint), Some)?;
+        if self.path.rsplit('.').next().is_some_and(|key| key.contains("_file")) {
+            self.reader.files.borrow_mut().push(text.trim().to_owned());
+        }
+        Some(text)
+    }
+
+    /// Whether every variable that it needs is set.
+    pub(crate) fn expands(&self) -> bool {
+        let Value::Scalar { text, .. } = &self.node.value else { return true };
+        Expansion::new(self.reader.environment, true).expand(text).is_ok()
     }
 
     /// Text that is not blank, without the spaces around it.
@@ -116,21 +164,25 @@ impl<'a> Field<'a> {
     }
 
     pub(crate) fn boolean(&self) -> Option<bool> {
+        self.record(|| Access::Boolean);
         self.parse("true or false", "write true or false", scalar::boolean)
     }
 
     pub(crate) fn integer(&self, range: RangeInclusive<i64>) -> Option<i64> {
+        self.record(|| Access::Integer(range.clone()));
         let what = format!("a whole number from {} to {}", range.start(), range.end());
         let hint = "write plain digits within that range";
         self.parse(&what, hint, |text| scalar::integer(text).filter(|n| range.contains(n)))
     }
 
     pub(crate) fn size(&self) -> Option<usize> {
+        self.record(|| Access::Size);
         let hint = "write a number of bytes, such as 5000000, 32MB or 1GiB";
         self.parse("a size", hint, |text| scalar::size(text)?.try_into().ok())
     }
 
     pub(crate) fn duration(&self) -> Option<Duration> {
+        self.record(|| Access::Duration);
         let hint = "write a number with a unit, such as 250ms, 1s or 2m";
         let year = Duration::from_secs(365 * 24 * 3600);
         self.parse("a duration of at most 365d", hint, |text| {
@@ -140,6 +192,7 @@ impl<'a> Field<'a> {
 
     /// One of `choices`, in any case and with `-` for `_`.
     pub(crate) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
+        self.record(|| Access::Choice(choices.iter().map(|(name, _)| (*name).into()).collect()));
         let text = self.text()?;
         let fold = |text: &str| text.trim().to_ascii_lowercase().replace('-', "_");
         if let Some((_, choice)) = choices.iter().find(|(name, _)| fold(name) == fold(&text)) {
@@ -151,6 +204,7 @@ impl<'a> Field<'a> {
 
     /// The items of a list. Anything else is a list of one.
     pub(crate) fn items(&self) -> Vec<Field<'a>> {
+        self.record(|| Access::List);
         let Value::List(nodes) = &self.node.value else { return vec![self.clone()] };
         let item = |(index, node): (usize, &'a std::rc::Rc<Node>)| Field {
             reader: self.reader,
@@ -162,6 +216,7 @@ impl<'a> Field<'a> {
     }
 
     pub(crate) fn section(&self) -> Option<Section<'a>> {
+        self.record(|| Access::Map);
         let entries = match &self.node.value {
             Value::Map(entries) => entries.as_slice(),
             Value::Null => &[],
@@ -172,7 +227,7 @@ impl<'a> Field<'a> {
                 );
             }
         };
-        Some(Section { field: self.clone(), entries, known: Vec::new() })
+        Some(Section { field: self.clone(), entries, known: Vec::new(), unlisted: Vec::new() })
     }
 
     /// Reads a map with `read`, then reports every key that `read` did not ask for.
@@ -188,13 +243,18 @@ impl<'a> Field<'a> {
 pub(crate) struct Section<'a> {
     pub(crate) field: Field<'a>,
     entries: &'a [Entry],
-    known: Vec<&'static str>,
+    known: Vec<&'a str>,
+    /// Those of them that are left out where a message lists the keys.
+    unlisted: Vec<&'a str>,
 }
 
 impl<'a> Section<'a> {
     /// The value of `key`, even if it is null.
     pub(crate) fn entry(&mut self, key: &'static str) -> Option<Field<'a>> {
-        self.known.push(key);
+        self.field.record(|| Access::Key(key));
+        if !self.known.contains(&key) {
+            self.known.push(key);
+        }
         self.entries.iter().find(|entry| entry.key == key).map(|entry| self.child(entry))
     }
 
@@ -203,12 +263,31 @@ impl<'a> Section<'a> {
         self.entry(key).filter(|field| !matches!(field.node.value, Value::Null))
     }
 
+    /// As [`optional`](Self::optional), for a key that is only there for Benthos's files.
+    pub(crate) fn unlisted(&mut self, key: &'static str) -> Option<Field<'a>> {
+        self.unlisted.push(key);
+        self.optional(key)
+    }
+
+    /// Passes over the keys that begin with `x-`, which hold anchors.
+    pub(crate) fn allow_extensions(&mut self) {
+        self.field.record(|| Access::Extensions);
+        let keys = self.entries.iter().map(|it| it.key.as_str()).filter(|it| it.starts_with("x-"));
+        self.unlisted.extend(keys.clone());
+        self.known.extend(keys);
+    }
+
+    /// The name that the user gives an input, a processor or an output.
+    pub(crate) fn label(&mut self) -> Option<String> {
+        self.unlisted("label")?.text().filter(|label| !label.is_empty())
+    }
+
     pub(crate) fn required(&mut self, key: &'static str, example: &str) -> Option<Field<'a>> {
         let field = self.optional(key);
         // A misspelt key is one error, which is reported as unknown.
-        let misspelt =
-            self.entries.iter().any(|e| e.key != key && nearest(&e.key, &[key]).is_some());
+        let misspelt = self.unknown_entries().any(|it| nearest(&it.key, &[key]).is_some());
         if field.is_none() && !misspelt {
+            self.field.record(|| Access::Missing(key));
             self.field.refuse(format!("`{key}` is missing"), format!("add `{key}: {example}`"));
         }
         field
@@ -231,11 +310,13 @@ impl<'a> Section<'a> {
 
     /// Every key and value, for a map whose keys the user chooses.
     pub(crate) fn all(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
+        self.field.record(|| Access::AnyKey);
         self.entries.iter().map(|entry| (entry.key.as_str(), self.child(entry)))
     }
 
     /// Finds which of `kinds` this is, given as `kind: {…}`, as `type: kind`, or as both.
     pub(crate) fn kind(&mut self, kinds: &[&'static str]) -> Option<(&'static str, Field<'a>)> {
+        self.field.record(|| Access::Kinds(kinds.to_vec()));
         let present: Vec<_> = kinds.iter().filter_map(|&k| Some((k, self.entry(k)?))).collect();
         let declared = match self.optional("type") {
             Some(field) => Some((self.declared_kind(&field, kinds)?, field)),
@@ -263,7 +344,7 @@ impl<'a> Section<'a> {
         let kind = kinds.iter().copied().find(|kind| *kind == name);
         // A block of the same name is reported as an unknown key.
         if kind.is_none() && self.entries.iter().all(|entry| entry.key != name) {
-            let hint = benthos::hint(&self.field.path, &name);
+            let hint = hints::hint(&self.field.path, &name);
             let hint = hint.map_or_else(|| suggest(&name, kinds), str::to_owned);
             return field.reject(format!("`{name}` is not supported"), hint);
         }
@@ -282,11 +363,16 @@ impl<'a> Section<'a> {
         self.entries.iter().filter(|entry| !self.known.contains(&entry.key.as_str()))
     }
 
+    fn suggest(&self, key: &str) -> String {
+        let is_near = nearest(key, &self.known).is_some();
+        let names = self.known.iter().filter(|name| is_near || !self.unlisted.contains(name));
+        suggest(key, &Vec::from_iter(names.copied()))
+    }
+
     fn report_unknown_keys(&self) {
         for Entry { key, place, .. } in self.unknown_entries() {
             // What follows a colon with no space after it is a value, which may be a secret.
-            let (problem, hint) = match (key.split_once(':'), benthos::hint(&self.field.path, key))
-            {
+            let (problem, hint) = match (key.split_once(':'), hints::hint(&self.field.path, key)) {
                 (Some((key, _)), _) => {
                     (format!("`{key}` has no space after its colon"), "add one".to_owned())
                 }
@@ -294,7 +380,7 @@ impl<'a> Section<'a> {
                 (None, None) if key.contains('.') && self.known.contains(&"properties") => {
                     (format!("unknown key `{key}`"), "move it under `properties`".to_owned())
                 }
-                (None, None) => (format!("unknown key `{key}`"), suggest(key, &self.known)),
+                (None, None) => (format!("unknown key `{key}`"), self.suggest(key)),
             };
             self.field.reader.report(self.field.describe(*place, &problem).with_hint(hint));
         }

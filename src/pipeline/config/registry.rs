@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::client::Client;
+use super::files::SecretField;
 use super::reader::{Field, Section};
 use crate::avro::{Endpoint, Registry};
 use crate::client::Config;
@@ -10,8 +11,9 @@ use crate::net::http;
 
 pub(crate) fn registry(section: &mut Section<'_>) -> Option<Arc<Registry>> {
     let tls = section.optional("tls").map(|field| (Client::tls_only(&field), field));
-    let (user, password) = (section.optional("user"), section.optional("password"));
-    let (token, proxy) = (section.optional("token"), section.optional("proxy"));
+    let (user, password) =
+        (section.secret("user", "user_file"), section.secret("password", "password_file"));
+    let (token, proxy) = (section.secret("token", "token_file"), section.optional("proxy"));
     let url = section.required("url", "http://localhost:8081")?;
     let tls = match tls {
         Some((options, field)) => options?.map(|options| (options, field)),
@@ -32,19 +34,19 @@ pub(crate) fn registry(section: &mut Section<'_>) -> Option<Arc<Registry>> {
     if let Some(field) = tls_field.filter(|_| !endpoint.is_tls()) {
         field.refuse("the URL is not https", "change the URL, or remove this");
     }
-    if let Some(field) = token {
+    if let Some(SecretField { field, text }) = token {
         if user.is_some() || password.is_some() {
             return field
                 .reject("cannot be combined with `user` and `password`", "keep one of the two");
         }
         endpoint = endpoint
-            .bearer(&field.name()?)
+            .bearer(text?.trim())
             .map_or_else(|problem| field.reject(problem, "give it on one line"), Some)?;
     }
     match (user, password) {
-        (Some(user), Some(password)) => endpoint = endpoint.login(&user.text()?, &password.text()?),
-        (Some(field), None) | (None, Some(field)) => {
-            field.refuse("needs both `user` and `password`", "add the other")
+        (Some(user), Some(password)) => endpoint = endpoint.login(&user.text?, &password.text?),
+        (Some(one), None) | (None, Some(one)) => {
+            one.field.refuse("needs both `user` and `password`", "add the other")
         }
         (None, None) => {}
     }

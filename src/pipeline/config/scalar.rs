@@ -1,58 +1,8 @@
-//! What the text of one value means: variables, numbers, sizes and durations.
+//! What the text of one value means: booleans, numbers, sizes and durations.
 
 use std::time::Duration;
 
 use crate::units;
-
-/// Looks up an environment variable.
-pub(crate) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-/// A message, and a hint.
-type Problem = (String, String);
-
-/// Replaces `${NAME}` and `${NAME:default}`. `$${` stands for a literal `${`.
-pub(super) fn expand(text: &str, environment: Environment<'_>) -> Result<String, Problem> {
-    let mut expanded = String::new();
-    let mut rest = text;
-    while let Some((before, after)) = rest.split_once("${") {
-        expanded.push_str(before);
-        if before.ends_with('$') {
-            expanded.push('{');
-            rest = after;
-            continue;
-        }
-        if after.starts_with('!') {
-            let hint = "compute it with the `topic`, `key` or `headers` filter of a jq processor";
-            return Err(("Benthos's ${! } interpolation is not supported".into(), hint.into()));
-        }
-        let malformed = || {
-            let hint = "write ${NAME} or ${NAME:default}, or $${ for a literal ${";
-            ("${ does not begin a variable".to_owned(), hint.to_owned())
-        };
-        let (inside, tail) = after.split_once('}').ok_or_else(malformed)?;
-        let (name, default) = match inside.split_once(':') {
-            Some((name, default)) => (name, Some(default)),
-            None => (inside, None),
-        };
-        if name.is_empty() || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_') {
-            return Err(malformed());
-        }
-        match (environment(name), default) {
-            (Some(value), Some(default)) if value.is_empty() => expanded.push_str(default),
-            (Some(value), _) => expanded.push_str(&value),
-            (None, Some(default)) => expanded.push_str(default),
-            (None, None) => {
-                return Err((
-                    format!("the environment variable {name} is not set"),
-                    format!("set it, or give a default: ${{{name}:value}}"),
-                ));
-            }
-        }
-        rest = tail;
-    }
-    expanded.push_str(rest);
-    Ok(expanded)
-}
 
 pub(super) fn boolean(text: &str) -> Option<bool> {
     match text.trim().to_ascii_lowercase().as_str() {
@@ -81,22 +31,6 @@ pub(super) fn duration(text: &str) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn variables_expand_once_and_defaults_may_hold_colons() {
-        let environment = |name: &str| match name {
-            "NESTED" => Some("${OTHER}".to_owned()),
-            "EMPTY" => Some(String::new()),
-            _ => None,
-        };
-        let expand = |text| expand(text, &environment).map_err(|problem| problem.0);
-        assert_eq!(expand("a${NESTED}b").unwrap(), "a${OTHER}b");
-        assert_eq!(expand("${UNSET:host:9092}").unwrap(), "host:9092");
-        assert_eq!(expand("${EMPTY:x}${EMPTY}${UNSET:}").unwrap(), "x");
-        assert_eq!(expand("pa$$word$${A}").unwrap(), "pa$$word${A}");
-        assert_eq!(expand("${UNSET}").unwrap_err(), "the environment variable UNSET is not set");
-        assert_eq!(expand("${oops").unwrap_err(), "${ does not begin a variable");
-    }
 
     #[test]
     fn sizes_and_durations_take_units() {

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use granit_parser::{Event, Parser, ScalarStyle, Span};
 
 use super::diagnostic::{Diagnostic, Place};
+use super::variables::closing_brace;
 use crate::text::{self, InvalidText};
 
 /// The largest configuration, in bytes.
@@ -16,6 +17,10 @@ pub(crate) const MAX_SIZE: usize = 4 << 20;
 const MAX_DEPTH: usize = 64;
 /// The most bytes of keys and values once aliases are followed.
 const MAX_WEIGHT: usize = 4 * MAX_SIZE;
+
+/// What ends a plain value inside `[ ]` or `{ }`, and the private-use characters that stand for it.
+const PUNCTUATION: [char; 5] = ['{', '}', '[', ']', ','];
+const MASKS: [char; 5] = ['\u{e000}', '\u{e001}', '\u{e002}', '\u{e003}', '\u{e004}'];
 
 #[derive(Debug)]
 pub(crate) struct Node {
@@ -58,8 +63,38 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, Diagnostic> {
 }
 
 /// Parses the one document in `text`.
+///
+/// Benthos expands variables before it parses, so its files have `[ ${BROKERS} ]`, which is not
+/// YAML. Such text is parsed with the punctuation of its variables masked.
 pub(crate) fn parse(text: &str) -> Result<Rc<Node>, Diagnostic> {
-    let mut builder = Builder::default();
+    build(text, false).or_else(|error| match text.contains("${") && !text.contains(MASKS) {
+        true => build(&mask_variables(text), true),
+        false => Err(error),
+    })
+}
+
+fn mask_variables(text: &str) -> String {
+    let mut masked = String::new();
+    for mut rest in text.split_inclusive('\n') {
+        while let Some(start) = rest.find("${")
+            && let Some(end) = closing_brace(&rest[start + 2..])
+        {
+            let (variable, after) = rest[start..].split_at(end + 3);
+            masked.extend([&rest[..start], &translate(variable, PUNCTUATION, MASKS)]);
+            rest = after;
+        }
+        masked.push_str(rest);
+    }
+    masked
+}
+
+fn translate(text: &str, from: [char; 5], to: [char; 5]) -> String {
+    let replace = |letter| from.iter().position(|it| *it == letter).map_or(letter, |at| to[at]);
+    text.chars().map(replace).collect()
+}
+
+fn build(text: &str, is_masked: bool) -> Result<Rc<Node>, Diagnostic> {
+    let mut builder = Builder { is_masked, ..Builder::default() };
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| {
             let place = Place { line: error.marker().line(), column: error.marker().col() + 1 };
@@ -78,8 +113,6 @@ fn syntax_hint(text: &str, place: Place) -> &'static str {
     let line = text.lines().nth(place.line.saturating_sub(1)).unwrap_or_default();
     if line.chars().take_while(|c| c.is_whitespace()).any(|c| c != ' ') {
         "indent with plain spaces, not tabs or no-break spaces"
-    } else if line.contains("${") {
-        "inside [ ] or { }, put quotes around a value that holds ${...}"
     } else {
         "check the indentation, and put a filter in single quotes or on the lines below `query: |`"
     }
@@ -87,6 +120,7 @@ fn syntax_hint(text: &str, place: Place) -> &'static str {
 
 #[derive(Default)]
 struct Builder {
+    is_masked: bool,
     open: Vec<Open>,
     anchors: HashMap<usize, Rc<Node>>,
     root: Option<Rc<Node>>,
@@ -108,6 +142,9 @@ impl Builder {
                 let weight = value.len() + 1;
                 let value = match &*value {
                     "" | "~" | "null" | "Null" | "NULL" if !quoted => Value::Null,
+                    text if self.is_masked => {
+                        Value::Scalar { text: translate(text, MASKS, PUNCTUATION), quoted }
+                    }
                     text => Value::Scalar { text: text.to_owned(), quoted },
                 };
                 self.add(Rc::new(Node { place, value, weight, depth: 0 }), anchor_id)

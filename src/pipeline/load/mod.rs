@@ -1,17 +1,24 @@
 //! The top level of a configuration file. Each component reads its own block.
 
 #[cfg(test)]
+mod benthos_tests;
+mod probe;
+mod schema;
+#[cfg(test)]
 mod tests;
 
-use std::io::Read;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::time::Duration;
 
+pub use self::schema::schema;
 use super::builder::{Builder, Findings, MAX_THREADS};
-use super::config::{self, ConfigError, Diagnostic, Environment, Reader, Section, Site, yaml};
+use super::config::{
+    self, ConfigError, Diagnostic, Environment, Purpose, Reader, Section, Site, benthos, yaml,
+};
 use super::definition::{Definition, Policy};
 use super::delivery::Delivery;
+use super::processor::Filter;
 use super::topology::StateSettings;
 use super::{operator, sink, source, tables};
 use crate::table::Tables;
@@ -19,29 +26,28 @@ use crate::table::Tables;
 /// A pipeline, and the remarks on its configuration.
 pub(super) type Loaded = Result<(Definition, Vec<Diagnostic>), ConfigError>;
 
-pub(super) fn load(path: &Path, environment: Environment<'_>) -> Loaded {
-    let mut bytes = Vec::new();
-    let mut loaded = std::fs::File::open(path)
-        .and_then(|file| file.take(yaml::MAX_SIZE as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| {
-            ConfigError::one(Diagnostic::new(None, format!("cannot be read: {error}")))
-        })
-        .and_then(|_| parse(&bytes, environment));
+pub(super) fn load(path: &Path, environment: Environment<'_>, purpose: Purpose) -> Loaded {
+    let unreadable = |error| Err(Diagnostic::new(None, format!("cannot be read: {error}")));
+    let text = config::read_text(path).unwrap_or_else(unreadable).map_err(ConfigError::one);
+    let mut loaded = text.and_then(|text| read(&text, environment, purpose));
     let (Ok((_, diagnostics)) | Err(ConfigError { errors: diagnostics })) = &mut loaded;
-    diagnostics.iter_mut().for_each(|each| each.file = Some(path.display().to_string()));
+    diagnostics.iter_mut().for_each(|it| _ = it.file.get_or_insert(path.display().to_string()));
     loaded
 }
 
 pub(super) fn parse(bytes: &[u8], environment: Environment<'_>) -> Loaded {
-    let text = yaml::decode(bytes).map_err(ConfigError::one)?;
-    let root = yaml::parse(&text).map_err(ConfigError::one)?;
-    let reader = Reader::new(&text, environment);
+    read(&yaml::decode(bytes).map_err(ConfigError::one)?, environment, Purpose::Run)
+}
+
+fn read(text: &str, environment: Environment<'_>, purpose: Purpose) -> Loaded {
+    let root = yaml::parse(text).map_err(ConfigError::one)?;
+    let reader = Reader { purpose, ..Reader::new(text, environment) };
     let builder = reader.root(&root).map(top_level);
     let mut findings = Findings { errors: reader.errors.take(), notes: reader.notes.take() };
     let definition = builder.map(|builder| builder.build(&mut findings));
     // Copies of an input, and aliases, repeat what is said of them.
     let [errors, notes] = [findings.errors, findings.notes].map(|mut found| {
-        found.sort_by_key(|each| each.place);
+        found.sort_by_key(|each| (each.file.clone(), each.place));
         found.dedup_by(|one, other| (one.place, &one.hint) == (other.place, &other.hint));
         found
     });
@@ -53,6 +59,9 @@ pub(super) fn parse(bytes: &[u8], environment: Environment<'_>) -> Loaded {
 
 fn top_level(section: &mut Section<'_>) -> Option<Builder> {
     let reader = section.field.reader;
+    section.allow_extensions();
+    benthos::top_level(section);
+    Filter::read_definitions(section);
     let choices =
         [("at_least_once", Delivery::AtLeastOnce), ("exactly_once", Delivery::ExactlyOnce)];
     let delivery =
@@ -130,7 +139,16 @@ fn errors(section: &mut Section<'_>) -> Option<(Policy, Site)> {
 /// The address, and the stall timeout.
 fn http(section: &mut Section<'_>) -> Option<(SocketAddr, Option<Duration>)> {
     let stall_timeout = section.optional("stall_timeout").and_then(|field| field.duration());
-    let field = section.required("address", "127.0.0.1:4195")?;
+    benthos::http(section);
+    let field = match (section.unlisted("enabled"), section.optional("address")) {
+        (Some(enabled), _) if !enabled.boolean()? => return None,
+        (Some(enabled), None) => {
+            enabled
+                .note("with no `address`, the server listens on 0.0.0.0:4195, as Benthos's does");
+            return Some((SocketAddr::from((Ipv4Addr::UNSPECIFIED, 4195)), stall_timeout));
+        }
+        _ => section.required("address", "127.0.0.1:4195")?,
+    };
     let text = field.name()?;
     let on = |host, port: &str| Some(SocketAddr::from((host, port.parse().ok()?)));
     let address = match text.split_once(':') {

@@ -4,7 +4,7 @@ use super::*;
 use crate::client::{Config, OffsetReset};
 use crate::pipeline::processor::Split;
 
-const SOUND: &str = "\
+pub(super) const SOUND: &str = "\
 input:
   kafka:
     addresses: [broker.invalid:9092]
@@ -16,15 +16,15 @@ output:
     topic: out
 ";
 
-fn read(text: &str) -> Loaded {
+pub(super) fn read(text: &str) -> Loaded {
     parse(text.as_bytes(), &|name| (name == "SECRET").then(|| "hunter2".to_owned()))
 }
 
-fn definition(text: &str) -> Definition {
+pub(super) fn definition(text: &str) -> Definition {
     read(text).unwrap_or_else(|error| panic!("{error}")).0
 }
 
-fn errors(text: &str) -> Vec<String> {
+pub(super) fn errors(text: &str) -> Vec<String> {
     let error = read(text).err().expect("the configuration has an error");
     assert!(
         error.mistakes().iter().all(|error| error.hint().is_some() && error.line().is_some()),
@@ -33,15 +33,15 @@ fn errors(text: &str) -> Vec<String> {
     error.mistakes().iter().map(ToString::to_string).collect()
 }
 
-fn with_input(keys: &str) -> String {
+pub(super) fn with_input(keys: &str) -> String {
     SOUND.replace("readers\n", &format!("readers\n    {keys}\n"))
 }
 
-fn with_output(keys: &str) -> String {
+pub(super) fn with_output(keys: &str) -> String {
     format!("{SOUND}    {keys}\n")
 }
 
-fn clients(definition: &Definition) -> (&Config, &Config) {
+pub(super) fn clients(definition: &Definition) -> (&Config, &Config) {
     (&definition.inputs[0].source.kafka().unwrap().client, &definition.sink.kafka().unwrap().client)
 }
 
@@ -119,7 +119,6 @@ fn settings_that_contradict_each_other_or_the_guarantee_are_refused() {
             "contradicts `none`",
         ),
         (format!("{SOUND}output: {{stdout: {{}}}}"), "`output` is given twice"),
-        (format!("{SOUND}logger: {{level: INFO}}"), "--log-level"),
         (
             format!("{SOUND}pipeline: {{processors: [{{jq: {{args: {{key: 1}}}}}}]}}"),
             "part of the record",
@@ -270,4 +269,46 @@ fn a_damaged_configuration_runs_or_says_why_not() {
             assert!(!error.mistakes().is_empty(), "{}", String::from_utf8_lossy(&damaged));
         }
     }
+}
+
+#[test]
+fn a_pattern_for_a_part_of_a_name_draws_a_warning() {
+    let hint = |pattern: &str| {
+        let text = SOUND.replace("[in]", &format!("['{pattern}']\n    regexp_topics: true"));
+        let (_, notes) = read(&text).unwrap();
+        notes.iter().find(|note| note.is_warning()).map(|note| note.hint().unwrap().to_owned())
+    };
+    for (pattern, meant) in [
+        (r"^ord\.", r"'^ord\..*'"),
+        ("^orders", "'^orders.*'"),
+        ("orders-", "'orders-.*'"),
+        (r"\.events$", r"'.*\.events$'"),
+    ] {
+        assert!(hint(pattern).unwrap().contains(meant), "{pattern}");
+    }
+    for pattern in [r"^ord\..*", "^orders$", r"^orders-\d+", "a|b", r".*\.events"] {
+        assert_eq!(hint(pattern), None, "{pattern}");
+    }
+}
+
+#[test]
+fn a_warning_shows_no_password() {
+    for keys in [
+        "sasl: {user: me, password: '${P:-hunter2}'}",
+        "sasl: {user: me}\n    properties: {sasl.password: '${P:-hunter2}'}",
+    ] {
+        let shown = read(&with_input(keys)).unwrap().1[0].to_string();
+        assert!(shown.contains("${P:…}") && !shown.contains("hunter2"), "{shown}");
+    }
+}
+
+#[test]
+fn extension_keys_hold_anchors_at_the_top_level_only() {
+    let text = "\
+x-cluster: &cluster {addresses: [broker.invalid], client_id: shared}
+input: {kafka: {<<: *cluster, topics: [in], consumer_group: g}}
+output: {kafka: {<<: *cluster, topic: out}}
+";
+    assert!(format!("{:?}", clients(&definition(text)).1).contains("shared"));
+    assert!(errors(&with_input("x-cluster: {}"))[0].contains("unknown key `x-cluster`"));
 }

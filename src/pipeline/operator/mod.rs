@@ -175,9 +175,12 @@ pub(crate) fn read(field: &Field<'_>) -> Option<Vec<Step>> {
     let stateless = PROCESSORS.iter().map(|(name, read)| (*name, Ok(*read)));
     let keyed = OPERATORS.iter().map(|(name, read)| (*name, Err(*read)));
     let kinds: Vec<_> = stateless.chain(keyed).collect();
-    let read_one = |item: &Field<'_>| match item.map(|section| section.component(&kinds))? {
-        (Ok(read), block) => read(&block).map(Step::Stateless),
-        (Err(read), block) => read(&block).map(Step::Keyed),
+    let read_one = |item: &Field<'_>| {
+        let (_, component) = item.map(|it| Some((it.label(), it.component(&kinds)?)))?;
+        match component {
+            (Ok(read), block) => read(&block).map(Step::Stateless),
+            (Err(read), block) => read(&block).map(Step::Keyed),
+        }
     };
     // All are read before any error counts, so that one pass reports them all.
     items.iter().map(read_one).collect::<Vec<_>>().into_iter().collect()

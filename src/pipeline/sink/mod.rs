@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use self::kafka::{InternalAck, KafkaSink, KafkaSinkConfig};
 use super::codec::{Encoders, Formats};
-use super::config::{Field, Site};
+use super::config::{Field, Site, benthos};
 use super::coordinator::Failure;
 use super::delivery::Delivery;
 use super::error::{BadData, BoxFuture, Error, ErrorKind};
@@ -24,6 +24,8 @@ type ReadOutput = fn(&Field<'_>, Delivery) -> Option<Output>;
 /// Every kind of output, by its name in a configuration.
 const OUTPUTS: &[(&str, ReadOutput)] = &[
     ("kafka", kafka::read),
+    ("kafka_franz", kafka::read),
+    ("redpanda", kafka::read),
     ("file", lines::read_file),
     ("stdout", lines::read_stdout),
     #[cfg(feature = "mongodb")]
@@ -147,6 +149,10 @@ pub(crate) type Rejections = Vec<(usize, BadData)>;
 
 /// Reads the `output` block.
 pub(crate) fn read(field: &Field<'_>, delivery: Delivery) -> Option<Output> {
-    let (read, block) = field.map(|section| section.component(OUTPUTS))?;
+    let (read, block) = field.map(|section| {
+        section.label();
+        benthos::refuse_unless_empty(section, "processors");
+        section.component(OUTPUTS)
+    })?;
     read(&block, delivery)
 }

@@ -34,6 +34,8 @@ type ReadInput = fn(&Field<'_>, Delivery) -> Option<Vec<Input>>;
 const INPUTS: &[(&str, ReadInput)] = &[
     ("kafka", kafka::read),
     ("kafka_balanced", kafka::read),
+    ("kafka_franz", kafka::read),
+    ("redpanda", kafka::read),
     ("broker", broker::read),
     ("file", lines::read_file),
     ("stdin", lines::read_stdin),
@@ -223,6 +225,7 @@ impl Reporter {
 /// Reads an `input` block. A `broker` gives an input for each copy of each of its inputs.
 pub(crate) fn read(field: &Field<'_>, delivery: Delivery) -> Option<Vec<Input>> {
     field.map(|section| {
+        section.label();
         let component = section.component(INPUTS);
         let own = section.optional("processors").map_or(Some(Vec::new()), |it| operator::read(&it));
         let (read, block) = component?;

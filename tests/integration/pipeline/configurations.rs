@@ -22,9 +22,8 @@ fn blocks(path: &Path, language: &str) -> Vec<String> {
         .collect()
 }
 
-#[test]
-fn every_configuration_in_the_docs_and_examples_is_sound() {
-    let files = Scratch::new("docs");
+/// The examples, and the docs' blocks of YAML, which it writes to `files`.
+pub fn documented(files: &Scratch) -> Vec<PathBuf> {
     let mut paths = files_in("examples", "yaml");
     for page in [files_in("docs", "md"), files_in(".", "md")].concat() {
         for (index, mut yaml) in blocks(&page, "yaml").into_iter().enumerate() {
@@ -40,9 +39,16 @@ fn every_configuration_in_the_docs_and_examples_is_sound() {
             );
         }
     }
+    paths
+}
+
+#[test]
+fn every_configuration_in_the_docs_and_examples_is_sound() {
+    let files = Scratch::new("docs");
+    let paths = documented(&files);
     files.write("total.avsc", r#""double""#);
     let mut lint = command();
-    lint.arg("lint").args(&paths).current_dir(files.path());
+    lint.args(["lint", "--deny-warnings"]).args(&paths).current_dir(files.path());
     lint.envs([("KAFKA_PASSWORD", "secret"), ("MONGODB_PASSWORD", "secret")]);
     // Without its feature, the one page that has a MongoDB output is refused for just that.
     let refused = usize::from(!cfg!(feature = "mongodb"));

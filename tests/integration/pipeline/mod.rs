@@ -3,6 +3,7 @@
 mod access;
 mod chaos;
 mod commit_verdicts;
+mod configuration_files;
 mod configurations;
 mod errors;
 mod exactly_once;
@@ -17,6 +18,7 @@ mod patterns;
 mod readiness;
 mod records;
 mod routing;
+mod schema;
 mod social;
 mod startup;
 mod stdin_shutdown;

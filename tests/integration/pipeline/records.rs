@@ -155,8 +155,14 @@ fn input_and_output_may_be_on_different_clusters_with_tls_and_sasl() {
     back.run(0);
     assert_eq!(back.values(), ["a", "b"]);
 
-    outward
-        .set("output/kafka/sasl/password", "wrong")
-        .run(1)
-        .assert_logged("cannot connect to the output");
+    let wrong = outward.set("output/kafka/sasl/password", "wrong");
+    wrong.run(1).assert_logged("cannot connect to the output");
+
+    let secrets = kajaq_testcontainers::Scratch::new("secrets");
+    let file = secrets.write("password", format!("\u{feff}{PASSWORD}\r\n"));
+    let sasl = json!({"mechanism": "SCRAM-SHA-512", "user": USER, "password_file": file});
+    wrong.feed_values(&["c"]);
+    wrong.set("output/kafka/sasl", sasl).run(0);
+    back.run(0);
+    assert_eq!(back.values(), ["a", "b", "c"]);
 }

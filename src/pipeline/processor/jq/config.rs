@@ -6,7 +6,7 @@ use super::filter::Filter;
 use super::{Jq, Parts, Tombstones};
 use crate::client::internal::is_topic_name;
 use crate::jq;
-use crate::pipeline::config::{Diagnostic, Field, Place, Section, Value};
+use crate::pipeline::config::{Diagnostic, Field, Place, Section, Value, first_variable};
 use crate::pipeline::processor::ProcessorConfig;
 use crate::pipeline::record_view::VARIABLES;
 
@@ -40,7 +40,25 @@ impl Filter {
             None => Self::builder(),
         };
         let limits = section.optional("limits").and_then(|field| field.map(limits));
-        builder.limits(limits.unwrap_or_default())
+        let definitions = section.field.reader.definitions.borrow();
+        builder.definitions(&definitions).limits(limits.unwrap_or_default())
+    }
+
+    /// Reads the top-level keys with the functions that all filters share.
+    pub(crate) fn read_definitions(top: &mut Section<'_>) {
+        let (inline, files) = (top.optional("definitions"), top.optional("definitions_file"));
+        let files =
+            files.iter().flat_map(Field::items).filter_map(|it| Some((Text::file(&it)?, it)));
+        for (text, field) in files.chain(inline.and_then(|it| Some((Text::inline(&it)?, it)))) {
+            // Only their syntax can be checked here. Any other error is shown at a call.
+            match jq::Filter::builder().definitions(&text.text).compile(".") {
+                Ok(_) => {
+                    check_variables(&text.text, &field);
+                    field.reader.definitions.borrow_mut().extend([&text.text, "\n"]);
+                }
+                Err(error) => text.report(&error, &field),
+            }
+        }
     }
 
     /// `builder` must come from [`Self::read_builder`].
@@ -51,11 +69,13 @@ impl Filter {
 
 fn keys(section: &mut Section<'_>) -> Option<Jq> {
     let builder = Filter::read_builder(section);
-    let query = section.optional("query");
-    let is_implicit = query.is_none();
+    let query = (section.optional("query"), section.optional("query_file"));
+    let is_implicit = matches!(query, (None, None));
     let query = match query {
-        Some(field) => compile(&field, &builder),
-        None => {
+        (Some(_), Some(file)) => file.reject("contradicts `query`", "keep one of the two"),
+        (Some(field), None) => compile(&field, &builder),
+        (None, Some(field)) => Text::file(&field).and_then(|it| it.compile(&field, &builder)),
+        (None, None) => {
             builder.compile(".").ok().map(|filter| Filter::new(filter, section.field.path.clone()))
         }
     };
@@ -105,70 +125,63 @@ fn arguments(field: &Field<'_>) -> jq::Builder {
         } else if VARIABLES.contains(&name) {
             field.refuse(format!("${name} is already part of the record"), "choose another name");
         } else {
-            let mut json = Vec::new();
-            write_json(&field, &mut json);
-            builder = builder.argument(name, jq::Input::Json(&json));
+            builder = builder.argument(name, jq::Input::Json(&field.json()));
         }
     }
     builder
 }
 
-/// A bare number or boolean keeps its type and its digits. Any other scalar is a string.
-fn write_json(field: &Field<'_>, json: &mut Vec<u8>) {
-    match &field.node.value {
-        Value::Null => json.extend_from_slice(b"null"),
-        Value::Scalar { quoted, .. } => match field.text().unwrap_or_default().as_str() {
-            text @ ("true" | "True" | "TRUE" | "false" | "False" | "FALSE") if !quoted => {
-                json.extend_from_slice(text.to_lowercase().as_bytes());
-            }
-            text if !quoted && is_json_number(text) => json.extend_from_slice(text.as_bytes()),
-            text => jq::write_string(text, json),
-        },
-        Value::List(_) => {
-            json.push(b'[');
-            for (index, item) in field.items().iter().enumerate() {
-                json.extend((index > 0).then_some(b','));
-                write_json(item, json);
-            }
-            json.push(b']');
+fn compile(field: &Field<'_>, builder: &jq::Builder) -> Option<Filter> {
+    Text::inline(field)?.compile(field, builder)
+}
+
+/// The text of a filter or of definitions.
+struct Text {
+    text: String,
+    /// Set unless it is in the configuration itself.
+    file: Option<String>,
+}
+
+impl Text {
+    fn inline(field: &Field<'_>) -> Option<Self> {
+        Some(Self { text: field.verbatim()?.to_owned(), file: None })
+    }
+
+    fn file(field: &Field<'_>) -> Option<Self> {
+        field.file().map(|(path, text)| Self { text, file: Some(path) })
+    }
+
+    fn compile(&self, field: &Field<'_>, builder: &jq::Builder) -> Option<Filter> {
+        let filter =
+            builder.compile(&self.text).map_err(|error| self.report(&error, field)).ok()?;
+        check_lookups(&filter, field);
+        check_variables(&self.text, field);
+        Some(Filter::new(filter, field.path.clone()))
+    }
+
+    fn report(&self, error: &jq::CompileError, field: &Field<'_>) {
+        let Self { text, file } = self;
+        let mut diagnostic = describe(error, text, &field.path);
+        if let Some(hint) = plain_word(text, &field.path) {
+            diagnostic = diagnostic.with_hint(hint);
         }
-        Value::Map(_) => {
-            json.push(b'{');
-            for (index, (key, item)) in field.section().iter().flat_map(Section::all).enumerate() {
-                json.extend((index > 0).then_some(b','));
-                jq::write_string(key, json);
-                json.push(b':');
-                write_json(&item, json);
-            }
-            json.push(b'}');
-        }
+        let place = match file {
+            Some(_) => Place { line: error.line(), column: error.column() },
+            None => locate(error, text, field).unwrap_or(field.node.place),
+        };
+        field.reader.report(Diagnostic { file: file.clone(), place: Some(place), ..diagnostic });
     }
 }
 
-fn is_json_number(text: &str) -> bool {
-    let grammar = regex_lite::Regex::new(r"^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$");
-    grammar.is_ok_and(|grammar| grammar.is_match(text))
-}
-
-fn compile(field: &Field<'_>, builder: &jq::Builder) -> Option<Filter> {
-    let text = field.verbatim()?;
-    match builder.compile(text) {
-        Ok(filter) => {
-            check_lookups(&filter, field);
-            if text.contains("${") {
-                field.note(NOT_EXPANDED);
-            }
-            Some(Filter::new(filter, field.path.clone()))
-        }
-        Err(error) => {
-            let mut diagnostic = describe(&error, text, &field.path);
-            if let Some(hint) = plain_word(text, &field.path) {
-                diagnostic = diagnostic.with_hint(hint);
-            }
-            diagnostic.place = Some(locate(&error, text, field).unwrap_or(field.node.place));
-            field.reader.report(diagnostic);
-            None
-        }
+fn check_variables(text: &str, field: &Field<'_>) {
+    if let Some(name) = first_variable(text) {
+        let argument = name.to_lowercase();
+        field.warn(
+            format!("variables are not expanded in filters: the text stays \"${{{name}}}\""),
+            format!(
+                "pass the value in `args`: write `args: {{{argument}: \"${{{name}}}\"}}`, and ${argument} in the filter"
+            ),
+        );
     }
 }
 
@@ -195,7 +208,7 @@ fn describe(error: &jq::CompileError, text: &str, path: &str) -> Diagnostic {
     };
     let skipped = error.column().saturating_sub(80);
     let shown: String = line.chars().skip(skipped).take(120).collect();
-    let excerpt = Some(format!("{shown}\n{:>1$}", "^", error.column() - skipped));
+    let excerpt = Some(format!("{shown}\n{:>1$}", "^", error.column() - skipped).into());
     Diagnostic {
         excerpt,
         ..Diagnostic::new(None, format!("{path}: {}", error.message())).with_hint(hint)

@@ -2,7 +2,7 @@
 
 use super::KafkaSinkConfig;
 use crate::pipeline::codec::{self, Formats};
-use crate::pipeline::config::{self, Client, Field, Role};
+use crate::pipeline::config::{self, Client, Field, Role, benthos};
 use crate::pipeline::delivery::Delivery;
 use crate::pipeline::sink::Output;
 
@@ -20,6 +20,7 @@ pub(crate) fn read(block: &Field<'_>, delivery: Delivery) -> Option<Output> {
         {
             client.set(&field, "request.required.acks", if all { "all" } else { "1" });
         }
+        benthos::output(&mut client, section);
         let field = section.optional("topic");
         let topic = field.as_ref().map_or(Some(None), |field| config::topic(field).map(Some));
         let sink = client

@@ -11,13 +11,16 @@ use tokio::task::JoinSet;
 
 use super::{fatal, rejection};
 use crate::client::internal::lock;
-use crate::client::{Config, Producer};
+use crate::client::{self, Config, Producer};
 use crate::pipeline::error::{BoxFuture, Error, ErrorKind};
 use crate::pipeline::records::Records;
 use crate::pipeline::retry::retry;
 use crate::pipeline::sink::Rejections;
 
 const MAX_CONCURRENT_LOOKUPS: usize = 256;
+
+const TOO_FEW_PARTITIONS: &str = "add partitions with `kajaq topics alter TOPIC --partitions N`, \
+                                  or remove `partition` so that the key picks one";
 
 pub(super) struct Destinations {
     client: Config,
@@ -101,7 +104,14 @@ impl Destinations {
                 lock(&self.partition_counts).insert(topic, count);
                 Ok(Vec::new())
             }
-            Err(error) => match rejection(&error, has_topic) {
+            Err(error) => match rejection(&error, has_topic).map(|why| {
+                match partition.is_some() && error.kind() == client::ErrorKind::InvalidRecord {
+                    true => why.hint(TOO_FEW_PARTITIONS),
+                    false => {
+                        why.hint("create the topic with `kajaq topics create`, or fix its name")
+                    }
+                }
+            }) {
                 Some(why) => Ok(indexes.into_iter().map(|index| (index, why.clone())).collect()),
                 None => Err(fatal(error)),
             },
