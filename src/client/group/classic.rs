@@ -103,8 +103,9 @@ impl Classic {
                 *rejoin
             }
             Phase::Joining if self.in_flight.is_none() => true,
-            // A member with nothing to hand over need not see a rebalance through before it leaves.
-            _ => self.subscription.is_none() && self.ownership.is_empty(),
+            // A member that leaves does not wait for a rebalance, which a slow member can hold up. It
+            // takes part until it has handed over, since its last commit may need the new generation.
+            _ => self.subscription.is_none(),
         };
         if !must_rejoin {
             return;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use kajaq::client::{Consumer, ErrorKind, RebalanceHooks, TopicPartition};
-use kajaq_testcontainers::{Kafka, unique, wait_until};
+use kajaq_testcontainers::{Action, Change, Fault, Kafka, api, unique, wait_until};
 
-use super::members::{await_records, join};
+use super::members::{Observed, await_balance, await_records, join};
 use super::{config, fill, in_time, next_error, offsets, protocols, read};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +70,35 @@ async fn closing_commits_only_once_the_revoked_hook_has_succeeded() {
         if ending == Ending::Error {
             assert!(error.unwrap().source().unwrap().is::<io::Error>());
         }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn closing_during_a_join_runs_the_hook_at_once_and_commits() {
+    let kafka = Kafka::shared();
+    let topic = kafka.topic("closing", 2);
+    fill(kafka, &topic, 2, 0..3);
+    // With the request held, the generation stands. With a response held, a commit needs the next.
+    for (fault, needs_the_join) in [
+        (Fault::request(api::JOIN_GROUP), false),
+        (Fault::response(api::JOIN_GROUP), true),
+        (Fault::request(api::SYNC_GROUP), true),
+    ] {
+        let (group, proxy) = (unique("closing"), kafka.proxy());
+        let properties = [("group.id", &*group), ("auto.commit.interval.ms", "3600000")];
+        let (first, journal) = join(&config(&proxy.bootstrap(), &properties), &[&topic]).await;
+        await_records(&[&journal], 6);
+        let held = proxy.inject(fault, Action::Hold);
+        let (second, other) = join(&config(&kafka.bootstrap(), &properties), &[&topic]).await;
+        held.await_hit();
+        let closing = tokio::spawn(async move { first.close().await });
+        wait_until("the hook", || journal.all(Change::Revoked).len() == 2);
+        let _held = (!needs_the_join).then_some(held);
+        in_time(closing).await.unwrap().unwrap();
+        assert_eq!(kafka.admin().committed(&group, &topic), [Some(3); 2]);
+        await_balance(&[&other], 2);
+        second.close().await.unwrap();
+        assert_eq!((journal.all(Change::Lost).len(), other.read().len()), (0, 0));
     }
 }
 
