@@ -3,10 +3,11 @@
 /// Makes a module of each page. A link's first definition counts, so these replace the page's own,
 /// which name files.
 macro_rules! guides {
-    ($($name:ident: $file:literal, $summary:literal;)*) => {$(
+    ($($(#[$condition:meta])* $name:ident: $file:literal, $summary:literal;)*) => {$(
+        $(#[$condition])*
         #[doc = $summary]
         #[doc = ""]
-        #[doc = "[admin]: crate::client::Admin"]
+        #[doc = "[admin]: crate::guide::admin"]
         #[doc = "[client]: crate::guide::client"]
         #[doc = "[consumer]: crate::guide::consumer"]
         #[doc = "[features]: crate#features"]
@@ -26,6 +27,9 @@ guides! {
     producer: "producer.md", "Sending, batching, failures and transactions.";
     consumer: "consumer.md", "Reading, committing, concurrent handling and groups.";
     share_groups: "share-groups.md", "Reading a topic as a queue.";
+    admin: "admin.md", "Topics, configurations, groups, replicas and access.";
+    #[cfg(feature = "mock")]
+    mock: "mock.md", "A cluster in memory that tests can break.";
     security: "security.md", "TLS and SASL.";
     properties: "properties.md", "Every property, with its default.";
     rust_rdkafka: "rust-rdkafka.md", "Each call of rust-rdkafka, and what takes its place.";

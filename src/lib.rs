@@ -30,7 +30,7 @@
 //! | Read records, one batch at a time or many records at once | [`client::Consumer`] | [Consumer](guide::consumer) |
 //! | Take records from a topic as from a queue | [`client::ShareConsumer`] | [Share groups](guide::share_groups) |
 //! | Read, process and write exactly once | [`client::TransactionalSession`] | [Transactions](guide::producer#transactions) |
-//! | Manage topics, groups, replicas and access | [`client::Admin`] | |
+//! | Manage topics, groups, replicas and access | [`client::Admin`] | [Admin](guide::admin) |
 //! | Do any of these without async code | [`client::Blocking`] | [Runtimes](guide::client#runtimes) |
 //! | Port a program from rust-rdkafka | | [From rust-rdkafka](guide::rust_rdkafka) |
 //!

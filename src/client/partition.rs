@@ -6,6 +6,9 @@ use std::sync::{Arc, Weak};
 
 use super::Error;
 
+/// The last version of OffsetCommit and OffsetFetch that names topics rather than their ids.
+pub(super) const LAST_OFFSETS_WITH_NAMES: i16 = 9;
+
 /// One partition of a topic. Cheap to clone, and shown as `orders[3]`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TopicPartition {

@@ -2,7 +2,8 @@
 //!
 //! It listens on loopback and speaks the real protocol, so any client can use it: topics,
 //! transactions, and groups of every kind. A test can stop its brokers, move leaders and
-//! coordinators, and inject faults. It has no security.
+//! coordinators, and inject faults. It has no security. [The guide](crate::guide::mock) lists
+//! every fault, and what is supported.
 //!
 //! ```
 //! use kajaq::mock::{Api, Broker, Fault};

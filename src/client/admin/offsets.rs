@@ -16,11 +16,8 @@ use kajaq_protocol::messages::offset_fetch::{OffsetFetchRequest, OffsetFetchRequ
 
 use super::{Admin, RESPONSE_MARGIN, missing_from_response};
 use crate::client::cluster::BrokerId;
-use crate::client::partition::by_topic;
+use crate::client::partition::{LAST_OFFSETS_WITH_NAMES, by_topic};
 use crate::client::{Commit, Error, ErrorKind, TopicPartition};
-
-/// The last version of OffsetCommit and OffsetFetch that names topics rather than their ids.
-const LAST_WITH_NAMES: i16 = 9;
 
 /// A position in a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,7 +126,7 @@ impl Admin {
                 .coordinator(group)
                 .await?
                 .request(&request)
-                .max_version(LAST_WITH_NAMES)
+                .max_version(LAST_OFFSETS_WITH_NAMES)
                 .send()?;
             let mut response = pending.response().await?;
             let (code, topics): (_, Vec<_>) = match response.groups.pop() {
@@ -195,7 +192,7 @@ impl Admin {
                 .coordinator(group)
                 .await?
                 .request(&request)
-                .max_version(LAST_WITH_NAMES)
+                .max_version(LAST_OFFSETS_WITH_NAMES)
                 .send()?;
             for topic in pending.response().await?.topics {
                 for result in topic.partitions {

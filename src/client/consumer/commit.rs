@@ -19,11 +19,8 @@ use super::partition::Partition;
 use super::run::AssignmentId;
 use super::table::{Source, Table};
 use crate::client::cluster::ConnectionKind;
-use crate::client::partition::by_topic;
+use crate::client::partition::{LAST_OFFSETS_WITH_NAMES, by_topic};
 use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
-
-/// The last version of OffsetCommit and OffsetFetch that names topics.
-const LAST_WITH_NAMES: i16 = 9;
 
 /// An offset to store, and the assignment in which it was read, if it was read by this consumer.
 pub(super) type PendingCommit = (Option<AssignmentId>, Commit);
@@ -148,7 +145,8 @@ impl ConsumerCore {
         // With ids, the broker refuses offsets of a topic that has been recreated since.
         let names: HashMap<Uuid, &str> =
             request.topics.iter().map(|topic| (topic.topic_id, &*topic.name)).collect();
-        let max_version = if names.contains_key(&Uuid::ZERO) { LAST_WITH_NAMES } else { i16::MAX };
+        let max_version =
+            if names.contains_key(&Uuid::ZERO) { LAST_OFFSETS_WITH_NAMES } else { i16::MAX };
         let response = self
             .call_coordinator(ConnectionKind::Control, &request, |call| {
                 call.max_version(max_version)
@@ -245,7 +243,7 @@ impl ConsumerCore {
         };
         let response = self
             .call_coordinator(ConnectionKind::Control, &request, |call| {
-                call.max_version(LAST_WITH_NAMES)
+                call.max_version(LAST_OFFSETS_WITH_NAMES)
             })
             .await?;
         let code = response.groups.first().map_or(response.error_code, |group| group.error_code);

@@ -18,7 +18,7 @@ use crate::client::cluster::BrokerId;
 use crate::client::{Error, TopicPartition};
 
 /// The last version of Fetch that names topics.
-const LAST_WITH_NAMES: i16 = 12;
+const LAST_FETCH_WITH_NAMES: i16 = 12;
 
 /// What to fetch of one partition. A response counts only while all of it still holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -186,7 +186,7 @@ impl Session {
     }
 
     pub fn max_version(&self) -> i16 {
-        if self.has_all_ids { i16::MAX } else { LAST_WITH_NAMES }
+        if self.has_all_ids { i16::MAX } else { LAST_FETCH_WITH_NAMES }
     }
 
     /// The session's part of the next request.

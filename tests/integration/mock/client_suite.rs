@@ -5,6 +5,7 @@ use std::process::Command;
 use kajaq::mock::Broker;
 
 const SUITES: &[&str] = &[
+    "admin::faults",
     "admin::groups",
     "admin::offsets",
     "admin::replicas",
@@ -21,20 +22,26 @@ const SUITES: &[&str] = &[
     "consumer::progress",
     "consumer::tampering",
     "consumer::transactions",
+    "conversions",
     "producer::batching",
     "producer::clones",
+    "producer::properties",
     "producer::queueing",
     "producer::refusals",
     "producer::retries",
     "producer::transactions",
+    "runtimes",
     "share::failures",
     "share::queueing",
 ];
 
-/// Parts of the names of tests that need what the embedded broker lacks.
+/// Parts of the names of tests that need what the embedded broker lacks, or a cluster of their own.
 const NOT_APPLICABLE: &[&str] = &[
     "a_brokers_configuration",
+    "a_denied_change",
     "a_quota",
+    "broker_defaults",
+    "reading_never_creates",
     "compaction",
     "denied_access",
     "java_sees_the_member_come_and_go",
