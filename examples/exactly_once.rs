@@ -21,7 +21,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         };
         for message in transaction.messages() {
             let upper = message.value().map(<[u8]>::to_ascii_uppercase);
-            transaction.send(Record::new(to).key(message.key()).value(upper.as_deref())).await?;
+            transaction
+                .send(Record::new(to).key_and_value(message.key(), upper.as_deref()))
+                .await?;
         }
         transaction.commit().await?;
     }

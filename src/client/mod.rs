@@ -43,8 +43,7 @@ pub use error::{Error, ErrorKind};
 pub use headers::{Header, Headers, HeadersIter};
 pub use partition::{Commit, GroupMetadata, TopicPartition};
 pub use producer::{
-    Deliveries, Delivery, DeliveryError, Failures, IntoPayload, OwnedRecord, Producer, Receipt,
-    Record,
+    Deliveries, Delivery, DeliveryError, Failures, OwnedRecord, Producer, Receipt, Record,
 };
 pub use sasl::{SaslExchange, SaslFuture, SaslMechanism};
 pub use session::{Transaction, TransactionalSession};

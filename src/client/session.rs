@@ -24,7 +24,7 @@ use super::{Batch, Commit, Config, Consumer, Error, ErrorKind, MessageRef, Produ
 ///     let transaction = session.begin().await?;
 ///     for word in transaction.messages() {
 ///         let upper = word.value().map(<[u8]>::to_ascii_uppercase);
-///         transaction.send(Record::new("upper").key(word.key()).value(upper.as_deref())).await?;
+///         transaction.send(Record::new("upper").key_and_value(word.key(), upper.as_deref())).await?;
 ///     }
 ///     transaction.commit().await?;
 /// }

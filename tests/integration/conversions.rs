@@ -27,6 +27,10 @@ async fn a_record_is_forwarded_with_the_calls_that_come_to_mind_first() {
         consumer.subscribe([topic]).unwrap();
     }
     subscribe_generically(&consumer, &from);
+    consumer.subscribe([from.clone().as_mut_str()]).unwrap();
+    consumer.subscribe([std::borrow::Cow::from(&from)]).unwrap();
+    consumer.subscribe(std::slice::from_ref(&from)).unwrap();
+    consumer.subscribe([std::sync::Arc::<str>::from(&*from).as_ref()]).unwrap();
     let topics = vec![from.as_str()];
     consumer.subscribe(&topics).unwrap();
     consumer.subscribe(&[from.as_str()]).unwrap();
@@ -35,7 +39,8 @@ async fn a_record_is_forwarded_with_the_calls_that_come_to_mind_first() {
     for header in message.headers() {
         headers.push(header);
     }
-    let record = Record::new(&to).key(message.key()).value(message.value()).headers(&headers);
+    let record = Record::new(&to).optional_key(message.key()).optional_value(message.value());
+    let record = record.headers(&headers);
     producer.send(record).await.unwrap().await.unwrap();
     let copy = kafka.librdkafka().consume(&to).remove(0);
     assert_eq!((copy.key, copy.value, copy.headers), (None, original.value, original.headers));
@@ -64,4 +69,21 @@ async fn messages_and_deliveries_can_be_made_without_a_broker() {
     assert_eq!((read, batch.next_offset()), (vec![(7, &b"a"[..]), (8, b"bc")], 9));
     assert!(Batch::from_records(partition, 0, []).is_none());
     assert_eq!(Delivery::from(Ok(Receipt::new(3, Some(41)))).await.unwrap().offset, Some(41));
+}
+
+#[test]
+fn a_record_borrows_from_a_mutable_reference_which_stays_usable() {
+    struct Scratch<'a> {
+        key: &'a mut String,
+    }
+    fn reuse(scratch: &mut Scratch<'_>, value: &mut Vec<u8>) -> [OwnedRecord; 2] {
+        [b'a', b'b'].map(|byte| {
+            let record = Record::new("orders").key(scratch.key).value(value).into();
+            scratch.key.push(byte.into());
+            value.push(byte);
+            record
+        })
+    }
+    let expected = ["", "a"].map(|text| OwnedRecord::new("orders").key(text).value(text));
+    assert_eq!(reuse(&mut Scratch { key: &mut String::new() }, &mut Vec::new()), expected);
 }

@@ -46,7 +46,7 @@ use self::delivery::DeliveryTracker;
 pub use self::delivery::{Deliveries, Delivery, DeliveryError, Failures, Receipt};
 use self::failure_log::SenderId;
 pub use self::owned::OwnedRecord;
-pub use self::record::{IntoPayload, Record};
+pub use self::record::Record;
 use super::cluster::Cluster;
 use super::sync::{OnDrop, Task};
 use super::{Config, Error, Statistics};

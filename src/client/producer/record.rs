@@ -24,16 +24,31 @@ impl<'a> Record<'a> {
         Self { topic, partition: None, timestamp: None, key: None, value: None, headers }
     }
 
-    /// Sets the key, which picks the partition.
+    /// Sets the key, which picks the partition. For an `Option`, there is
+    /// [`optional_key`](Self::optional_key).
+    // A generic parameter that also took an `Option` would move a caller's `&mut` reference,
+    // where this one borrows from it.
     #[inline]
-    pub fn key(self, key: impl IntoPayload<'a>) -> Self {
-        Self { key: key.into_payload(), ..self }
+    pub fn key(self, key: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        self.optional_key(Some(key.as_ref()))
     }
 
-    /// Sets the value.
+    /// Sets the value. For an `Option`, there is [`optional_value`](Self::optional_value).
     #[inline]
-    pub fn value(self, value: impl IntoPayload<'a>) -> Self {
-        Self { value: value.into_payload(), ..self }
+    pub fn value(self, value: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        self.optional_value(Some(value.as_ref()))
+    }
+
+    /// Sets a key that may be null, as that of a consumed record is.
+    #[inline]
+    pub fn optional_key(self, key: Option<&'a [u8]>) -> Self {
+        Self { key, ..self }
+    }
+
+    /// Sets a value that may be null, as that of a consumed record is.
+    #[inline]
+    pub fn optional_value(self, value: Option<&'a [u8]>) -> Self {
+        Self { value, ..self }
     }
 
     /// Sets a key and a value that may each be null, as those of a consumed record are.
@@ -58,34 +73,5 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn timestamp(self, millis: i64) -> Self {
         Self { timestamp: Some(millis), ..self }
-    }
-}
-
-/// A key or value for a [`Record`]: a reference to text or bytes, or an `Option` of one, in which
-/// `None` is null.
-#[diagnostic::on_unimplemented(note = "a `Record` borrows its key and value: pass `&value`")]
-pub trait IntoPayload<'a> {
-    /// The bytes, or `None` for null.
-    fn into_payload(self) -> Option<&'a [u8]>;
-}
-
-impl<'a, T: AsRef<[u8]> + ?Sized> IntoPayload<'a> for &'a T {
-    #[inline]
-    fn into_payload(self) -> Option<&'a [u8]> {
-        Some(self.as_ref())
-    }
-}
-
-impl<'a, T: AsRef<[u8]> + ?Sized> IntoPayload<'a> for &'a mut T {
-    #[inline]
-    fn into_payload(self) -> Option<&'a [u8]> {
-        Some(T::as_ref(self))
-    }
-}
-
-impl<'a, T: AsRef<[u8]> + ?Sized> IntoPayload<'a> for Option<&'a T> {
-    #[inline]
-    fn into_payload(self) -> Option<&'a [u8]> {
-        self.map(T::as_ref)
     }
 }

@@ -72,7 +72,7 @@ async fn session(config: &Config, topic: &str) -> TransactionalSession {
 async fn copy<'a>(session: &'a mut TransactionalSession, to: &str) -> (Transaction<'a>, Vec<i64>) {
     let transaction = in_time(session.begin()).await.unwrap();
     for message in transaction.messages() {
-        transaction.send(Record::new(to).value(message.value())).await.unwrap();
+        transaction.send(Record::new(to).optional_value(message.value())).await.unwrap();
     }
     let offsets = transaction.messages().map(|message| message.offset()).collect();
     (transaction, offsets)

@@ -70,7 +70,10 @@ async fn a_custom_partitioner_places_owned_records_and_can_leave_the_choice() {
         assert_eq!(found.headers, [("name".into(), Some(key.into())), ("null".into(), None)]);
     }
     for (key, problem) in [(Some("4"), "chose partition 4"), (None, "panicked")] {
-        let error = producer.send(Record::new(&topic).key(key)).await.unwrap_err();
+        let error = producer
+            .send(Record::new(&topic).optional_key(key.map(str::as_bytes)))
+            .await
+            .unwrap_err();
         assert!(error.to_string().contains(problem), "{error}");
     }
 }
