@@ -13,10 +13,13 @@ Name = tuple[str, ...]
 
 ALLOWED = {
     "client": {"net"},
-    "pipeline": {"state", "table", "avro", "jq", "client", "net"},
+    "pipeline": {"state", "table", "avro", "protobuf", "json_schema", "schema", "jq", "client", "net"},
     "files": {"client"},
     "table": {"jq"},
-    "avro": {"jq", "client", "net"},
+    "avro": {"schema", "jq", "client"},
+    "protobuf": {"schema", "jq"},
+    "json_schema": {"schema", "net"},
+    "schema": {"jq", "client", "net"},
 }
 # Below this depth, files are parts of one component.
 DEPTH = 2

@@ -74,6 +74,19 @@ pub mod files;
 )]
 pub mod avro;
 
+#[cfg(feature = "avro")]
+#[cfg_attr(
+    not(feature = "pipeline"),
+    allow(dead_code, unused_imports, reason = "pipelines use more of it")
+)]
+mod schema;
+
+#[cfg(feature = "pipeline")]
+mod json_schema;
+
+#[cfg(feature = "pipeline")]
+mod protobuf;
+
 #[cfg(feature = "pipeline")]
 mod state;
 

@@ -1,7 +1,7 @@
 //! Exact decimals: between big-endian two's complement with a scale, and JSON number literals.
 
-use super::SchemaMismatch;
 use crate::jq::Digits;
+use crate::schema::SchemaMismatch;
 
 /// The most digits of a decimal, and the furthest that its point may lie from the last of them.
 pub(super) const MAX_DIGITS: usize = 4096;

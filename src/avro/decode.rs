@@ -3,26 +3,47 @@
 use std::io::Write;
 use std::ops::Range;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
-use super::schema::{Meaning, Schema, Type, TypeId};
-use super::{SchemaMismatch, decimal};
+use super::decimal;
+use super::schema::{Branch, Meaning, Schema, Type, TypeId};
 use crate::jq;
+use crate::schema::{
+    MAX_JSON, SchemaMismatch, split_varint, unzigzag, utf8, uuid_text, write_base64, write_float,
+};
 
 /// Below jq's own limit, so that a filter can wrap what it reads.
 const MAX_DEPTH: usize = 256;
-/// Items can take no bytes at all, so the size of the input does not bound that of the JSON.
-const MAX_JSON: usize = 128 << 20;
+const BRANCH: &str = "branch of the union";
+
+/// What to do with the branch of a union that has several besides null.
+pub(crate) enum Unions<'a> {
+    Plain,
+    /// Wrap the value in an object, under the name of its branch.
+    Tagged,
+    /// As `Plain`, and list the branches in the order in which their values end.
+    Listed(&'a mut Vec<Chosen>),
+}
+
+/// The branch of one value.
+pub(crate) struct Chosen {
+    /// The place of the value in the JSON.
+    pub(super) json: Range<usize>,
+    pub(super) union: TypeId,
+    pub(super) index: usize,
+}
 
 impl Schema {
     /// Appends the JSON of `body`. On failure, what has been appended is meaningless.
-    pub(crate) fn decode(&self, body: &[u8], json: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
-        if self.is_bare_bytes() {
-            return write_binary(body, Meaning::Opaque, json);
+    pub(crate) fn decode(
+        &self,
+        body: &[u8],
+        unions: Unions<'_>,
+        json: &mut Vec<u8>,
+    ) -> Result<(), SchemaMismatch> {
+        if let Some(meaning) = self.bare_bytes() {
+            return write_binary(body, meaning, json);
         }
-        let mut decoder =
-            Decoder { types: &self.types, rest: body, limit: json.len() + MAX_JSON, json };
+        let limit = json.len() + MAX_JSON;
+        let mut decoder = Decoder { types: &self.types, rest: body, unions, limit, json };
         decoder.value(self.root, 0)?;
         match decoder.rest.len() {
             0 => Ok(()),
@@ -37,11 +58,12 @@ impl Schema {
         &self,
         body: &[u8],
         names: [&str; N],
+        unions: Unions<'_>,
         json: &mut Vec<u8>,
     ) -> Option<[Range<usize>; N]> {
         let Type::Record(fields) = &self.types[self.root] else { return None };
-        let mut decoder =
-            Decoder { types: &self.types, rest: body, limit: json.len() + MAX_JSON, json };
+        let limit = json.len() + MAX_JSON;
+        let mut decoder = Decoder { types: &self.types, rest: body, unions, limit, json };
         let mut places = [const { 0..0 }; N];
         for field in fields {
             let Some(index) = names.iter().position(|name| *name == field.name.text) else {
@@ -56,14 +78,15 @@ impl Schema {
     }
 }
 
-struct Decoder<'a> {
+struct Decoder<'a, 'u> {
     types: &'a [Type],
     rest: &'a [u8],
+    unions: Unions<'u>,
     json: &'a mut Vec<u8>,
     limit: usize,
 }
 
-impl<'a> Decoder<'a> {
+impl<'a> Decoder<'a, '_> {
     /// The common types, which a record's loop handles without a call.
     #[inline(always)]
     fn value(&mut self, id: TypeId, depth: usize) -> Result<(), SchemaMismatch> {
@@ -75,7 +98,31 @@ impl<'a> Decoder<'a> {
                 let number = self.integer(matches!(chosen, Type::Long))?;
                 self.json.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
             }
+            Type::Union(branches) => self.union(id, branches, depth)?,
             other => self.other(other, depth)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn union(
+        &mut self,
+        id: TypeId,
+        branches: &[Branch],
+        depth: usize,
+    ) -> Result<(), SchemaMismatch> {
+        let (index, start) = (self.long()?, self.json.len());
+        let Branch { name, type_id } = self.choose_by(|_| Ok(index), branches, BRANCH)?;
+        let is_null = matches!(self.types[*type_id], Type::Null);
+        if matches!(self.unions, Unions::Tagged) && !is_null {
+            self.json.extend_from_slice(&name.json);
+            self.value(*type_id, depth + 1)?;
+            self.json.push(b'}');
+            return Ok(());
+        }
+        self.value(*type_id, depth)?;
+        if let (Unions::Listed(list), false) = (&mut self.unions, is_null) {
+            list.push(Chosen { json: start..self.json.len(), union: id, index: index as usize });
         }
         Ok(())
     }
@@ -102,14 +149,9 @@ impl<'a> Decoder<'a> {
                 )?;
                 self.json.extend_from_slice(text.as_bytes());
             }
-            Type::Float => {
-                let float = f32::from_le_bytes(self.array()?);
-                write_float(zmij::Buffer::new().format(float), self.json);
-            }
-            Type::Double => {
-                let double = f64::from_le_bytes(self.array()?);
-                write_float(zmij::Buffer::new().format(double), self.json);
-            }
+            Type::Float => write_float(f32::from_le_bytes(self.array()?), self.json),
+            Type::Double => write_float(f64::from_le_bytes(self.array()?), self.json),
+            Type::Uuid => self.string()?,
             Type::Binary(size, meaning) => {
                 let bytes = match size {
                     Some(size) => self.take(*size)?,
@@ -128,7 +170,12 @@ impl<'a> Decoder<'a> {
                 let scale = self.integer(false)? as i32;
                 decimal::write(self.bytes()?, scale, self.json)?;
             }
-            Type::Null | Type::String | Type::Int | Type::Long | Type::Union(_) => {
+            Type::Null
+            | Type::String
+            | Type::Int
+            | Type::Long
+            | Type::Nullable(_)
+            | Type::Union(_) => {
                 unreachable!("`value` handles these, and no union holds a union")
             }
         }
@@ -140,7 +187,8 @@ impl<'a> Decoder<'a> {
         match self.resolve(id)? {
             Type::Null => Ok(()),
             Type::Int | Type::Long | Type::Temporal { .. } | Type::Enum(_) => self.long().map(drop),
-            Type::String | Type::Binary(None, _) => self.bytes().map(drop),
+            Type::String | Type::Uuid | Type::Binary(None, _) => self.bytes().map(drop),
+            Type::Union(branches) => self.union(id, branches, depth),
             other => self.skip_other(other, depth),
         }
     }
@@ -156,11 +204,11 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    /// The type of the value that comes next, which for a union is one of its branches.
+    /// The type of the value that comes next, which for a nullable type is null or the other.
     #[inline(always)]
     fn resolve(&mut self, id: TypeId) -> Result<&'a Type, SchemaMismatch> {
         Ok(match &self.types[id] {
-            Type::Union(branches) => &self.types[*self.choose(branches, "branch of the union")?],
+            Type::Nullable(branches) => &self.types[*self.choose(branches, BRANCH)?],
             plain => plain,
         })
     }
@@ -183,7 +231,7 @@ impl<'a> Decoder<'a> {
                 self.long()?;
             }
             if count.unsigned_abs() > MAX_JSON as u64 / 2 {
-                return Err(too_large());
+                return Err(SchemaMismatch::too_large());
             }
             for _ in 0..count.unsigned_abs() {
                 self.check_room(depth)?;
@@ -204,18 +252,14 @@ impl<'a> Decoder<'a> {
     #[inline]
     fn check_room(&self, depth: usize) -> Result<(), SchemaMismatch> {
         if depth >= MAX_DEPTH {
-            return Err(SchemaMismatch::new(format_args!(
-                "it is nested deeper than {MAX_DEPTH} levels"
-            )));
+            return Err(SchemaMismatch::too_deep(MAX_DEPTH));
         }
-        if self.json.len() > self.limit { Err(too_large()) } else { Ok(()) }
+        if self.json.len() > self.limit { Err(SchemaMismatch::too_large()) } else { Ok(()) }
     }
 
     #[inline(always)]
     fn string(&mut self) -> Result<(), SchemaMismatch> {
-        let text = std::str::from_utf8(self.bytes()?)
-            .map_err(|_| SchemaMismatch::new("a string is not UTF-8"))?;
-        jq::write_string(text, self.json);
+        jq::write_string(utf8(self.bytes()?)?, self.json);
         Ok(())
     }
 
@@ -247,29 +291,7 @@ impl<'a> Decoder<'a> {
 
     #[inline(always)]
     fn long(&mut self) -> Result<i64, SchemaMismatch> {
-        let zigzag = match self.rest {
-            [first @ ..0x80, rest @ ..] => {
-                self.rest = rest;
-                u64::from(*first)
-            }
-            _ => self.wide_varint()?,
-        };
-        Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
-    }
-
-    fn wide_varint(&mut self) -> Result<u64, SchemaMismatch> {
-        let mut value = 0;
-        for (index, byte) in self.rest.iter().enumerate().take(10) {
-            if index == 9 && *byte > 1 {
-                return Err(SchemaMismatch::new("a number has more than 64 bits"));
-            }
-            value |= u64::from(byte & 0x7f) << (7 * index);
-            if *byte < 0x80 {
-                self.rest = &self.rest[index + 1..];
-                return Ok(value);
-            }
-        }
-        Err(truncated())
+        split_varint(&mut self.rest).map(unzigzag)
     }
 
     #[inline(always)]
@@ -280,31 +302,23 @@ impl<'a> Decoder<'a> {
 
     #[inline(always)]
     fn take(&mut self, length: usize) -> Result<&'a [u8], SchemaMismatch> {
-        self.rest.split_off(..length).ok_or_else(truncated)
+        self.rest.split_off(..length).ok_or_else(SchemaMismatch::truncated)
     }
 
     fn array<const N: usize>(&mut self) -> Result<[u8; N], SchemaMismatch> {
-        self.take(N)?.try_into().map_err(|_| truncated())
+        self.take(N)?.try_into().map_err(|_| SchemaMismatch::truncated())
     }
-}
-
-/// JSON has no numbers that are not finite, so those become strings.
-fn write_float(shortest: &str, json: &mut Vec<u8>) {
-    let text = match shortest {
-        "NaN" => "\"NaN\"",
-        "inf" => "\"Infinity\"",
-        "-inf" => "\"-Infinity\"",
-        finite => finite,
-    };
-    json.extend_from_slice(text.as_bytes());
 }
 
 fn write_binary(bytes: &[u8], meaning: Meaning, json: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
     // Writing to a vector cannot fail.
     let _ = match meaning {
         Meaning::Decimal { scale, .. } => return decimal::write(bytes, scale, json),
-        Meaning::Opaque => write!(json, "\"{}\"", STANDARD.encode(bytes)),
-        Meaning::Uuid => write!(json, "\"{}\"", super::frame::uuid_text(bytes)),
+        Meaning::Opaque => {
+            write_base64(bytes, json);
+            Ok(())
+        }
+        Meaning::Uuid => write!(json, "\"{}\"", uuid_text(bytes)),
         Meaning::Duration => {
             let part = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
             let (months, days, milliseconds) = (part(0), part(1), part(2));
@@ -312,14 +326,4 @@ fn write_binary(bytes: &[u8], meaning: Meaning, json: &mut Vec<u8>) -> Result<()
         }
     };
     Ok(())
-}
-
-#[cold]
-fn truncated() -> SchemaMismatch {
-    SchemaMismatch::new("the data ends too soon")
-}
-
-#[cold]
-fn too_large() -> SchemaMismatch {
-    SchemaMismatch::new("it takes more than 128 MiB as JSON")
 }

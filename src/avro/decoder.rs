@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Endpoint, Error, Part, ReadError, Reader, Registry, SchemaId};
+use super::{Schema, Unions};
 use crate::client::{Blocking, Config, Headers};
-use crate::net::{Material, TlsOptions, http};
+use crate::schema::{Endpoint, Error, Framed, Lookup, Part, ReadError, Reader, Registry};
 
 /// Turns keys and values in Confluent's framing into JSON, with schemas from a registry.
 ///
@@ -16,21 +16,15 @@ use crate::net::{Material, TlsOptions, http};
 #[derive(Clone)]
 pub struct Decoder {
     registry: Arc<Registry>,
-    reader: Reader,
+    reader: Reader<Schema>,
 }
 
 impl Decoder {
     /// `url` may hold a user and password. For `https`, `authorities` is a PEM file of the
     /// certificates to trust in place of the system's. This contacts nobody yet.
     pub fn new(url: &str, authorities: Option<&Path>) -> Result<Self, DecodeError> {
-        let ca = authorities.map(|path| Material::file("the registry's CA file", path));
-        // Fetches may run on different runtimes, which a pooled connection would not outlive.
-        let tls = TlsOptions { ca, ..Default::default() };
-        let options = http::Options { tls, reuse_connections: false, ..Default::default() };
-        let endpoint = Endpoint::new(url, options).map_err(|problem| {
-            DecodeError(Error::Registry(format!("the registry's address {problem}")))
-        })?;
-        Ok(Self::with(endpoint))
+        let endpoint = Endpoint::from_url(url, authorities);
+        endpoint.map(Self::with).map_err(|problem| DecodeError(Error::Registry(problem)))
     }
 
     /// A decoder for the registry that `config` names in `schema.registry.url`, if it names one,
@@ -97,7 +91,7 @@ impl Decoder {
         json: &mut Vec<u8>,
     ) -> Result<(), DecodeError> {
         while let Some(missing) = self.try_decode(part, bytes, headers, json)? {
-            self.registry.schema(missing).wait().map_err(DecodeError)?;
+            self.registry.schema::<Schema>(missing).wait().map_err(DecodeError)?;
         }
         Ok(())
     }
@@ -110,7 +104,7 @@ impl Decoder {
         json: &mut Vec<u8>,
     ) -> Result<(), DecodeError> {
         while let Some(missing) = self.try_decode(part, bytes, headers, json)? {
-            self.registry.schema(missing).await.map_err(DecodeError)?;
+            self.registry.schema::<Schema>(missing).await.map_err(DecodeError)?;
         }
         Ok(())
     }
@@ -122,12 +116,16 @@ impl Decoder {
         bytes: &[u8],
         headers: Headers<'_>,
         json: &mut Vec<u8>,
-    ) -> Result<Option<SchemaId>, DecodeError> {
+    ) -> Result<Option<Lookup>, DecodeError> {
         let (header, start) =
             (headers.get(part.header()).and_then(|header| header.value()), json.len());
-        match self.reader.decode(&self.registry, part, header, bytes, json) {
+        let framed = Framed { part, topic: "", header, bytes };
+        let decoded = self.reader.read(&self.registry, framed, |schema, frame| {
+            schema.decode(frame.body, Unions::Plain, json)
+        });
+        match decoded {
             Ok(()) => Ok(None),
-            Err(ReadError::NotFetched(id)) => Ok(Some(id)),
+            Err(ReadError::NotFetched(lookup)) => Ok(Some(lookup)),
             Err(ReadError::Failed(error)) => {
                 json.truncate(start);
                 Err(DecodeError(error))

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Encoder, Endpoint, Error, Registry, Schema};
+use super::{Encoder, Schema};
 use crate::client::Config;
 use crate::jq::Tape;
+use crate::schema::{Compile, Endpoint, Error, Registry};
 
 thread_local! {
     static TAPE: RefCell<Tape> = RefCell::default();
@@ -16,7 +17,9 @@ impl Encoder {
     /// An encoder for the latest version of `subject`, in the registry that `config` names in
     /// `schema.registry.url`. It waits for as long as the registry is down. Cancel-safe.
     pub async fn latest(config: &Config, subject: &str) -> Result<Self, EncodeError> {
-        registry(config)?.latest(subject).await.map_err(EncodeError::setting_up)
+        let (schema, id) =
+            registry(config)?.latest(subject).await.map_err(EncodeError::setting_up)?;
+        Ok(Self::new(schema, id))
     }
 
     /// As [`latest`](Self::latest), for `schema`, which it registers unless `subject` has it
@@ -26,14 +29,11 @@ impl Encoder {
         subject: &str,
         schema: &str,
     ) -> Result<Self, EncodeError> {
-        let compiled = Schema::parse(schema, &[]).map_err(|problem| {
+        let compiled = Schema::compile(schema, &[]).map_err(|problem| {
             EncodeError::setting_up(format_args!("the schema is not valid Avro: {problem}"))
         })?;
-        let registry = registry(config)?;
-        registry
-            .register(subject, schema, Arc::new(compiled))
-            .await
-            .map_err(EncodeError::setting_up)
+        let id = registry(config)?.register::<Schema>(subject, schema).await;
+        Ok(Self::new(Arc::new(compiled), id.map_err(EncodeError::setting_up)?))
     }
 
     /// Appends the Avro of one JSON value. On failure, `avro` is as it was.
@@ -43,7 +43,7 @@ impl Encoder {
             let value = tape.read(json)?;
             let misfit =
                 |mismatch| format!("the JSON does not fit Avro schema {}: {mismatch}", self.id);
-            self.encode(value, avro).map_err(misfit)
+            self.encode(value, None, avro).map_err(misfit)
         });
         outcome.map_err(|message| {
             avro.truncate(start);

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::decimal::MAX_DIGITS;
-use super::time::{Clock, Temporal};
 use crate::jq;
+use crate::schema::time::{Clock, Temporal};
+use crate::schema::{Compile, Reference, quote};
 
 /// The place of a type in [`Schema::types`].
 pub(super) type TypeId = usize;
@@ -28,6 +29,8 @@ pub(super) enum Type {
     Float,
     Double,
     String,
+    /// A `string` that has to be one.
+    Uuid,
     /// `bytes`, or with a size, `fixed`.
     Binary(Option<usize>, Meaning),
     Temporal {
@@ -37,7 +40,10 @@ pub(super) enum Type {
     Enum(Vec<Name>),
     Array(TypeId),
     Map(TypeId),
-    Union(Vec<TypeId>),
+    /// A union with at most one branch besides null, so that the JSON shows which it is.
+    Nullable(Vec<TypeId>),
+    /// Any other union.
+    Union(Vec<Branch>),
     Record(Vec<Field>),
     /// Debezium's record of a scale and an unscaled value.
     VariableDecimal,
@@ -58,6 +64,13 @@ pub(super) struct Field {
     pub(super) default: Option<Value>,
 }
 
+#[derive(Debug)]
+pub(super) struct Branch {
+    /// The full name of a named type, or else a word such as `long` or `array`.
+    pub(super) name: Name,
+    pub(super) type_id: TypeId,
+}
+
 /// A name, and the JSON that the decoder copies for it.
 #[derive(Debug)]
 pub(super) struct Name {
@@ -67,25 +80,26 @@ pub(super) struct Name {
 
 impl Name {
     fn new(before: &str, text: &str, after: &str) -> Self {
-        let mut json = before.as_bytes().to_vec();
-        jq::write_string(text, &mut json);
-        json.extend_from_slice(after.as_bytes());
-        Self { text: text.to_owned(), json }
+        Self { text: text.to_owned(), json: quote(before, text, after) }
     }
 }
 
-impl Schema {
-    /// Compiles `text`, which may use the names that `references` define, each after its own.
-    pub(crate) fn parse(text: &str, references: &[String]) -> Result<Self, String> {
+impl Compile for Schema {
+    const NAME: &str = "Avro";
+    const TYPE: &str = "AVRO";
+
+    fn compile(text: &str, references: &[Reference]) -> Result<Self, String> {
         let mut compiler = Compiler::default();
         let mut root = 0;
-        for text in references.iter().map(String::as_str).chain([text]) {
+        for text in references.iter().map(|it| &*it.text).chain([text]) {
             let json = serde_json::from_str(text.trim_start_matches('\u{feff}'));
             root = compiler.compile(&json.map_err(|error| format!("not JSON: {error}"))?, "")?;
         }
         Ok(Self { types: compiler.types, root, records: compiler.records })
     }
+}
 
+impl Schema {
     /// Whether `value` is the default of `column`, in the record that the field `row` may hold.
     pub(crate) fn is_default(&self, row: &str, column: &str, value: jq::View<'_>) -> bool {
         let default = self
@@ -104,14 +118,16 @@ impl Schema {
     fn field(&self, record: TypeId, name: &str) -> Option<&Field> {
         match &self.types[record] {
             Type::Record(fields) => fields.iter().find(|field| field.name.text == name),
-            Type::Union(branches) => branches.iter().find_map(|branch| self.field(*branch, name)),
+            Type::Nullable(branches) => branches.iter().find_map(|it| self.field(*it, name)),
+            Type::Union(branches) => branches.iter().find_map(|it| self.field(it.type_id, name)),
             _ => None,
         }
     }
 
-    /// Confluent's serializers write a value whose whole schema is `bytes` with no length.
-    pub(super) fn is_bare_bytes(&self) -> bool {
-        matches!(self.types[self.root], Type::Binary(None, Meaning::Opaque))
+    /// Confluent's serializers write a value whose whole schema is `bytes` with no length, even if
+    /// it is a decimal. This is the meaning of such a value.
+    pub(super) fn bare_bytes(&self) -> Option<Meaning> {
+        if let Type::Binary(None, meaning) = self.types[self.root] { Some(meaning) } else { None }
     }
 }
 
@@ -121,6 +137,7 @@ struct Compiler {
     types: Vec<Type>,
     records: Vec<TypeId>,
     names: HashMap<String, TypeId>,
+    full_names: HashMap<TypeId, String>,
 }
 
 type Object = Map<String, Value>;
@@ -132,10 +149,16 @@ impl Compiler {
             Value::Array(branches) => {
                 let branches = branches.iter().map(|branch| self.compile(branch, namespace));
                 let branches = branches.collect::<Result<Vec<_>, _>>()?;
-                if branches.iter().any(|branch| matches!(self.types[*branch], Type::Union(_))) {
-                    return Err("a union holds another union".into());
-                }
-                Ok(self.add(Type::Union(branches)))
+                let is_null = |id: &&TypeId| {
+                    matches!(self.types[**id], Type::Null) && !self.full_names.contains_key(id)
+                };
+                let is_nullable = branches.len() - branches.iter().filter(is_null).count() < 2;
+                let named = branches.iter().map(|id| self.branch(*id)).collect::<Result<_, _>>()?;
+                Ok(self.add(if is_nullable {
+                    Type::Nullable(branches)
+                } else {
+                    Type::Union(named)
+                }))
             }
             Value::Object(object) => match required(object, "type")? {
                 Value::String(kind) => self.complex(kind, object, namespace),
@@ -143,6 +166,25 @@ impl Compiler {
             },
             other => Err(format!("{other} is not a type")),
         }
+    }
+
+    fn branch(&self, type_id: TypeId) -> Result<Branch, String> {
+        let name = match (self.full_names.get(&type_id), &self.types[type_id]) {
+            (Some(name), _) => name,
+            (_, Type::Null) => "null",
+            (_, Type::Boolean) => "boolean",
+            (_, Type::Int | Type::Temporal { is_long: false, .. }) => "int",
+            (_, Type::Long | Type::Temporal { .. }) => "long",
+            (_, Type::Float) => "float",
+            (_, Type::Double) => "double",
+            (_, Type::String | Type::Uuid) => "string",
+            (_, Type::Binary(..)) => "bytes",
+            (_, Type::Array(_)) => "array",
+            (_, Type::Map(_)) => "map",
+            // The other types all have names.
+            _ => return Err("a union holds another union".into()),
+        };
+        Ok(Branch { name: Name::new("{", name, ":"), type_id })
     }
 
     fn simple(&mut self, name: &str, object: &Object, namespace: &str) -> Result<TypeId, String> {
@@ -157,7 +199,10 @@ impl Compiler {
             "long" => integer(Type::Long, true),
             "float" => Type::Float,
             "double" => Type::Double,
-            "string" => Type::String,
+            "string" => match logical_names(object) {
+                ["uuid", _] | [_, "io.debezium.data.Uuid"] => Type::Uuid,
+                _ => Type::String,
+            },
             "bytes" => Type::Binary(None, meaning(object, None)),
             _ => {
                 let found = self.names.get(&qualify(name, namespace)).or(self.names.get(name));
@@ -185,6 +230,7 @@ impl Compiler {
         // A record's fields may name the record itself.
         let id = self.add(Type::Null);
         self.names.insert(name.clone(), id);
+        self.full_names.insert(id, name.clone());
         let named = match kind {
             "enum" => symbols(object),
             "fixed" => fixed(object),
@@ -261,14 +307,15 @@ fn meaning(object: &Object, size: Option<usize>) -> Meaning {
 
 fn temporal(object: &Object, is_long: bool) -> Option<Temporal> {
     let [logical, connect] = logical_names(object);
+    let time = if connect.starts_with("io.debezium.") { Clock::Span } else { Clock::TimeOfDay };
     let connect = (connect.strip_prefix("io.debezium.time."))
         .or(connect.strip_prefix("org.apache.kafka.connect.data."));
     let of = |name: &str| {
         let (clock, digits) = match (name, is_long) {
             ("date" | "Date", false) => (Clock::Date, 0),
-            ("time-millis" | "Time", false) => (Clock::TimeOfDay, 3),
-            ("time-micros" | "MicroTime", true) => (Clock::TimeOfDay, 6),
-            ("NanoTime", true) => (Clock::TimeOfDay, 9),
+            ("time-millis" | "Time", false) => (time, 3),
+            ("time-micros" | "MicroTime", true) => (time, 6),
+            ("NanoTime", true) => (time, 9),
             ("timestamp-millis", true) => (Clock::Utc, 3),
             ("timestamp-micros", true) => (Clock::Utc, 6),
             ("timestamp-nanos", true) => (Clock::Utc, 9),

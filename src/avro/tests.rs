@@ -1,25 +1,25 @@
 use std::sync::Arc;
 
-use kajaq_testcontainers::python;
+use kajaq_testcontainers::{hex, python, unhex};
 use serde_json::json;
 
-use super::{Encoder, Schema};
-use crate::jq::Tape;
-
-fn unhex(hex: &str) -> Vec<u8> {
-    (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect()
-}
+use super::{Encoder, Original, Schema, Unions};
+use crate::jq::{Filter, Output, Tape};
+use crate::schema::Compile;
 
 fn decode(schema: &str, body: &[u8]) -> Result<String, String> {
     let mut json = Vec::new();
-    Schema::parse(schema, &[])?.decode(body, &mut json).map_err(|mismatch| mismatch.to_string())?;
+    Schema::compile(schema, &[])?
+        .decode(body, Unions::Plain, &mut json)
+        .map_err(|mismatch| mismatch.to_string())?;
     Ok(String::from_utf8(json).unwrap())
 }
 
 fn encode(schema: &str, json: &str) -> Result<Vec<u8>, String> {
-    let (encoder, mut avro) = (Encoder::new(Arc::new(Schema::parse(schema, &[])?), 7), Vec::new());
+    let (encoder, mut avro) =
+        (Encoder::new(Arc::new(Schema::compile(schema, &[])?), 7), Vec::new());
     encoder
-        .encode(Tape::default().read(json.as_bytes())?, &mut avro)
+        .encode(Tape::default().read(json.as_bytes())?, None, &mut avro)
         .map_err(|mismatch| mismatch.to_string())?;
     assert_eq!(avro[..5], [0, 0, 0, 0, 7]);
     Ok(avro.split_off(5))
@@ -104,7 +104,7 @@ fn every_type_has_the_bytes_that_fastavro_gives_it() {
 #[test]
 fn damaged_bytes_give_an_error_or_valid_json() {
     let (text, rows) = every_type();
-    let (schema, mut random) = (Schema::parse(&text, &[]).unwrap(), fastrand::Rng::with_seed(3));
+    let (schema, mut random) = (Schema::compile(&text, &[]).unwrap(), fastrand::Rng::with_seed(3));
     let bodies: Vec<_> = rows.iter().map(|[_, json]| encode(&text, json).unwrap()).collect();
     let mut outcomes = [0, 0];
     for _ in 0..5000 {
@@ -115,8 +115,8 @@ fn damaged_bytes_give_an_error_or_valid_json() {
             0 => body.truncate(place),
             _ => body[place] = random.u8(..),
         }
-        let is_decoded = schema.decode(&body, &mut json).is_ok();
-        let places = schema.pick(&body, ["f26"], &mut picked);
+        let is_decoded = schema.decode(&body, Unions::Plain, &mut json).is_ok();
+        let places = schema.pick(&body, ["f26"], Unions::Plain, &mut picked);
         outcomes[usize::from(is_decoded)] += 1;
         if is_decoded {
             serde_json::from_slice::<serde::de::IgnoredAny>(&json).unwrap();
@@ -130,8 +130,10 @@ fn damaged_bytes_give_an_error_or_valid_json() {
 #[test]
 fn every_count_of_time_comes_back_from_its_text() {
     let mut random = fastrand::Rng::with_seed(4);
-    for name in ["time-micros", "timestamp-millis", "timestamp-nanos", "local-timestamp-micros"] {
-        let schema = record(&format!(r#"{{"type":"long","logicalType":"{name}"}}"#));
+    let span = "io.debezium.time.MicroTime";
+    for name in [span, "timestamp-millis", "timestamp-nanos", "local-timestamp-micros"] {
+        let key = if name == span { "connect.name" } else { "logicalType" };
+        let schema = record(&format!(r#"{{"type":"long","{key}":"{name}"}}"#));
         let counts = (0..200).map(|_| random.i64(..) >> random.u8(..64));
         for count in counts.chain([i64::MIN, i64::MAX]) {
             let body = encode(&schema, &format!(r#"{{"f":{count}}}"#)).unwrap();
@@ -218,4 +220,105 @@ fn blocks_may_state_their_size_and_bare_bytes_have_no_length() {
     );
     assert_eq!(decode(r#""bytes""#, b"ab").unwrap(), r#""YWI=""#);
     assert_eq!(encode(r#""bytes""#, r#""YWI=""#).unwrap(), b"ab");
+}
+
+const EVENT: &str = r#"[{"type":"record","name":"shop.Created","fields":[{"name":"id","type":"long"}]},
+    {"type":"record","name":"shop.Deleted","fields":[{"name":"id","type":"long"}]}]"#;
+
+/// From Avro to Avro of the same schema, through a filter.
+fn transcode(schema: &str, body: &str, filter: &str, is_tagged: bool) -> Result<String, String> {
+    let (schema, body) = (Arc::new(Schema::compile(schema, &[])?), unhex(body));
+    let (mut json, mut output, mut avro) = (Vec::new(), Output::new(), Vec::new());
+    let unions = if is_tagged { Unions::Tagged } else { Unions::Plain };
+    schema.decode(&body, unions, &mut json).unwrap();
+    Filter::compile(filter).unwrap().run(&json, &mut output).unwrap();
+    let (mut original, mut tape) = (Original::default(), Tape::default());
+    original.read(&schema, &body).unwrap();
+    let encoder = Encoder::new(schema, 7).tagged(is_tagged);
+    let branches = original.branches().filter(|_| encoder.has_overlap());
+    let written = encoder.encode(tape.read(output.as_bytes())?, branches.as_ref(), &mut avro);
+    written.map(|()| hex(&avro[5..])).map_err(|mismatch| mismatch.to_string())
+}
+
+#[test]
+fn a_value_that_no_filter_changed_keeps_its_branch() {
+    let names = r#"{"type":"enum","name":"E","symbols":["A"]}"#;
+    let date = r#"{"type":"int","logicalType":"date"}"#;
+    for (schema, body) in [
+        (EVENT, "020e"),
+        (r#"["long","double"]"#, "020000000000003440"),
+        (r#"["double","long"]"#, "0228"),
+        (r#"["null","int","long"]"#, "0402"),
+        (r#"["double","float"]"#, "02cdcccc3d"),
+        (r#"["string","double"]"#, "02000000000000f07f"),
+        (r#"["string","bytes"]"#, "020261"),
+        (&format!(r#"["string",{names}]"#), "0200"),
+        (&format!(r#"["string",{date}]"#), "0202"),
+        (r#"[{"type":"map","values":"int"},{"type":"record","name":"P","fields":[]}]"#, "02"),
+        (&format!(r#"{{"type":"array","items":{EVENT}}}"#), "06020e000e020e00"),
+        (&format!(r#"{{"type":"map","values":{EVENT}}}"#), "040261020e0262000e00"),
+    ] {
+        for is_tagged in [false, true] {
+            assert_eq!(
+                transcode(&record(schema), body, "{f}", is_tagged).as_deref(),
+                Ok(body),
+                "{schema}"
+            );
+        }
+    }
+    let both = r#"["shop.Created","shop.Deleted"]"#;
+    let schema = format!(
+        r#"{{"type":"record","name":"R","fields":[{{"name":"a","type":{EVENT}}},{{"name":"b","type":{both}}},
+            {{"name":"n","type":"int"}},{{"name":"list","type":{{"type":"array","items":{both}}}}}]}}"#
+    );
+    let run = |body, filter| transcode(&schema, body, filter, false);
+    assert_eq!(run("020e000e0000", ".n += 1").unwrap(), "020e000e0200");
+    assert_eq!(run("020200040000", "{a: .b, b: .a, n, list: [.a]}").unwrap(), "000402020002020200");
+    // Of two equal values, nothing says which one is left.
+    let error = run("000200020004000e020e00", ".list |= .[1:]").unwrap_err();
+    assert!(error.starts_with("field .list[0]: it fits both"), "{error}");
+}
+
+#[test]
+fn a_tag_chooses_the_branch_and_a_tie_is_an_error() {
+    let tagged = |filter| transcode(EVENT, "020e", filter, true);
+    assert_eq!(tagged(r#"{Created: .["shop.Deleted"]}"#).unwrap(), "000e");
+    assert_eq!(tagged(r#"{"shop.Deleted": {id: 1}}"#).unwrap(), "0202");
+    assert_eq!(
+        tagged("{Deleted: {}}").unwrap_err(),
+        "field .Deleted.id: it is missing, and has no default"
+    );
+    assert_eq!(
+        transcode(EVENT, "020e", ".id += 1", false).unwrap_err(),
+        r#"it fits both shop.Created and shop.Deleted; set `avro_unions: tagged`, and write {"shop.Deleted": …}"#
+    );
+    assert!(
+        encode(EVENT, r#"{"Deleted":{"id":1}}"#)
+            .unwrap_err()
+            .contains("needs `avro_unions: tagged`")
+    );
+
+    let wider = EVENT.replacen("}]}", r#"},{"name":"note","type":"string","default":""}]}"#, 1);
+    assert_eq!(encode(&wider, r#"{"id":7}"#).unwrap(), [2, 14]);
+    assert_eq!(hex(&encode(r#"["long","double"]"#, "20.0").unwrap()), "020000000000003440");
+    assert_eq!(encode(r#"["null","long"]"#, "20.0").unwrap(), [2, 40]);
+}
+
+#[test]
+fn a_top_level_decimal_has_no_length() {
+    let schema = r#"{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}"#;
+    assert_eq!(decode(schema, &[0x04, 0xd2]).unwrap(), "12.34");
+    assert_eq!(encode(schema, "12.34").unwrap(), [0x04, 0xd2]);
+}
+
+#[test]
+fn a_uuid_and_a_time_of_day_have_to_be_one() {
+    let uuid = r#"{"type":"string","logicalType":"uuid"}"#;
+    assert_eq!(encode(uuid, r#""7""#).unwrap_err(), r#"expected a UUID, found "7""#);
+    assert_eq!(decode(uuid, b"\x027").unwrap(), r#""7""#);
+    let millis = r#"{"type":"int","logicalType":"time-millis"}"#;
+    let span = r#"{"type":"int","connect.name":"io.debezium.time.Time"}"#;
+    for json in [r#""25:00:00""#, r#""24:00:00""#, r#""-00:00:01""#, "86400000"] {
+        assert!(encode(millis, json).is_err() && encode(span, json).is_ok(), "{json}");
+    }
 }

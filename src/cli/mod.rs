@@ -11,6 +11,7 @@ mod doctor;
 mod dump;
 mod failure;
 mod files;
+mod formats;
 mod groups;
 mod jq;
 mod lint;

@@ -39,6 +39,8 @@ mod source;
 mod tables;
 mod task;
 mod topology;
+#[doc(hidden)]
+pub mod transcoder;
 mod worker;
 
 use std::fmt;

@@ -2,8 +2,8 @@
 //!
 //! It is public for the binary alone, and is not part of the stable API.
 
-use super::codec::write_base64;
 use crate::jq;
+use crate::schema::write_base64;
 
 /// The names of the variables, in the order in which their values are given.
 pub const VARIABLES: [&str; 8] =

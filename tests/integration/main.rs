@@ -17,6 +17,8 @@ mod share;
 mod cdc;
 #[cfg(all(feature = "cli", feature = "files"))]
 mod files;
+#[cfg(feature = "cli")]
+mod formats;
 #[cfg(feature = "jq")]
 mod jq;
 #[cfg(feature = "mock")]

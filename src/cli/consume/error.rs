@@ -1,7 +1,7 @@
 //! Why a record cannot be printed.
 
-use kajaq::avro::DecodeError;
 use kajaq::jq::{RunError, RunErrorKind};
+use kajaq::pipeline::transcoder::DecodeError;
 
 pub(super) struct RecordError {
     pub(super) message: String,
@@ -17,7 +17,7 @@ impl RecordError {
 
 impl From<DecodeError> for RecordError {
     fn from(error: DecodeError) -> Self {
-        Self { message: error.to_string(), is_bad_data: error.is_bad_data() }
+        Self { message: error.message, is_bad_data: error.is_bad_data }
     }
 }
 

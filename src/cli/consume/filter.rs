@@ -3,7 +3,7 @@
 use kajaq::jq::{Filter, Input, Output};
 use kajaq::pipeline::record_view::{self, HEADERS, KEY, Variables};
 
-use super::avro::DecodedRecord;
+use super::decoding::DecodedRecord;
 use super::error::RecordError;
 use crate::cli::Failure;
 

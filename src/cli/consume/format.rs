@@ -6,7 +6,7 @@ use std::str::FromStr;
 use kajaq::jq::write_string;
 
 use super::Arguments;
-use super::avro::DecodedRecord;
+use super::decoding::DecodedRecord;
 use crate::cli::dump;
 use crate::cli::notation::unescape;
 

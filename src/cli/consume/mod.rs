@@ -1,6 +1,6 @@
 //! `kajaq consume`
 
-mod avro;
+mod decoding;
 mod error;
 mod filter;
 mod format;
@@ -24,7 +24,7 @@ use super::notation::{self, Delimiter};
 use super::reader::BoundedReader;
 use super::session::{block_on, defaults};
 use super::signals::Signals;
-use super::{Failure, logging, stdout};
+use super::{Failure, formats, logging, stdout};
 
 /// How long a write may take to finish after a signal, so that the last line is whole.
 const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -120,7 +120,7 @@ pub(crate) struct Arguments {
     options: filter::Options,
 
     #[command(flatten)]
-    avro: avro::Options,
+    formats: formats::Options,
 
     /// kcat's flags for what is the default here
     #[arg(short = 'C', short_aliases = ['q', 'u'], hide = true, action = clap::ArgAction::Count)]

@@ -3,7 +3,7 @@
 use kajaq::client::{Config, MessageRef};
 
 use super::Arguments;
-use super::avro::{DecodedRecord, Decoding};
+use super::decoding::{DecodedRecord, Decoding};
 use super::error::RecordError;
 use super::filter::RecordFilter;
 use super::format::Layout;
@@ -31,7 +31,7 @@ impl Printer {
         let compile = |text| RecordFilter::compile(text, &arguments.options);
         Ok(Self {
             layout: Layout::new(arguments),
-            decoding: Decoding::new(&arguments.avro, config)?,
+            decoding: Decoding::new(&arguments.formats, config)?,
             filter: arguments.filter.as_deref().map(compile).transpose()?,
             skips_errors: arguments.options.skip_errors,
             remaining: arguments.count.unwrap_or(u64::MAX),

@@ -14,6 +14,7 @@ use tokio::sync::mpsc;
 
 use super::Arguments;
 use super::chunk::{Chunk, Parts, header};
+use super::encoding::Encoding;
 use super::split::{MAX_RECORD, Splitter, too_long};
 use crate::cli::{Failure, dump};
 
@@ -55,6 +56,7 @@ impl ReadState {
 /// Reads every input, blocking. The records before an error are still sent.
 pub(super) fn read(
     arguments: &Arguments,
+    encoding: Encoding,
     chunks: mpsc::Sender<Chunk>,
     state: &ReadState,
 ) -> Result<(), String> {
@@ -65,6 +67,7 @@ pub(super) fn read(
     let writer = ChunkWriter {
         arguments,
         headers: headers.collect(),
+        encoding: RefCell::new(encoding),
         chunks,
         chunk: RefCell::new(Chunk::new("")),
         remaining: Cell::new(arguments.count.unwrap_or(u64::MAX)),
@@ -107,8 +110,7 @@ fn read_whole(source: impl Read, writer: &ChunkWriter<'_>) -> Result<(), InputEr
     {
         return Err(on_line(1)(too_long()));
     }
-    writer.push_text(1, None, &value);
-    Ok(())
+    writer.push_text(1, None, &value)
 }
 
 fn read_json(source: impl Read, writer: &ChunkWriter<'_>) -> Result<(), InputError> {
@@ -120,7 +122,7 @@ fn read_json(source: impl Read, writer: &ChunkWriter<'_>) -> Result<(), InputErr
         line = start;
         output.clear();
         compact.run(json, &mut output).map_err(on_line(line))?;
-        writer.push_text(line, None, output.as_bytes());
+        writer.push_text(line, None, output.as_bytes())?;
     }
     Ok(())
 }
@@ -140,10 +142,10 @@ fn read_delimited(source: impl Read, writer: &ChunkWriter<'_>) -> Result<(), Inp
             }
             match key_end.as_ref().and_then(|end| Some((end.find(piece)?, end.needle().len()))) {
                 Some((at, width)) => {
-                    writer.push_text(line, Some(&piece[..at]), &piece[at + width..])
+                    writer.push_text(line, Some(&piece[..at]), &piece[at + width..])?
                 }
                 None if *dump => writer.push_dumped(line, piece).map_err(on_line(line))?,
-                None => writer.push_text(line, None, piece),
+                None => writer.push_text(line, None, piece)?,
             }
         }
         line += 1;
@@ -184,6 +186,7 @@ fn check_opening(line: &[u8], is_dump: bool) -> Result<(), String> {
 struct ChunkWriter<'a> {
     arguments: &'a Arguments,
     headers: Vec<Header<'a>>,
+    encoding: RefCell<Encoding>,
     chunks: mpsc::Sender<Chunk>,
     chunk: RefCell<Chunk>,
     /// How many more records are wanted.
@@ -195,10 +198,12 @@ impl ChunkWriter<'_> {
         self.remaining.get() > 0
     }
 
-    fn push_text(&self, line: u64, key: Option<&[u8]>, value: &[u8]) {
+    fn push_text(&self, line: u64, key: Option<&[u8]>, value: &[u8]) -> Result<(), InputError> {
         let is_kept = |bytes: &&[u8]| !(self.arguments.null && bytes.is_empty());
         let key = key.or(self.arguments.key.as_deref().map(str::as_bytes)).filter(is_kept);
-        self.push(line, Parts { key, value: Some(value).filter(is_kept), ..Parts::default() });
+        let parts = Parts { key, value: Some(value).filter(is_kept), ..Parts::default() };
+        self.push(line, self.encoding.borrow_mut().encode(parts).map_err(on_line(line))?);
+        Ok(())
     }
 
     fn push_dumped(&self, line: u64, text: &[u8]) -> Result<(), String> {

@@ -3,6 +3,7 @@
 //! A thread (`thread`) parses the input (`input`, `split`), and sends it here in chunks (`chunk`).
 
 mod chunk;
+mod encoding;
 mod input;
 mod split;
 mod thread;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use kajaq::client::{Admin, Config, Deliveries, Error, ErrorKind, Failures, Producer};
 use tokio::sync::oneshot;
 
+use self::encoding::Encoding;
 use self::thread::InputThread;
 use super::Failure;
 use super::connect::Connect;
@@ -26,6 +28,7 @@ Examples:
   kajaq produce -t orders -z lz4 -H source=import orders.jsonl
   printf '7:paid\\n8:\\n' | kajaq produce -t states -K : -Z      key 8 gets a tombstone
   kajaq produce -t orders --json pretty-printed.json
+  kajaq produce -t orders --value-format protobuf --proto-file order.proto orders.jsonl
   kajaq produce -t restored --dump orders.dump
 
 The exit status is 0 only if every record was acknowledged.";
@@ -86,6 +89,9 @@ pub(crate) struct Arguments {
     #[arg(long, group = "layout", conflicts_with = "key")]
     dump: bool,
 
+    #[command(flatten)]
+    encoding: encoding::Options,
+
     /// kcat's flags for what is the default here
     #[arg(short = 'P', short_aliases = ['l', 'q'], hide = true, action = clap::ArgAction::Count)]
     _implied: u8,
@@ -100,11 +106,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         config = config.set("compression.codec", codec)?;
     }
     input::check(&arguments.files)?;
+    let encoding = Encoding::open(&arguments.encoding, &arguments.topic, &config)?;
     block_on(async {
         let producer = Producer::connect(&config).await?;
         let (stop, second_signal) = Signals::listen().map_err(Failure::running)?.first_and_second();
         tokio::select! {
-            outcome = produce(&producer, &config, arguments, stop) => outcome,
+            outcome = produce(&producer, &config, arguments, encoding, stop) => outcome,
             () = second_signal => {
                 Err(Failure::running("stopped by a second signal; records in flight may be lost"))
             }
@@ -116,10 +123,11 @@ async fn produce(
     producer: &Producer,
     config: &Config,
     arguments: &Arguments,
+    encoding: Encoding,
     stop: oneshot::Receiver<()>,
 ) -> Result<(), Failure> {
     let (mut input, mut report) =
-        (InputThread::spawn(arguments.clone(), stop), DeliveryReport::default());
+        (InputThread::spawn(arguments.clone(), encoding, stop), DeliveryReport::default());
     let sent = send(producer, arguments, &mut input, &mut report).await;
     // Any failure that this reports is in the report too.
     producer.flush().await.ok();

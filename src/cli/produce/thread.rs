@@ -10,6 +10,7 @@ use tokio::time::timeout;
 
 use super::Arguments;
 use super::chunk::Chunk;
+use super::encoding::Encoding;
 use super::input::{self, ReadState};
 
 /// How often a stop checks whether the thread is blocked in a read, which cannot be cancelled.
@@ -23,10 +24,14 @@ pub(super) struct InputThread {
 }
 
 impl InputThread {
-    pub(super) fn spawn(arguments: Arguments, stop: oneshot::Receiver<()>) -> Self {
+    pub(super) fn spawn(
+        arguments: Arguments,
+        encoding: Encoding,
+        stop: oneshot::Receiver<()>,
+    ) -> Self {
         let ((sender, chunks), state) = (mpsc::channel(2), Arc::<ReadState>::default());
         let shared = Arc::clone(&state);
-        let thread = spawn_blocking(move || input::read(&arguments, sender, &shared));
+        let thread = spawn_blocking(move || input::read(&arguments, encoding, sender, &shared));
         Self { thread, chunks, stop, state }
     }
 

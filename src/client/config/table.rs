@@ -195,7 +195,7 @@ properties! {
 
     "Schema registry" {
         registry_url: Option<Secret> = "", ["schema.registry.url"], Optional(SECRET),
-            "The registry for Avro, unless `schema_registry` or a flag names one. Several URLs, with commas between them, are tried in turn.";
+            "The schema registry, unless `schema_registry` or a flag names one. Several URLs, with commas between them, are tried in turn.";
         registry_login: Option<Secret> = "", ["basic.auth.user.info", "schema.registry.basic.auth.user.info"], Optional(Form("user:password", |text| text.contains(':').then(|| Secret::new(text)))),
             "Credentials for basic authentication.";
         registry_login_source: CredentialsSource = "URL", ["basic.auth.credentials.source", "schema.registry.basic.auth.credentials.source"],

@@ -102,6 +102,12 @@ impl<'a> View<'a> {
         format!("{}{ending}", String::from_utf8_lossy(&json[..json.len().min(40)]))
     }
 
+    /// Where it begins in the text that was scanned.
+    pub(crate) fn offset(self) -> usize {
+        let quote = usize::from(matches!(self.shape(), Shape::String | Shape::Escaped));
+        self.document.node(self.at).start as usize - quote
+    }
+
     fn shape(self) -> Shape {
         self.document.shape(self.at)
     }
@@ -148,10 +154,15 @@ impl<'a> Digits<'a> {
 
     /// The value, if it is whole and fits.
     pub(crate) fn integer(&self) -> Option<i64> {
+        self.wide_integer()?.try_into().ok()
+    }
+
+    /// The value, if it is whole and has no more digits than a `u64`.
+    pub(crate) fn wide_integer(&self) -> Option<i128> {
         let zeros = u32::try_from(self.exponent)
             .ok()
-            .filter(|zeros| self.count() + *zeros as usize <= 19)?;
+            .filter(|zeros| self.count() + *zeros as usize <= 20)?;
         let digits = self.iter().fold(0, |all, digit| all * 10 + i128::from(digit - b'0'));
-        (digits * 10_i128.pow(zeros) * if self.is_negative { -1 } else { 1 }).try_into().ok()
+        Some(digits * 10_i128.pow(zeros) * if self.is_negative { -1 } else { 1 })
     }
 }

@@ -1,94 +1,93 @@
 //! The `avro` format, in Confluent's framing.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::path::Path;
+use std::sync::Arc;
 
-use super::{Codec, Decoder, Encoded, Encoder, Format, Part, Plain};
-use crate::avro::{self, ReadError, Registry, Schema};
+use super::registry::{self, ADD_REGISTRY, Writer};
+use super::{Codec, Decoder, Encoded, Encoder, Format, Part};
+use crate::avro::{self, Branches, Original, Schema, Unions};
 use crate::jq::View;
-use crate::pipeline::config::Field;
-use crate::pipeline::error::{BadData, BoxFuture, Error, ErrorKind, ProcessError};
+use crate::pipeline::config::{Field, Section};
+use crate::pipeline::error::ProcessError;
+use crate::schema::{Compile, Reader, Registry, SchemaMismatch};
 
-pub(super) fn read(field: &Field<'_>) -> Option<Format> {
-    let from_properties = field.reader.client_registry.borrow().clone().map(Some);
-    let Some(registry) = field.reader.registry.get().cloned().or(from_properties) else {
-        let hint = "add `schema_registry: {url: URL}` at the top level";
-        return field.reject("Avro needs a schema registry", hint);
+pub(super) const UNIONS: &str = "avro_unions";
+
+pub(super) fn read(field: &Field<'_>, section: &mut Section<'_>, _: Part) -> Option<Format> {
+    let choices = [("plain", false), ("tagged", true)];
+    let is_tagged = section.optional(UNIONS).map_or(Some(false), |field| field.choice(&choices));
+    let Some(registry) = registry::configured(field)? else {
+        return field.reject("Avro needs a schema registry", ADD_REGISTRY);
     };
-    Some(Format { plain: Plain::Json, codec: Some(Arc::new(Avro(registry?))) })
+    Some(Format::with(Avro { registry, is_tagged: is_tagged? }))
 }
 
-struct Avro(Arc<Registry>);
+#[derive(Clone)]
+pub(crate) struct Avro {
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) is_tagged: bool,
+}
+
+impl Avro {
+    fn unions(&self) -> Unions<'static> {
+        if self.is_tagged { Unions::Tagged } else { Unions::Plain }
+    }
+}
 
 impl Codec for Avro {
     fn name(&self) -> &'static str {
-        "Avro"
+        Schema::NAME
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::new(AvroDecoder { registry: self.0.clone(), reader: avro::Reader::default() })
+        Box::new(AvroDecoder { codec: self.clone(), reader: Reader::default() })
     }
 
-    fn encoder(&self, subject: String, file: Option<&Field<'_>>) -> Option<Arc<dyn Encoder>> {
-        let file = match file {
-            Some(field) => Some(read_schema_file(field)?),
-            None => None,
-        };
-        Some(Arc::new(AvroEncoder {
-            registry: self.0.clone(),
-            subject,
-            file,
-            open: OnceLock::new(),
-        }))
-    }
-}
-
-fn read_schema_file(field: &Field<'_>) -> Option<(String, Arc<Schema>)> {
-    let path = field.name()?;
-    let text = match std::fs::read_to_string(&path) {
-        Ok(text) => text,
-        Err(error) => {
-            let hint = "a path starts at the working directory";
-            return field.reject(format!("cannot read {path}: {error}"), hint);
-        }
-    };
-    match Schema::parse(&text, &[]) {
-        Ok(schema) => Some((text.trim_start_matches('\u{feff}').to_owned(), Arc::new(schema))),
-        Err(problem) => field.reject(
-            format!("{path} is not an Avro schema: {problem}"),
-            "fix it; a schema with references must be registered first, and named by its subject",
-        ),
+    fn encoder(&self, subject: &str, file: Option<&Path>) -> Result<Arc<dyn Encoder>, String> {
+        let is_tagged = self.is_tagged;
+        let create = move |schema, id| Ok(avro::Encoder::new(schema, id).tagged(is_tagged));
+        registry::encoder(&self.registry, subject, file, create)
     }
 }
 
 struct AvroDecoder {
-    registry: Arc<Registry>,
-    reader: avro::Reader,
+    codec: Avro,
+    reader: Reader<Schema>,
 }
 
 impl Decoder for AvroDecoder {
     fn decode(&mut self, encoded: Encoded<'_>, json: &mut Vec<u8>) -> Result<(), ProcessError> {
-        let Encoded { part, bytes, headers } = encoded;
-        match self.reader.decode(&self.registry, part, part.find(headers), bytes, json) {
-            Ok(()) => Ok(()),
-            Err(ReadError::Failed(error)) => Err(bad_data(error).into()),
-            Err(ReadError::NotFetched(id)) => {
-                let registry = self.registry.clone();
-                let fetch = async move { registry.schema(id).await.map(drop).map_err(bad_data) };
-                Err(ProcessError::pending(fetch))
-            }
-        }
+        let Self { codec, reader } = self;
+        let decoded = reader.read(&codec.registry, encoded.framed(), |schema, frame| {
+            schema.decode(frame.body, codec.unions(), json)
+        });
+        decoded.map_err(|error| registry::unreadable::<Schema>(&codec.registry, error))
     }
 
     fn decode_fields(
         &mut self,
-        Encoded { part, bytes, headers }: Encoded<'_>,
+        encoded: Encoded<'_>,
         names: [&str; 3],
         json: &mut Vec<u8>,
     ) -> Option<[Range<usize>; 3]> {
-        let (_, schema, body) =
-            self.reader.unframe(&self.registry, part, part.find(headers), bytes).ok()?;
-        schema.pick(body, names, json)
+        let Self { codec, reader } = self;
+        let picked = reader.read(&codec.registry, encoded.framed(), |schema, frame| {
+            Ok(schema.pick(frame.body, names, codec.unions(), json))
+        });
+        picked.ok()?
+    }
+
+    fn branches<'o>(
+        &mut self,
+        encoded: Encoded<'_>,
+        original: &'o mut Original,
+    ) -> Option<Branches<'o>> {
+        let Self { codec, reader } = self;
+        let read = reader.read(&codec.registry, encoded.framed(), |schema, frame| {
+            original.read(schema, frame.body)
+        });
+        read.ok().and_then(|()| original.branches())
     }
 
     fn is_default(&self, record: &str, field: &str, value: View<'_>) -> bool {
@@ -96,42 +95,17 @@ impl Decoder for AvroDecoder {
     }
 }
 
-fn bad_data(error: avro::Error) -> BadData {
-    match error {
-        avro::Error::Data(_) => BadData::new(error),
-        avro::Error::Registry(_) => BadData::new(error).fatal(ErrorKind::Service),
-    }
-}
-
-struct AvroEncoder {
-    registry: Arc<Registry>,
-    subject: String,
-    /// The text to register, and what it compiles to.
-    file: Option<(String, Arc<Schema>)>,
-    open: OnceLock<avro::Encoder>,
-}
-
-impl Encoder for AvroEncoder {
-    fn open(&self) -> BoxFuture<'_, Result<(), Error>> {
-        Box::pin(async {
-            let Self { registry, subject, file, open } = self;
-            let encoder = match file {
-                Some((text, schema)) => registry.register(subject, text, schema.clone()).await,
-                None => registry.latest(subject).await,
-            };
-            let encoder = encoder.map_err(|error| Error::new(ErrorKind::Service, error))?;
-            open.get_or_init(|| encoder);
-            Ok(())
-        })
+impl Writer for avro::Encoder {
+    fn write(
+        &self,
+        value: View<'_>,
+        branches: Option<&Branches<'_>>,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), SchemaMismatch> {
+        self.encode(value, branches, bytes)
     }
 
-    fn encode(&self, part: Part, value: View<'_>, bytes: &mut Vec<u8>) -> Result<(), BadData> {
-        let not_open = || BadData::new("the output has no schema yet").fatal(ErrorKind::Internal);
-        self.open.get().ok_or_else(not_open)?.encode(value, bytes).map_err(|mismatch| {
-            let name = part.name();
-            BadData::new(format_args!(
-                "the {name} does not fit the output's Avro schema: {mismatch}"
-            ))
-        })
+    fn reads_branches(&self) -> bool {
+        self.has_overlap()
     }
 }

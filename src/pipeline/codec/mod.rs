@@ -4,40 +4,63 @@
 //! turns its bytes into JSON and back.
 
 mod avro;
+mod json_schema;
 mod plain;
+mod protobuf;
+mod registry;
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use kajaq_protocol::batch::WireHeaders;
 
+pub(crate) use self::avro::Avro;
+pub(crate) use self::json_schema::JsonSchema;
+pub(crate) use self::plain::Plain;
 use self::plain::PlainDecoder;
-pub(crate) use self::plain::{Plain, write_base64};
+pub(crate) use self::protobuf::{FramedProtobuf, PlainProtobuf};
 use super::config::{Field, Section};
 use super::error::{BadData, BoxFuture, Error, ProcessError};
-pub(crate) use crate::avro::Part;
+use crate::avro::{Branches, Original};
 use crate::jq::View;
+use crate::schema::Framed;
+pub(crate) use crate::schema::Part;
 
-type ReadFormat = fn(&Field<'_>) -> Option<Format>;
+/// Given the key that names the format, and the block that has its other keys.
+type ReadFormat = fn(&Field<'_>, &mut Section<'_>, Part) -> Option<Format>;
 
 /// Every format, by its name in a configuration.
 const FORMATS: &[(&str, ReadFormat)] = &[
-    ("json", |_| Some(Format::JSON)),
-    ("string", |_| Some(Format::STRING)),
-    ("base64", |_| Some(Format::plain(Plain::Base64))),
+    ("json", |_, _, _| Some(Format::JSON)),
+    ("string", |_, _, _| Some(Format::STRING)),
+    ("base64", |_, _, _| Some(Format::plain(Plain::Base64))),
     ("avro", avro::read),
+    ("protobuf", protobuf::read),
+    ("json_schema", json_schema::read),
 ];
 
-/// A binary format whose records name their schema.
+/// A format that has a schema.
 pub(crate) trait Codec: Send + Sync {
     /// The name for messages, such as `Avro`.
     fn name(&self) -> &'static str;
+
+    /// Whether each record names its schema in a registry.
+    fn is_framed(&self) -> bool {
+        true
+    }
+
+    /// Whether it can only read, because writing takes a registry and none is configured.
+    fn lacks_registry(&self) -> bool {
+        false
+    }
 
     /// For one thread.
     fn decoder(&self) -> Box<dyn Decoder>;
 
     /// For the schema in `file`, which is to be registered, or else the latest one of `subject`.
-    fn encoder(&self, subject: String, file: Option<&Field<'_>>) -> Option<Arc<dyn Encoder>>;
+    /// Both count only if the format is framed.
+    fn encoder(&self, subject: &str, file: Option<&Path>) -> Result<Arc<dyn Encoder>, String>;
 }
 
 pub(crate) trait Decoder: Send {
@@ -55,6 +78,15 @@ pub(crate) trait Decoder: Send {
         None
     }
 
+    /// The branches that the record's unions took, which its JSON does not show.
+    fn branches<'o>(
+        &mut self,
+        _encoded: Encoded<'_>,
+        _buffers: &'o mut Original,
+    ) -> Option<Branches<'o>> {
+        None
+    }
+
     /// Whether `value` is the default of `record.field` in the schema of what was decoded last.
     fn is_default(&self, _record: &str, _field: &str, _value: View<'_>) -> bool {
         false
@@ -66,7 +98,18 @@ pub(crate) trait Encoder: Send + Sync {
     fn open(&self) -> BoxFuture<'_, Result<(), Error>>;
 
     /// Appends the bytes of `value`. It is only called once the encoder is open.
-    fn encode(&self, part: Part, value: View<'_>, bytes: &mut Vec<u8>) -> Result<(), BadData>;
+    fn encode(
+        &self,
+        part: Part,
+        value: View<'_>,
+        branches: Option<&Branches<'_>>,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), BadData>;
+
+    /// Whether to give [`encode`](Self::encode) the branches of the input record.
+    fn reads_branches(&self) -> bool {
+        false
+    }
 }
 
 /// For the key and for the value, where the output's format has a codec.
@@ -76,9 +119,19 @@ pub(crate) type Encoders = [Option<Arc<dyn Encoder>>; 2];
 #[derive(Clone, Copy)]
 pub(crate) struct Encoded<'a> {
     pub(crate) part: Part,
+    /// Its subject says which context of the registry has the schema.
+    pub(crate) topic: &'a str,
     pub(crate) bytes: &'a [u8],
     /// The record's. One of them may name the schema.
     pub(crate) headers: WireHeaders<'a>,
+}
+
+impl<'a> Encoded<'a> {
+    #[inline]
+    fn framed(self) -> Framed<'a> {
+        let Self { part, topic, bytes, headers } = self;
+        Framed { part, topic, header: part.find(headers), bytes }
+    }
 }
 
 #[derive(Clone)]
@@ -94,6 +147,15 @@ impl Format {
 
     const fn plain(plain: Plain) -> Self {
         Self { plain, codec: None }
+    }
+
+    fn with(codec: impl Codec + 'static) -> Self {
+        Self { plain: Plain::Json, codec: Some(Arc::new(codec)) }
+    }
+
+    /// As [`Codec::is_framed`].
+    pub(crate) fn is_framed(&self) -> bool {
+        self.codec.as_ref().is_some_and(|codec| codec.is_framed())
     }
 
     pub(crate) fn has_codec(&self) -> bool {
@@ -119,8 +181,9 @@ impl Format {
         default: Self,
         is_kafka: bool,
     ) -> Option<Self> {
+        let part = if key == "key_format" { Part::Key } else { Part::Value };
         let Some(field) = section.optional(key) else { return Some(default) };
-        let format = field.choice(FORMATS)?(&field)?;
+        let format = field.choice(FORMATS)?(&field, section, part)?;
         match &format.codec {
             Some(codec) if !is_kafka => {
                 field.reject(format!("only Kafka topics can hold {}", codec.name()), "use json")
@@ -150,6 +213,17 @@ impl Formats {
     pub(crate) fn read(section: &mut Section<'_>, is_kafka: bool) -> Option<Self> {
         let key = Format::read(section, "key_format", Format::STRING, is_kafka);
         let value = Format::read(section, "value_format", Format::JSON, is_kafka);
+        let own_keys = [
+            (&protobuf::keys(Part::Key)[..], "key_format: protobuf"),
+            (&protobuf::keys(Part::Value), "value_format: protobuf"),
+            (&[protobuf::PATHS], "value_format: protobuf"),
+            (&[avro::UNIONS], "value_format: avro"),
+        ];
+        for (keys, format) in own_keys {
+            for field in keys.iter().filter_map(|key| section.unread(key)) {
+                field.refuse("belongs to another format", format!("set `{format}`, or remove it"));
+            }
+        }
         Some(Self { key: key?, value: value? })
     }
 }
@@ -165,13 +239,23 @@ pub(crate) fn read_encoders(
     keys.map(|(part, file_key, subject_key)| {
         let (file, subject) = (section.optional(file_key), section.optional(subject_key));
         let name = part.name();
+        let given = file.as_ref().or(subject.as_ref());
         let Some(codec) = &formats?.of(part).codec else {
-            let hint = format!("add `{name}_format: avro`, or remove it");
-            return file.or(subject)?.reject("only Avro has a schema", hint);
+            let hint =
+                format!("set `{name}_format` to avro, protobuf or json_schema, or remove it");
+            return given?.reject("this format has no schema", hint);
         };
-        let subject = match (subject, topic.filter(|_| file.is_some())) {
+        if codec.lacks_registry() {
+            let problem = format!("writing {} needs a schema registry", codec.name());
+            return section.field.reject(problem, registry::ADD_REGISTRY);
+        }
+        let subject = match (&subject, topic.filter(|_| file.is_some())) {
+            _ if !codec.is_framed() => given.map_or(Some(String::new()), |field| {
+                let hint = format!("remove this, or `{}`", protobuf::keys(part)[0]);
+                field.reject("plain messages have no schema in a registry", hint)
+            })?,
             (Some(field), _) => field.name()?,
-            (None, Some(topic)) => format!("{topic}-{name}"),
+            (None, Some(topic)) => part.subject(topic),
             (None, None) => {
                 let other =
                     if file.is_some() { String::new() } else { format!(", or `{file_key}: PATH`") };
@@ -179,6 +263,10 @@ pub(crate) fn read_encoders(
                 return section.field.reject(problem, format!("add `{subject_key}: NAME`{other}"));
             }
         };
-        codec.encoder(subject, file.as_ref())
+        let path = file.as_ref().map_or(Some(None), |field| field.name().map(Some))?;
+        let hint = "a path starts at the working directory; a schema with references must be \
+                    registered first, and named by its subject";
+        let encoder = codec.encoder(&subject, path.as_deref().map(Path::new));
+        encoder.map_or_else(|problem| given.unwrap_or(&section.field).reject(problem, hint), Some)
     })
 }

@@ -1,11 +1,9 @@
 //! The formats that filters read and write as they are.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
 use super::{Decoder, Encoded};
 use crate::jq::{self, Tape};
 use crate::pipeline::error::{BadData, ProcessError};
+use crate::schema::write_base64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Plain {
@@ -36,14 +34,4 @@ impl Decoder for PlainDecoder {
         }
         Ok(())
     }
-}
-
-/// Appends `bytes` as a JSON string of base64.
-pub(crate) fn write_base64(bytes: &[u8], json: &mut Vec<u8>) {
-    json.push(b'"');
-    let start = json.len();
-    json.resize(start + bytes.len().div_ceil(3) * 4, 0);
-    // The room is exactly what padded base64 takes.
-    let _ = STANDARD.encode_slice(bytes, &mut json[start..]);
-    json.push(b'"');
 }

@@ -11,7 +11,7 @@ use super::scalar;
 use super::trace::Access;
 use super::variables::{Environment, Expansion, looks_secret};
 use super::yaml::{Entry, Node, Value};
-use crate::avro::Registry;
+use crate::schema::Registry;
 use crate::table::Tables;
 
 /// What a configuration is read for.
@@ -280,6 +280,12 @@ impl<'a> Section<'a> {
     /// The name that the user gives an input, a processor or an output.
     pub(crate) fn label(&mut self) -> Option<String> {
         self.unlisted("label")?.text().filter(|label| !label.is_empty())
+    }
+
+    /// The value of `key`, if it is there and nothing has asked for it yet.
+    pub(crate) fn unread(&mut self, key: &'static str) -> Option<Field<'a>> {
+        let is_unread = self.unknown_entries().any(|entry| entry.key == key);
+        is_unread.then(|| self.entry(key))?
     }
 
     pub(crate) fn required(&mut self, key: &'static str, example: &str) -> Option<Field<'a>> {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::client::Client;
 use super::files::SecretField;
 use super::reader::{Field, Section};
-use crate::avro::{Endpoint, Registry};
 use crate::client::Config;
 use crate::net::http;
+use crate::schema::{Endpoint, Registry};
 
 pub(crate) fn registry(section: &mut Section<'_>) -> Option<Arc<Registry>> {
     let tls = section.optional("tls").map(|field| (Client::tls_only(&field), field));

@@ -51,7 +51,7 @@ impl ChainConfig {
         let decodes_value = self.effects().all(|it| it.decodes_value.is_none());
         let configured = self.processors.iter().map(|each| each.clone().instantiate(&placement));
         let transcoders = [
-            Encode::create(&self.encoders),
+            Encode::create(&self.encoders, input),
             Decode::create(&placement, decodes_value).filter(|_| self.is_first),
         ];
         Chain {

@@ -11,6 +11,7 @@ mod split;
 mod tests;
 mod transcode;
 mod unwrap_cdc;
+mod validate;
 
 use std::sync::Arc;
 
@@ -34,6 +35,7 @@ pub(crate) const PROCESSORS: &[(&str, ReadProcessor)] = &[
     ("split", split::read_split),
     ("batch", split::read_batch),
     ("unwrap_cdc", unwrap_cdc::read),
+    ("validate", validate::read),
 ];
 
 /// A processor as it is configured, which all threads share.

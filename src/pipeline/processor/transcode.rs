@@ -3,8 +3,9 @@
 use kajaq_protocol::batch::WireHeaders;
 
 use super::{Datum, Emitter, Message, Placement, Processor};
+use crate::avro::{Branches, Original};
 use crate::jq::{Tape, View};
-use crate::pipeline::codec::{Decoder, Encoded, Encoders, Part};
+use crate::pipeline::codec::{Decoder, Encoded, Encoders, Formats, Part};
 use crate::pipeline::error::{BadData, ProcessError};
 use crate::pipeline::records::{Record, Records};
 
@@ -53,19 +54,24 @@ impl Processor for Decode {
         message: &Message<'_>,
         next: &mut Emitter<'_>,
     ) -> Result<(), ProcessError> {
-        let (Self { parts: [key, value], stale_headers, headers }, record) = (self, next.record);
+        let Self { parts: [key, value], stale_headers, headers } = self;
         let mut message = *message;
-        if let (Some(decoder), Some(bytes)) = (key, record.key) {
-            message.key =
-                decoder.read(Encoded { part: Part::Key, bytes, headers: record.headers })?;
+        if let (Some(decoder), Some(encoded)) = (key, as_read(Part::Key, next)) {
+            message.key = decoder.read(encoded)?;
         }
-        if let (Some(decoder), Some(bytes)) = (value, record.value) {
-            message.value =
-                decoder.read(Encoded { part: Part::Value, bytes, headers: record.headers })?;
+        if let (Some(decoder), Some(encoded)) = (value, as_read(Part::Value, next)) {
+            message.value = decoder.read(encoded)?;
         }
         message.headers = without_header(message.headers, stale_headers, headers);
         next.emit(&message)
     }
+}
+
+/// The key or value of the input record, unless it is null.
+#[inline]
+fn as_read<'a>(part: Part, next: &Emitter<'a>) -> Option<Encoded<'a>> {
+    let Record { key, value, headers, .. } = *next.record;
+    Some(Encoded { part, topic: next.origin.topic, bytes: [key, value][part as usize]?, headers })
 }
 
 impl PartDecoder {
@@ -101,16 +107,19 @@ pub(crate) fn without_header<'a>(
 /// Encodes the results of all the other processors, so it is the first of its chain.
 pub(super) struct Encode {
     encoders: Encoders,
+    /// For reading the input record again, if an encoder asks which branches its unions took.
+    inputs: [(Box<dyn Decoder>, Original); 2],
     results: Records,
     tape: Tape,
     encoded: [Vec<u8>; 2],
 }
 
 impl Encode {
-    pub(super) fn create(encoders: &Encoders) -> Option<Box<dyn Processor>> {
+    pub(super) fn create(encoders: &Encoders, input: &Formats) -> Option<Box<dyn Processor>> {
         encoders.iter().flatten().next()?;
         let (results, tape, encoded) = Default::default();
-        Some(Box::new(Self { encoders: encoders.clone(), results, tape, encoded }))
+        let inputs = PARTS.map(|part| (input.of(part).decoder(), Original::default()));
+        Some(Box::new(Self { encoders: encoders.clone(), inputs, results, tape, encoded }))
     }
 }
 
@@ -120,11 +129,20 @@ impl Processor for Encode {
         message: &Message<'_>,
         next: &mut Emitter<'_>,
     ) -> Result<(), ProcessError> {
-        let Self { encoders, results, tape, encoded: [key, value] } = self;
+        let Self { encoders, inputs, results, tape, encoded: [key, value] } = self;
         next.collect(message, results)?;
+        let [key_input, value_input] = inputs;
+        let [old_key, old_value] = [(Part::Key, key_input), (Part::Value, value_input)].map(
+            |(part, (decoder, original))| {
+                let encoder = encoders[part as usize].as_ref().filter(|_| !results.is_empty())?;
+                decoder
+                    .branches(as_read(part, next).filter(|_| encoder.reads_branches())?, original)
+            },
+        );
         for result in results.iter() {
-            let key = encode(encoders, Part::Key, result.key, tape, key)?;
-            let value = encode(encoders, Part::Value, result.value, tape, value)?;
+            let key = encode(encoders, Part::Key, result.key, old_key.as_ref(), tape, key)?;
+            let value =
+                encode(encoders, Part::Value, result.value, old_value.as_ref(), tape, value)?;
             next.push(&Record { key, value, ..result });
         }
         Ok(())
@@ -135,12 +153,13 @@ fn encode<'a>(
     encoders: &Encoders,
     part: Part,
     json: Option<&'a [u8]>,
+    branches: Option<&Branches<'_>>,
     tape: &mut Tape,
     bytes: &'a mut Vec<u8>,
 ) -> Result<Option<&'a [u8]>, BadData> {
     let (Some(encoder), Some(json)) = (&encoders[part as usize], json) else { return Ok(json) };
     let not_json = |cause| BadData::new(format_args!("the {} is not JSON: {cause}", part.name()));
     bytes.clear();
-    encoder.encode(part, tape.read(json).map_err(not_json)?, bytes)?;
+    encoder.encode(part, tape.read(json).map_err(not_json)?, branches, bytes)?;
     Ok(Some(bytes))
 }

@@ -73,7 +73,12 @@ impl Processor for Unwrap {
             Some(bytes) => bytes,
         };
         if let Some(decoder) = decoder {
-            let encoded = Encoded { part: Part::Value, bytes: json, headers: next.record.headers };
+            let encoded = Encoded {
+                part: Part::Value,
+                topic: next.origin.topic,
+                bytes: json,
+                headers: next.record.headers,
+            };
             if let Some([old, new]) =
                 debezium::decode_rows(&mut **decoder, encoded, *rekeys, decoded)
             {

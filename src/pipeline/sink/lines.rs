@@ -9,13 +9,14 @@ use super::{Accepted, OpenOptions, Output, Sink, SinkConfig, answered};
 use crate::client::internal::lock;
 use crate::jq;
 use crate::pipeline::blocking::blocking;
-use crate::pipeline::codec::{Formats, write_base64};
+use crate::pipeline::codec::Formats;
 use crate::pipeline::config::Field;
 use crate::pipeline::coordinator::Failure;
 use crate::pipeline::delivery::Delivery;
 use crate::pipeline::error::{BoxFuture, Error, ErrorKind};
 use crate::pipeline::processor::{OutputRules, headers_to_json};
 use crate::pipeline::records::{Record, Records};
+use crate::schema::write_base64;
 
 #[derive(Clone)]
 struct LinesConfig {

@@ -176,10 +176,11 @@ impl Loader {
 
     fn store(&mut self, partition: i32, record: &Record<'_>) -> Result<(), ProcessError> {
         let Self { config, decoders, tape, key, bare_key, value, .. } = self;
-        let TableConfig { table, formats, unwraps, .. } = config;
+        let TableConfig { table, topic, formats, unwraps, .. } = config;
         let mut read = |part: Part, bytes, json: &mut Vec<u8>| {
             json.clear();
-            decoders[part as usize].decode(Encoded { part, bytes, headers: record.headers }, json)
+            decoders[part as usize]
+                .decode(Encoded { part, topic, bytes, headers: record.headers }, json)
         };
         let mut has_row = record.value.is_some();
         if let Some(bytes) = record.value {

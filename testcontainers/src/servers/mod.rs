@@ -16,7 +16,7 @@ pub use self::issuer::Issuer;
 pub use self::kdc::Kdc;
 pub use self::mongodb::MongoDb;
 pub use self::postgres::Postgres;
-pub use self::python::{aws_signer, python};
+pub use self::python::{aws_signer, hex, python, python_formats, unhex};
 pub use self::registry::Registry;
 use crate::{Process, Scratch, wait_until};
 

@@ -1,4 +1,4 @@
-//! Confluent's Avro serializers, fastavro, PyMongo and AWS's signers.
+//! Confluent's serializers, fastavro, Google's Protobuf, PyMongo and AWS's signers.
 
 use std::process::Command;
 
@@ -14,6 +14,16 @@ const PACKAGES: [&str; 3] = ["confluent-kafka[avro]==2.16.2", "fastavro==1.*", "
 pub fn python(name: &str, arguments: &Value) -> Value {
     let mut command = with_packages("python-cdc-1", &PACKAGES);
     command.args(["-c", include_str!("../../clients/cdc.py"), name]).env("no_proxy", "127.0.0.1");
+    serde_json::from_str(&converse(&mut command, &arguments.to_string())).expect("it prints JSON")
+}
+
+/// As [`python`], for `clients/formats.py`.
+pub fn python_formats(name: &str, arguments: &Value) -> Value {
+    let packages = ["confluent-kafka[json,protobuf]==2.16.2", "grpcio-tools==1.*"];
+    let mut command = with_packages("python-formats-1", &packages);
+    command
+        .args(["-c", include_str!("../../clients/formats.py"), name])
+        .env("no_proxy", "127.0.0.1");
     serde_json::from_str(&converse(&mut command, &arguments.to_string())).expect("it prints JSON")
 }
 
@@ -37,4 +47,15 @@ fn with_packages(name: &str, packages: &[&str]) -> Command {
         Ok(())
     });
     Command::new(environment.join("bin/python"))
+}
+
+/// `bytes` as they travel to the Python functions.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The inverse of [`hex`].
+pub fn unhex(hex: &str) -> Vec<u8> {
+    let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).expect("it is hex");
+    (0..hex.len()).step_by(2).map(byte).collect()
 }

@@ -1,6 +1,6 @@
 //! Avro on a real registry, with Confluent's Python client on the other side.
 
-use kajaq_testcontainers::{Record, Registry, Scratch, python, unique};
+use kajaq_testcontainers::{Record, Registry, Scratch, hex, python, unique};
 use serde_json::{Value, json};
 
 use super::stand_in::{StandIn, relay};
@@ -33,8 +33,7 @@ fn serialize(topic: &str, part: &str, datum: &str) -> Vec<u8> {
 }
 
 fn deserialize(topic: &str, part: &str, bytes: &[u8]) -> Value {
-    let (url, hex): (_, String) =
-        (Registry::shared().url(), bytes.iter().map(|byte| format!("{byte:02x}")).collect());
+    let (url, hex) = (Registry::shared().url(), hex(bytes));
     python("deserialize", &json!({"url": url, "topic": topic, "part": part, "messages": [hex]}))[0]
         .take()
 }
@@ -62,8 +61,11 @@ fn what_confluent_writes_is_read_as_json_and_each_schema_is_fetched_once() {
         results,
         [vec!["k\" deleted".to_owned()], vec![format!("k\"={JSON}"); 2000]].concat()
     );
-    let (mut asked, mut ids) =
-        (counter.paths(), [key_id, value_id].map(|id| format!("/schemas/ids/{id}")));
+    let (mut asked, mut ids) = (
+        counter.paths(),
+        [(key_id, "key"), (value_id, "value")]
+            .map(|(id, part)| format!("/schemas/ids/{id}?subject={}-{part}", job.from)),
+    );
     asked.sort();
     ids.sort();
     assert_eq!(asked, ids);
@@ -191,4 +193,32 @@ async fn the_library_encodes_and_decodes_as_confluent_does_inside_a_task() {
     std::thread::scope(|scope| scope.spawn(outside_tokio).join()).unwrap().unwrap();
     decoder().value(&expected, Headers::default(), &mut json).unwrap();
     assert_eq!(String::from_utf8(json).unwrap(), JSON.repeat(3));
+}
+
+#[test]
+fn a_union_keeps_its_branch_unless_a_tag_chooses_another() {
+    let event =
+        |name| json!({"type": "record", "name": name, "fields": [{"name": "id", "type": "long"}]});
+    let schema = json!([event("Created"), event("Deleted")]).to_string();
+    let (job, url) = (Job::new(1), Registry::shared().url());
+    let subject = format!("{}-value", job.from);
+    register(&subject, &schema, json!([]));
+    let [created, deleted] = ["Created", "Deleted"]
+        .map(|name| serialize(&job.from, "value", &format!("('{name}', {{'id': 7}})")));
+    assert_eq!(deleted[5..], [0x02, 0x0e]);
+    let job = (job.set("schema_registry/url", url).set("input/kafka/value_format", "avro"))
+        .set("output/kafka/value_format", "avro")
+        .set("output/kafka/subject", subject);
+    job.feed(&[Record::new(deleted.clone())]);
+    job.run(0);
+
+    job.feed(&[Record::new(deleted.clone())]);
+    let job = job.query(".id += 1");
+    job.run(1).assert_logged("set `avro_unions: tagged`");
+    let job =
+        job.set("input/kafka/avro_unions", "tagged").set("output/kafka/avro_unions", "tagged");
+    let job = job.query("{Created: .Deleted}");
+    job.run(0);
+    let values: Vec<_> = job.results().into_iter().filter_map(|record| record.value).collect();
+    assert_eq!(values, [deleted, created]);
 }

@@ -33,15 +33,40 @@ fn avro_needs_a_registry_a_topic_and_a_schema() {
     );
     assert_refused(
         &[registry, "output: {kafka: {KAFKA, topic: t, subject: s}}"],
-        "only Avro has a schema",
+        "this format has no schema",
     );
     let not_a_schema =
         "output: {kafka: {KAFKA, topic: t, value_format: avro, schema_file: Cargo.toml}}";
-    assert_refused(&[registry, not_a_schema], "Cargo.toml is not an Avro schema");
+    assert_refused(&[registry, not_a_schema], "Cargo.toml is not valid Avro");
     assert_refused(&["schema_registry: {url: 'me:hunter2@host'}"], "is not a URL");
     assert_refused(
         &["schema_registry: {url: 'http://127.0.0.1:1', tls: {}}"],
         "the URL is not https",
+    );
+}
+
+#[test]
+fn protobuf_and_json_schema_say_what_they_lack() {
+    let order = "value_format: protobuf, proto_file: tests/fixtures/protobuf/shop/order.proto";
+    let whole = format!("{order}, proto_paths: tests/fixtures/protobuf");
+    for (keys, words) in [
+        ("value_format: protobuf", "needs a schema registry or a .proto file"),
+        ("value_format: json_schema, subject: s", "writing JSON Schema needs a schema registry"),
+        (order, "import 'shop/money.proto' not found"),
+        (&whole, "it has several messages: shop.OrderKey, shop.Order"),
+        (&format!("{whole}, message: Oder"), "it has no message \"Oder\""),
+        (
+            &format!("{whole}, message: Order, subject: s"),
+            "plain messages have no schema in a registry",
+        ),
+        ("key_message: Order", "set `key_format: protobuf`, or remove it"),
+        ("avro_unions: tagged", "belongs to another format"),
+    ] {
+        assert_refused(&[&format!("output: {{kafka: {{KAFKA, topic: t, {keys}}}}}")], words);
+    }
+    assert_refused(
+        &["pipeline: {processors: [validate: {schema_file: no.json}]}"],
+        "cannot read no.json",
     );
 }
 

@@ -52,6 +52,5 @@ fn framed(id: u8, body: &[u8]) -> Vec<u8> {
 }
 
 fn unhex(hex: &Value) -> Vec<u8> {
-    let hex = hex.as_str().unwrap();
-    (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect()
+    kajaq_testcontainers::unhex(hex.as_str().unwrap())
 }

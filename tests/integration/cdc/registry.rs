@@ -1,6 +1,6 @@
 //! A registry that fails, guards itself, or speaks of GUIDs.
 
-use kajaq_testcontainers::{Record, python, wait_until};
+use kajaq_testcontainers::{Record, Scratch, python, wait_until};
 use serde_json::json;
 
 use super::stand_in::{StandIn, schema};
@@ -28,7 +28,7 @@ fn an_outage_costs_no_record_and_no_order() {
     job.feed(&(0..60).map(|number| Record::new(framed(1, &[number * 2]))).collect::<Vec<_>>());
     job.run(0).assert_logged("503 Service Unavailable");
     assert_eq!(job.values(), (0..60).map(|number| number.to_string()).collect::<Vec<_>>());
-    assert_eq!(registry.paths(), ["/schemas/ids/1"; 5]);
+    assert_eq!(registry.paths(), vec![format!("/schemas/ids/1?subject={}-value", job.from); 5]);
 }
 
 #[test]
@@ -86,4 +86,64 @@ fn tls_and_a_password_are_checked_and_a_refusal_stops_whatever_the_policy() {
     let job = job.set("schema_registry", login);
     job.run(0);
     assert_eq!(job.values(), ["1", "2"]);
+}
+
+#[test]
+fn a_passing_404_costs_no_record() {
+    let not_found = || (404, json!({"error_code": 40403, "message": "Schema not found"}));
+    let registry = StandIn::start(move |head, earlier| match earlier {
+        0..=3 | 5 => not_found(),
+        _ if head.contains("/subjects/") => schema(r#"{"type":"enum","name":"E","symbols":["A"]}"#),
+        _ => (
+            200,
+            json!({"schema": r#""E""#, "references": [{"name": "E", "subject": "e", "version": 1}]}),
+        ),
+    });
+    let job = job(&registry).set("errors", json!({"policy": "skip"}));
+    job.feed(&vec![Record::new(framed(1, &[0])); 1000]);
+    job.run(0);
+    assert_eq!(job.values(), [r#""A""#; 1000]);
+}
+
+#[test]
+fn ids_and_references_are_looked_up_in_the_context_of_the_topics_subject() {
+    let symbol =
+        |symbol: &str| schema(&format!(r#"{{"type":"enum","name":"E","symbols":["{symbol}"]}}"#));
+    let registry = StandIn::start(move |head, _| {
+        let references = json!([{"name": "E", "subject": "e", "version": 1}]);
+        match head.split(' ').nth(1).unwrap() {
+            path if path.starts_with("/schemas/ids/1?subject=linked-") => (
+                200,
+                json!({"schema": r#""E""#, "subject": ":.eu:linked-value", "references": references}),
+            ),
+            "/subjects/%3A.eu%3Ae/versions/1?deleted=true" => symbol("EU"),
+            path if path.contains("?subject=") => (404, json!({"error_code": 40403})),
+            _ => symbol("DEFAULT"),
+        }
+    });
+    let job = job(&registry);
+    let linked = job.kafka.topic("linked", 1);
+    job.feed(&[Record::new(framed(1, &[0]))]);
+    job.kafka.kcat().produce(&linked, &[Record::new(framed(1, &[0]))]);
+    let topics = json!([job.from, linked]);
+    let job = job.set("input/kafka/topics", topics).query("[., ($topic | startswith(\"linked\"))]");
+    job.run(0);
+    let mut values = job.values();
+    values.sort();
+    assert_eq!(values, [r#"["DEFAULT",false]"#, r#"["EU",true]"#]);
+}
+
+#[test]
+fn a_schema_file_that_is_registered_needs_no_right_to_write() {
+    let registry = StandIn::start(|head, _| match head.contains("/versions") {
+        true => (403, json!({"error_code": 40301, "message": "User is denied operation Write"})),
+        false => (200, json!({"id": 9})),
+    });
+    let files = Scratch::new("schemas");
+    let job = (Job::new(1).set("schema_registry/url", &*registry.url))
+        .set("output/kafka/value_format", "avro")
+        .set("output/kafka/schema_file", files.write("int.avsc", INT).to_str());
+    job.feed_values(&["1"]);
+    job.run(0);
+    assert_eq!(job.results()[0].value, Some(framed(9, &[2])));
 }

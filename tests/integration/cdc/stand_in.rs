@@ -30,7 +30,8 @@ impl StandIn {
     pub fn with(schemas: &[&str]) -> Self {
         let schemas: Vec<_> = schemas.iter().map(|text| schema(text)).collect();
         Self::start(move |head, _| {
-            let id: usize = path(head).strip_prefix("/schemas/ids/").unwrap().parse().unwrap();
+            let id = path(head).strip_prefix("/schemas/ids/").unwrap().split('?').next();
+            let id: usize = id.unwrap().parse().unwrap();
             schemas
                 .get(id - 1)
                 .cloned()

@@ -47,6 +47,8 @@ fn every_configuration_in_the_docs_and_examples_is_sound() {
     let files = Scratch::new("docs");
     let paths = documented(&files);
     files.write("total.avsc", r#""double""#);
+    files.write("total.proto", "message Total {}");
+    files.write("order.json", "{}");
     let mut lint = command();
     lint.args(["lint", "--deny-warnings"]).args(&paths).current_dir(files.path());
     lint.envs([("KAFKA_PASSWORD", "secret"), ("MONGODB_PASSWORD", "secret")]);

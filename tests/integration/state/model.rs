@@ -244,7 +244,7 @@ async fn dedupe_foreach_and_aggregate_in_a_row() {
             window.aggregate(None, true),
         ];
         let (mut passed, mut counts, mut kept) =
-            (Vec::<&Event>::new(), BTreeMap::new(), Vec::new());
+            (Vec::<&Event>::new(), BTreeMap::<_, (_, i64)>::new(), Vec::new());
         let mut time = i64::MIN;
         for event in &events {
             if passed.iter().any(|it| it.id == event.id && (it.at - event.at).abs() <= within) {

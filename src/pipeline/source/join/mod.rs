@@ -19,7 +19,6 @@ pub(super) use self::config::read;
 use self::pair::Pair;
 use super::kafka::{EventHandler, Member, forward};
 use super::{Context, KafkaConfig, Reporter, Source, SourceConfig};
-use crate::avro::SchemaId;
 use crate::client::internal::{Event, RawConsumer};
 use crate::client::{Admin, Commit, Config, Resource, TopicPartition};
 use crate::pipeline::codec::Format;
@@ -27,6 +26,7 @@ use crate::pipeline::coordinator::SourceInfo;
 use crate::pipeline::error::{BoxFuture, Error, ErrorKind};
 use crate::pipeline::records::now;
 use crate::pipeline::retry::retry;
+use crate::schema::SchemaId;
 use crate::table::{JoinKind, Memory, Side};
 
 /// Each has its own connections and buffer.
@@ -79,7 +79,7 @@ struct JoinContext {
     reporter: Reporter,
     memory: Memory,
     rebuilds: Semaphore,
-    /// The schema of the first Avro key, and its side.
+    /// The schema of the first framed key, and its side.
     key_schema: OnceLock<(SchemaId, Side)>,
 }
 

@@ -7,7 +7,6 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::processor::Joined;
 use super::{JoinContext, join_error};
-use crate::avro::SchemaId;
 use crate::client::TopicPartition;
 use crate::client::internal::{Run, Task};
 use crate::pipeline::blocking::blocking;
@@ -16,6 +15,7 @@ use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::records::Record;
 use crate::pipeline::source::kafka::forward_run;
 use crate::pipeline::source::{Replay, Replayed, Report, for_each_record};
+use crate::schema::SchemaId;
 use crate::table::{Full, JoinState, Outcome, Side};
 
 /// Dropping it ends the task, and frees its state.
@@ -137,13 +137,13 @@ impl Rows {
         end: i64,
         mut emit: impl FnMut(i64, Outcome),
     ) -> Result<(), Error> {
-        let has_codec = self.context.join.value_formats[side as usize].has_codec();
+        let is_framed = self.context.join.value_formats[side as usize].is_framed();
         for_each_record(run, run.start_offset()..end, |record| {
             let Some(key) = record.key else { return Ok(()) };
             self.check_key_schema(side, key, record)?;
             // A row outlives its record's headers, so it takes its schema's id in front.
             let row = record.value.map(|value| {
-                match Part::Value.find(record.headers).filter(|_| has_codec) {
+                match Part::Value.find(record.headers).filter(|_| is_framed) {
                     Some(id) => id.iter().chain(value).copied().collect(),
                     None => Arc::from(value),
                 }
@@ -165,11 +165,13 @@ impl Rows {
     fn check_key_schema(&self, side: Side, key: &[u8], record: &Record<'_>) -> Result<(), Error> {
         let join = &self.context.join;
         let framed = SchemaId::split(key).map(|(id, _)| id).filter(|id| match join.key_format {
-            Format { codec: Some(_), .. } => Part::Key.find(record.headers).is_none(),
+            Format { codec: Some(_), .. } => {
+                join.key_format.is_framed() && Part::Key.find(record.headers).is_none()
+            }
             // No text begins with a zero byte, and no registry gives out the id 0.
             Format { plain: Plain::String, .. } => {
                 matches!(id, SchemaId::Number(1..))
-                    && join.value_formats.iter().any(Format::has_codec)
+                    && join.value_formats.iter().any(Format::is_framed)
             }
             Format { plain: Plain::Json | Plain::Base64, .. } => false,
         });
@@ -180,7 +182,7 @@ impl Rows {
         }
         let [one, other] = [first_side, side].map(|side| &join.topics[side as usize]);
         Err(join_error(format_args!(
-            "keys of {one} have Avro schema {first} and keys of {other} have schema {id}, so their bytes \
+            "keys of {one} have schema {first} and keys of {other} have schema {id}, so their bytes \
              never match\n  hint: rekey both topics with a pipeline that sets `key`, and join its outputs"
         )))
     }

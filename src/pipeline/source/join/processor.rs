@@ -35,11 +35,12 @@ impl ProcessorConfig for Join {
 
     fn instantiate(self: Arc<Self>, _: &Placement<'_>) -> Option<Box<dyn Processor>> {
         let decoders = self.value_formats.each_ref().map(Format::decoder);
-        Some(Box::new(Pairs { decoders, json: Vec::new(), headers: Vec::new() }))
+        Some(Box::new(Pairs { join: self, decoders, json: Vec::new(), headers: Vec::new() }))
     }
 }
 
 struct Pairs {
+    join: Arc<Join>,
     /// For the left rows, and the right.
     decoders: [Box<dyn Decoder>; 2],
     json: Vec<u8>,
@@ -52,7 +53,7 @@ impl Processor for Pairs {
         message: &Message<'_>,
         next: &mut Emitter<'_>,
     ) -> Result<(), ProcessError> {
-        let Self { decoders, json, headers } = self;
+        let Self { join, decoders, json, headers } = self;
         let joined = next.origin.attachment.and_then(|it| it.downcast_ref::<Joined>());
         let headers = without_header(message.headers, &[Part::Value.header()], headers);
         let (before, tombstone) =
@@ -64,7 +65,7 @@ impl Processor for Pairs {
             Some(Outcome::Nothing) => return Ok(()),
             Some(Outcome::Delete) => {}
             Some(Outcome::Pair { left, right }) => {
-                write_pair([Some(left), right.as_deref()], decoders, json)?;
+                write_pair([Some(left), right.as_deref()], &join.topics, decoders, json)?;
                 next.emit(&Message { value: Datum::Json(json), ..tombstone })?;
             }
         }
@@ -81,18 +82,21 @@ impl Processor for Pairs {
 
 fn write_pair(
     rows: [Option<&[u8]>; 2],
+    topics: &[String; 2],
     decoders: &mut [Box<dyn Decoder>; 2],
     json: &mut Vec<u8>,
 ) -> Result<(), ProcessError> {
     json.clear();
     let sides = [("left", "{\"left\":"), ("right", ",\"right\":")];
-    for (((name, before), row), decoder) in sides.into_iter().zip(rows).zip(decoders) {
+    for (((name, before), row), (topic, decoder)) in
+        sides.into_iter().zip(rows).zip(topics.iter().zip(decoders))
+    {
         json.extend_from_slice(before.as_bytes());
         let Some(bytes) = row else {
             json.extend_from_slice(b"null");
             continue;
         };
-        let row = Encoded { part: Part::Value, bytes, headers: WireHeaders::EMPTY };
+        let row = Encoded { part: Part::Value, topic, bytes, headers: WireHeaders::EMPTY };
         decoder.decode(row, json).map_err(|error| match error {
             ProcessError::Failed(bad) => {
                 bad.at(format_args!("in the {name} row of the join")).into()

@@ -1,6 +1,7 @@
 //! Where a schema registry is, and how to authenticate to it.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -11,6 +12,7 @@ use crate::client::internal::RegistryAuthentication;
 use crate::net::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use crate::net::http::{self, Client, Method, Request, Response, Url};
 use crate::net::oauth::Issuer;
+use crate::net::{Material, TlsOptions};
 
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const ACCEPTED: &str = "application/vnd.schemaregistry.v1+json, application/json";
@@ -38,6 +40,15 @@ impl Endpoint {
     /// Reads `url`, which may hold a user and password. The error continues a sentence about it.
     pub(crate) fn new(url: &str, options: http::Options) -> Result<Self, &'static str> {
         Self::among([url], &options)
+    }
+
+    /// For a command line or a program. `authorities` is a PEM file of certificates to trust.
+    pub(crate) fn from_url(url: &str, authorities: Option<&Path>) -> Result<Self, String> {
+        let ca = authorities.map(|path| Material::file("the registry's CA file", path));
+        // Fetches may run on different runtimes, which a pooled connection would not outlive.
+        let tls = TlsOptions { ca, ..Default::default() };
+        let options = http::Options { tls, reuse_connections: false, ..Default::default() };
+        Self::new(url, options).map_err(|problem| format!("the registry's address {problem}"))
     }
 
     /// The registry of `schema.registry.url`, if that is set.

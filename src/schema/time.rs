@@ -3,16 +3,18 @@
 use crate::jq::calendar::{SECONDS_PER_DAY, date_from_days, days_from_date};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Temporal {
-    pub(super) clock: Clock,
+pub(crate) struct Temporal {
+    pub(crate) clock: Clock,
     /// The decimal places of a second in one unit.
-    pub(super) digits: u32,
+    pub(crate) digits: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Clock {
+pub(crate) enum Clock {
     Date,
     TimeOfDay,
+    /// Debezium's times. In MySQL they may be negative, or longer than a day.
+    Span,
     Utc,
     /// A date and time in no particular zone.
     Local,
@@ -21,41 +23,59 @@ pub(super) enum Clock {
 impl Temporal {
     /// Appends `count` as a JSON string. Every count has a text, and every text of a type has
     /// the same number of places, so that they sort.
-    pub(super) fn write(self, count: i64, json: &mut Vec<u8>) {
+    pub(crate) fn write(self, count: i64, json: &mut Vec<u8>) {
         let per_second = 10_i64.pow(self.digits);
         json.push(b'"');
         match self.clock {
             Clock::Date => write_date(count, json),
-            Clock::TimeOfDay => {
-                // MySQL's times are spans, which may be negative or longer than a day.
+            Clock::TimeOfDay | Clock::Span => {
                 json.extend((count < 0).then_some(b'-'));
                 let (count, per_second) = (count.unsigned_abs(), per_second as u64);
                 self.write_time(count / per_second, count % per_second, json);
             }
             Clock::Utc | Clock::Local => {
-                let (seconds, fraction) =
-                    (count.div_euclid(per_second), count.rem_euclid(per_second));
-                write_date(seconds.div_euclid(SECONDS_PER_DAY), json);
-                json.push(b'T');
-                self.write_time(seconds.rem_euclid(SECONDS_PER_DAY) as u64, fraction as u64, json);
-                json.extend((self.clock == Clock::Utc).then_some(b'Z'));
+                let fraction = count.rem_euclid(per_second) as u64;
+                self.write_instant(count.div_euclid(per_second), fraction, json);
             }
         }
         json.push(b'"');
     }
 
+    /// Appends a date and a time, without quotes.
+    #[inline]
+    pub(crate) fn write_instant(self, seconds: i64, fraction: u64, json: &mut Vec<u8>) {
+        write_date(seconds.div_euclid(SECONDS_PER_DAY), json);
+        json.push(b'T');
+        self.write_time(seconds.rem_euclid(SECONDS_PER_DAY) as u64, fraction, json);
+        json.extend((self.clock == Clock::Utc).then_some(b'Z'));
+    }
+
     fn write_time(self, seconds: u64, fraction: u64, json: &mut Vec<u8>) {
         write_padded(seconds / 3600, 2, json);
         let ([a, b], [c, d]) = (pair(seconds / 60 % 60), pair(seconds % 60));
-        json.extend_from_slice(&[b':', a, b, b':', c, d, b'.']);
-        write_padded(fraction, self.digits as usize, json);
+        json.extend_from_slice(&[b':', a, b, b':', c, d]);
+        if self.digits > 0 {
+            json.push(b'.');
+            write_padded(fraction, self.digits as usize, json);
+        }
+    }
+
+    /// Whether the type has such a value. A time of day is less than 24 hours.
+    pub(crate) fn holds(self, count: i64) -> bool {
+        let day = SECONDS_PER_DAY * 10_i64.pow(self.digits);
+        self.clock != Clock::TimeOfDay || (0..day).contains(&count)
     }
 
     /// The count that `text` stands for, if it is exact.
-    pub(super) fn parse(self, text: &str) -> Option<i64> {
-        let count = match self.clock {
+    pub(crate) fn parse(self, text: &str) -> Option<i64> {
+        self.parse_wide(text)?.try_into().ok()
+    }
+
+    /// As [`parse`](Self::parse), for a count of any size.
+    pub(crate) fn parse_wide(self, text: &str) -> Option<i128> {
+        Some(match self.clock {
             Clock::Date => parse_date(text)?,
-            Clock::TimeOfDay => match text.strip_prefix('-') {
+            Clock::TimeOfDay | Clock::Span => match text.strip_prefix('-') {
                 Some(span) => -self.parse_time(span, i128::MAX)?,
                 None => self.parse_time(text, i128::MAX)?,
             },
@@ -68,8 +88,7 @@ impl Temporal {
                 let seconds = parse_date(date)? * i128::from(SECONDS_PER_DAY) - offset;
                 seconds * 10_i128.pow(self.digits) + self.parse_time(time, 23)?
             }
-        };
-        count.try_into().ok()
+        })
     }
 
     fn parse_time(self, text: &str, most_hours: i128) -> Option<i128> {
@@ -85,7 +104,7 @@ impl Temporal {
     }
 
     /// What a text of this type looks like.
-    pub(super) fn example(self) -> String {
+    pub(crate) fn example(self) -> String {
         let mut json = Vec::new();
         self.write(0, &mut json);
         String::from_utf8_lossy(&json).into_owned()

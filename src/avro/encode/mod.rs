@@ -1,4 +1,6 @@
-//! From JSON to Avro's binary encoding. Nothing is rounded or dropped to make a value fit.
+//! From JSON to Avro's binary encoding. Only a float is rounded to fit, and nothing is dropped.
+
+mod union;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,13 +8,12 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use self::union::has_overlap;
+use super::branches::{Branches, is_unchanged};
 use super::decimal::{self, MAX_DIGITS};
 use super::schema::{Field, Meaning, Schema, Type, TypeId};
-use super::{SchemaMismatch, frame};
 use crate::jq::{Content, Digits, Tape, View};
-
-/// Unions of similar records, nested, could otherwise take exponential time.
-const MAX_ATTEMPTS: usize = 1_000_000;
+use crate::schema::{SchemaMismatch, parse_float, parse_uuid, write_prefix, write_varint, zigzag};
 
 /// Turns JSON into Avro of one registered schema, in Confluent's framing.
 ///
@@ -30,13 +31,18 @@ const MAX_ATTEMPTS: usize = 1_000_000;
 pub struct Encoder {
     schema: Arc<Schema>,
     pub(super) id: u32,
+    /// Whether a value of a union may come under the name of its branch.
+    is_tagged: bool,
+    has_overlap: bool,
     /// By record and position. A default that does not fit its own type is as none.
     defaults: HashMap<(TypeId, usize), Vec<u8>>,
 }
 
 impl Encoder {
     pub(crate) fn new(schema: Arc<Schema>, id: u32) -> Self {
-        let mut encoder = Self { schema: schema.clone(), id, defaults: HashMap::new() };
+        let (has_overlap, defaults) = (has_overlap(&schema.types), HashMap::new());
+        let mut encoder =
+            Self { schema: schema.clone(), id, is_tagged: false, has_overlap, defaults };
         let mut tape = Tape::default();
         for &record in &schema.records {
             let Type::Record(fields) = &schema.types[record] else { continue };
@@ -44,7 +50,9 @@ impl Encoder {
                 let Some(json) = field.default.as_ref().map(ToString::to_string) else { continue };
                 let Ok(value) = tape.read(json.as_bytes()) else { continue };
                 let mut avro = Vec::new();
-                if Writer::new(&encoder, &mut avro, true).value(field.type_id, value).is_ok() {
+                let mut writer =
+                    Writer { is_default: true, ..Writer::new(&encoder, None, &mut avro) };
+                if writer.value(field.type_id, value).is_ok() {
                     encoder.defaults.insert((record, index), avro);
                 }
             }
@@ -52,13 +60,31 @@ impl Encoder {
         encoder
     }
 
-    /// Appends the framed encoding of `value`.
-    pub(crate) fn encode(&self, value: View<'_>, avro: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
-        frame::write_prefix(self.id, avro);
-        if let (true, Content::String(text)) = (self.schema.is_bare_bytes(), value.content()) {
-            return from_base64(&text, avro);
-        }
-        Writer::new(self, avro, false).value(self.schema.root, value)
+    pub(crate) fn tagged(self, is_tagged: bool) -> Self {
+        Self { is_tagged, ..self }
+    }
+
+    /// Whether a value could be of several branches of a union, so that [`Branches`] matter.
+    pub(crate) fn has_overlap(&self) -> bool {
+        self.has_overlap
+    }
+
+    /// Appends the framed encoding of `value`, which was made from a record with these `branches`.
+    pub(crate) fn encode(
+        &self,
+        value: View<'_>,
+        branches: Option<&Branches<'_>>,
+        avro: &mut Vec<u8>,
+    ) -> Result<(), SchemaMismatch> {
+        write_prefix(self.id, avro);
+        let mut writer = Writer::new(self, branches, avro);
+        let Some(meaning) = self.schema.bare_bytes() else {
+            return writer.value(self.schema.root, value);
+        };
+        let mismatch = || SchemaMismatch::expected(describe(&Type::Binary(None, meaning)), value);
+        writer.gather(meaning, value).ok_or_else(mismatch)??;
+        writer.avro.append(&mut writer.binary);
+        Ok(())
     }
 }
 
@@ -67,26 +93,48 @@ struct Writer<'a> {
     avro: &'a mut Vec<u8>,
     /// A schema spells the bytes of a default as the characters U+0000 to U+00FF.
     is_default: bool,
+    branches: Option<&'a Branches<'a>>,
+    /// What the input record had in the place of the value that is being written.
+    before: Option<View<'a>>,
+    wasted_attempts: usize,
     binary: Vec<u8>,
-    failed_attempts: usize,
 }
 
 impl<'a> Writer<'a> {
-    fn new(encoder: &'a Encoder, avro: &'a mut Vec<u8>, is_default: bool) -> Self {
-        Self { encoder, avro, is_default, binary: Vec::new(), failed_attempts: 0 }
+    fn new(
+        encoder: &'a Encoder,
+        branches: Option<&'a Branches<'a>>,
+        avro: &'a mut Vec<u8>,
+    ) -> Self {
+        let (before, binary) = (branches.map(|branches| branches.root), Vec::new());
+        Self { encoder, avro, is_default: false, branches, before, wasted_attempts: 0, binary }
+    }
+
+    /// Writes a part of the current value, in whose place the input had `before`.
+    fn child(
+        &mut self,
+        id: TypeId,
+        value: View<'_>,
+        before: Option<View<'a>>,
+    ) -> Result<(), SchemaMismatch> {
+        let parent = std::mem::replace(&mut self.before, before);
+        let written = self.value(id, value);
+        self.before = parent;
+        written
+    }
+
+    /// What the input had in the place of each item of an array or map.
+    fn items_before(&self, value: View<'_>) -> impl Iterator<Item = Option<View<'a>>> + use<'a> {
+        let before = self.before.filter(|before| is_unchanged(*before, value));
+        before.into_iter().flat_map(View::elements).map(Some).chain(std::iter::repeat(None))
     }
 
     fn value(&mut self, id: TypeId, value: View<'_>) -> Result<(), SchemaMismatch> {
         let wanted = &self.encoder.schema.types[id];
-        let mismatch = || {
-            SchemaMismatch::new(format_args!(
-                "expected {}, found {}",
-                describe(wanted),
-                value.brief()
-            ))
-        };
+        let mismatch = || SchemaMismatch::expected(describe(wanted), value);
         match (wanted, value.content()) {
-            (Type::Union(branches), content) => self.union(branches, value, &content)?,
+            (Type::Nullable(branches), _) => drop(self.first_fit(branches.iter().copied(), value)?),
+            (Type::Union(branches), _) => self.union(branches, value)?,
             (Type::Null, Content::Null) => {}
             (Type::Boolean, Content::Bool(truth)) => self.avro.push(truth.into()),
             (Type::Int | Type::Long | Type::Temporal { .. }, Content::Number(literal)) => {
@@ -96,16 +144,17 @@ impl<'a> Writer<'a> {
                 self.integer(meaning.parse(&text), wanted).ok_or_else(mismatch)?;
             }
             (Type::Float, content) => {
-                let float =
-                    float::<f32>(&content, |float| float.is_finite()).ok_or_else(mismatch)?;
-                self.avro.extend(float.to_le_bytes());
+                self.avro.extend(parse_float::<f32>(&content).ok_or_else(mismatch)?.to_le_bytes());
             }
             (Type::Double, content) => {
-                let double =
-                    float::<f64>(&content, |float| float.is_finite()).ok_or_else(mismatch)?;
-                self.avro.extend(double.to_le_bytes());
+                self.avro.extend(parse_float::<f64>(&content).ok_or_else(mismatch)?.to_le_bytes());
             }
             (Type::String, Content::String(text)) => write_bytes(text.as_bytes(), self.avro),
+            (Type::Uuid, Content::String(text))
+                if self.is_default || parse_uuid(&text).is_some() =>
+            {
+                write_bytes(text.as_bytes(), self.avro);
+            }
             (Type::Enum(symbols), Content::String(text)) => {
                 let index = symbols.iter().position(|symbol| symbol.text == text);
                 write_long(index.ok_or_else(mismatch)? as i64, self.avro);
@@ -121,19 +170,22 @@ impl<'a> Writer<'a> {
                 write_bytes(&self.binary, self.avro);
             }
             (Type::Array(items), Content::Array) => self.block(value.len(), |writer| {
-                value.elements().enumerate().try_for_each(|(index, item)| {
+                let pairs = value.elements().zip(writer.items_before(value));
+                pairs.enumerate().try_for_each(|(index, (item, before))| {
                     writer
-                        .value(*items, item)
+                        .child(*items, item, before)
                         .map_err(|mismatch| mismatch.within(format_args!("[{index}]")))
                 })
             })?,
             (Type::Map(values), Content::Object) => self.block(value.len(), |writer| {
-                value.fields().try_for_each(|(key, item)| {
-                    write_bytes(key.as_bytes(), writer.avro);
-                    writer
-                        .value(*values, item)
-                        .map_err(|mismatch| mismatch.within(format_args!("[{key:?}]")))
-                })
+                value.fields().zip(writer.items_before(value)).try_for_each(
+                    |((key, item), before)| {
+                        write_bytes(key.as_bytes(), writer.avro);
+                        writer
+                            .child(*values, item, before)
+                            .map_err(|mismatch| mismatch.within(format_args!("[{key:?}]")))
+                    },
+                )
             })?,
             (Type::Record(fields), Content::Object) => self.record(id, fields, value)?,
             _ => return Err(mismatch()),
@@ -152,7 +204,7 @@ impl<'a> Writer<'a> {
             let written = match object.get(&name.text) {
                 Some(value) => {
                     used += 1;
-                    self.value(*type_id, value)
+                    self.child(*type_id, value, self.before.and_then(|it| it.get(&name.text)))
                 }
                 None => (self.encoder.defaults.get(&(id, index)))
                     .map(|default| self.avro.extend_from_slice(default))
@@ -169,47 +221,13 @@ impl<'a> Writer<'a> {
         Err(SchemaMismatch::new("the schema has no such field").within(format_args!(".{extra}")))
     }
 
-    /// Takes the first branch that fits, but those that may lose something only as a last resort.
-    fn union(
-        &mut self,
-        branches: &[TypeId],
-        value: View<'_>,
-        content: &Content<'_>,
-    ) -> Result<(), SchemaMismatch> {
-        let types = &self.encoder.schema.types;
-        let start = self.avro.len();
-        let mut closest: Option<SchemaMismatch> = None;
-        for rank in 0..3 {
-            for (index, &branch) in branches.iter().enumerate() {
-                if preference(&types[branch], content) != Some(rank) {
-                    continue;
-                }
-                write_long(index as i64, self.avro);
-                let Err(mismatch) = self.value(branch, value) else { return Ok(()) };
-                self.avro.truncate(start);
-                self.failed_attempts += 1;
-                if self.failed_attempts > MAX_ATTEMPTS {
-                    return Err(SchemaMismatch::new(
-                        "finding the branches of its unions takes too long",
-                    ));
-                }
-                closest =
-                    closest.filter(|other| other.depth() >= mismatch.depth()).or(Some(mismatch));
-            }
-        }
-        Err(closest.unwrap_or_else(|| {
-            let names: Vec<_> = branches.iter().map(|branch| describe(&types[*branch])).collect();
-            SchemaMismatch::new(format_args!(
-                "expected {}, found {}",
-                names.join(" or "),
-                value.brief()
-            ))
-        }))
-    }
-
     fn integer(&mut self, number: Option<i64>, wanted: &Type) -> Option<()> {
         let is_long = matches!(wanted, Type::Long | Type::Temporal { is_long: true, .. });
-        write_long(number.filter(|number| is_long || i32::try_from(*number).is_ok())?, self.avro);
+        let number = number.filter(|number| is_long || i32::try_from(*number).is_ok())?;
+        if matches!(wanted, Type::Temporal { meaning, .. } if !meaning.holds(number)) {
+            return None;
+        }
+        write_long(number, self.avro);
         Some(())
     }
 
@@ -240,7 +258,7 @@ impl<'a> Writer<'a> {
             (Meaning::Decimal { precision, scale }, Content::Number(literal)) => {
                 return Some(decimal::parse(literal, precision, scale, &mut self.binary));
             }
-            (Meaning::Uuid, Content::String(text)) => self.binary.extend(frame::parse_uuid(&text)?),
+            (Meaning::Uuid, Content::String(text)) => self.binary.extend(parse_uuid(&text)?),
             (Meaning::Duration, Content::Object) if value.len() == 3 => {
                 for name in ["months", "days", "milliseconds"] {
                     let Content::Number(literal) = value.get(name)?.content() else { return None };
@@ -278,25 +296,6 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// In which round a branch is tried for `content`, if it could hold that kind of value at all.
-fn preference(branch: &Type, content: &Content<'_>) -> Option<u8> {
-    match (content, branch) {
-        (Content::Null, Type::Null)
-        | (Content::Bool(_), Type::Boolean)
-        | (Content::Number(_), Type::Int | Type::Long | Type::VariableDecimal)
-        | (Content::Number(_), Type::Binary(_, Meaning::Decimal { .. }))
-        | (Content::String(_), Type::String | Type::Enum(_) | Type::Temporal { .. })
-        | (Content::Array, Type::Array(_))
-        | (Content::Object, Type::Record(_) | Type::Map(_) | Type::Binary(_, Meaning::Duration)) => {
-            Some(0)
-        }
-        (Content::Number(_), Type::Double) | (Content::String(_), Type::Binary(..)) => Some(1),
-        (Content::Number(_), Type::Float | Type::Temporal { .. })
-        | (Content::String(_), Type::Float | Type::Double) => Some(2),
-        _ => None,
-    }
-}
-
 fn describe(wanted: &Type) -> String {
     let name = match wanted {
         Type::Temporal { meaning, .. } => return format!("a time such as {}", meaning.example()),
@@ -309,24 +308,14 @@ fn describe(wanted: &Type) -> String {
         Type::String => "a string",
         Type::Binary(_, Meaning::Opaque) => "a string of base64",
         Type::Binary(_, Meaning::Decimal { .. }) | Type::VariableDecimal => "a number",
-        Type::Binary(_, Meaning::Uuid) => "a UUID",
+        Type::Uuid | Type::Binary(_, Meaning::Uuid) => "a UUID",
         Type::Binary(_, Meaning::Duration) => "{months, days, milliseconds}",
         Type::Enum(_) => "a symbol of the enum",
         Type::Array(_) => "an array",
         Type::Map(_) | Type::Record(_) => "an object",
-        Type::Union(_) => "a branch of the union",
+        Type::Nullable(_) | Type::Union(_) => "a branch of the union",
     };
     name.to_owned()
-}
-
-fn float<T: std::str::FromStr>(content: &Content<'_>, is_finite: fn(&T) -> bool) -> Option<T> {
-    match content {
-        Content::Number(literal) => literal.parse().ok().filter(is_finite),
-        Content::String(text) if matches!(&**text, "NaN" | "Infinity" | "-Infinity") => {
-            text.parse().ok()
-        }
-        _ => None,
-    }
 }
 
 fn from_base64(text: &str, bytes: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
@@ -341,10 +330,5 @@ fn write_bytes(bytes: &[u8], avro: &mut Vec<u8>) {
 }
 
 fn write_long(number: i64, avro: &mut Vec<u8>) {
-    let mut zigzag = ((number << 1) ^ (number >> 63)) as u64;
-    while zigzag >= 0x80 {
-        avro.push(zigzag as u8 | 0x80);
-        zigzag >>= 7;
-    }
-    avro.push(zigzag as u8);
+    write_varint(zigzag(number), avro);
 }
