@@ -59,9 +59,11 @@ struct Arguments {
 enum Command {
     /// See a pipeline at work, with nothing to set up
     Demo(demo::Arguments),
-    /// Run the pipeline of a configuration file
+    /// Run the pipelines of configuration files
+    #[command(after_help = run::EXAMPLES)]
     Run(run::Arguments),
     /// Run a jq filter from one topic to another
+    #[command(after_help = pipe::EXAMPLES)]
     Pipe(pipe::Arguments),
     /// Check configuration files, with no broker
     Lint(lint::Arguments),

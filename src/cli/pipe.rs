@@ -6,6 +6,13 @@ use kajaq::pipeline::Pipe;
 use super::Failure;
 use super::connect::Connect;
 
+pub(crate) const EXAMPLES: &str = "\
+Examples:
+  export KAJAQ_BROKERS=localhost:9092
+  kajaq pipe --from orders --to large -G large 'select(.total > 100)'
+  kajaq pipe --from orders --to items -G items --dead-letter orders-dead '.items[]'
+  kajaq pipe --from orders --to copy -G copy --exactly-once --until-end .";
+
 #[derive(clap::Args, Debug)]
 pub(crate) struct Arguments {
     /// The jq filter; each of its results is one record
@@ -56,5 +63,5 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(topic) = &arguments.dead_letter {
         pipe = pipe.dead_letter(topic);
     }
-    super::run::supervise(pipe.build().map_err(Failure::usage)?.until_end(arguments.until_end))
+    super::run::run_one(pipe.build().map_err(Failure::usage)?.until_end(arguments.until_end))
 }

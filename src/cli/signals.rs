@@ -39,6 +39,53 @@ impl Signals {
     }
 }
 
+/// SIGHUP, for a command that reloads on it.
+#[cfg(unix)]
+pub(crate) struct Hangups {
+    signal: tokio::signal::unix::Signal,
+    /// Whether losing the terminal is to stop the command.
+    needs_terminal: bool,
+}
+
+#[cfg(unix)]
+impl Hangups {
+    /// From now on, `signals` leaves SIGHUP out.
+    pub(crate) fn take_from(signals: &mut Signals) -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        let needs_terminal = signals.hangup.take().is_some() && has_terminal();
+        Ok(Self { signal: signal(SignalKind::hangup())?, needs_terminal })
+    }
+
+    /// Waits for one, and logs it. False if it only says that the terminal has closed. Cancel-safe.
+    pub(crate) async fn next(&mut self) -> bool {
+        self.signal.recv().await;
+        let is_reload = !self.needs_terminal || has_terminal();
+        tracing::info!("received SIGHUP; {}", if is_reload { "reloading" } else { "stopping" });
+        is_reload
+    }
+}
+
+/// A terminal that has closed no longer counts as one.
+#[cfg(unix)]
+fn has_terminal() -> bool {
+    use io::IsTerminal;
+    io::stdin().is_terminal() || io::stdout().is_terminal() || io::stderr().is_terminal()
+}
+
+#[cfg(windows)]
+pub(crate) struct Hangups;
+
+#[cfg(windows)]
+impl Hangups {
+    pub(crate) fn take_from(_: &mut Signals) -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub(crate) async fn next(&mut self) -> bool {
+        std::future::pending().await
+    }
+}
+
 /// Whether the process ignores a signal, where Linux's `/proc` can tell.
 #[cfg(unix)]
 fn is_ignored(signal: i32) -> Option<bool> {

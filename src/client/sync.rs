@@ -16,7 +16,7 @@ pub(crate) struct Task(AbortHandle);
 
 impl Task {
     pub(crate) fn spawn(future: impl Future<Output = ()> + Send + 'static) -> Self {
-        Self(tokio::spawn(future).abort_handle())
+        Self(tokio::spawn(tracing::Instrument::in_current_span(future)).abort_handle())
     }
 
     pub(crate) fn abort(&self) {

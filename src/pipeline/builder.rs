@@ -11,6 +11,7 @@ use super::codec::{Formats, Plain};
 use super::config::{self, Diagnostic, Site};
 use super::definition::{ChainedInput, Definition, Policy};
 use super::delivery::Delivery;
+use super::meter::Meters;
 use super::operator::Step;
 use super::processor::{ChainConfig, Effects, ProcessorConfig};
 use super::sink::{KafkaSinkConfig, Output, SinkConfig};
@@ -30,6 +31,7 @@ pub(crate) struct Builder {
     pub(crate) state: StateSettings,
     pub(crate) output: Output,
     pub(crate) tables: Vec<TableConfig>,
+    pub(crate) meters: Meters,
     pub(crate) delivery: Delivery,
     /// With the place of its topic.
     pub(crate) policy: (Policy, Site),
@@ -63,6 +65,7 @@ impl Builder {
             state: StateSettings::default(),
             output,
             tables: Vec::new(),
+            meters: Meters::default(),
             delivery: Delivery::default(),
             policy: Default::default(),
             threads: None,
@@ -109,6 +112,8 @@ impl Builder {
                 .filter_map(|table| self.place_table(table, findings))
                 .collect(),
             commit_period: self.commit_period(),
+            meters: self.meters,
+            fingerprint: [0; 32],
             sink: self.output.sink,
             encoders: self.output.encoders,
             threads: self.threads.unwrap_or_else(cpus),
@@ -157,6 +162,7 @@ impl Builder {
             output: formats.clone(),
             encoders: if is_last { encoders.clone() } else { Default::default() },
             rules: if is_last { sink.rules() } else { Default::default() },
+            meters: self.meters.clone(),
             is_first: input.is_some(),
             is_last,
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::codec::Encoders;
 use super::delivery::Delivery;
+use super::meter::Meters;
 use super::processor::ChainConfig;
 use super::sink::{KafkaSinkConfig, SinkConfig};
 use super::source::SourceConfig;
@@ -27,6 +28,9 @@ pub(crate) struct Definition {
     pub(crate) encoders: Encoders,
     /// Each with the cluster that it is on.
     pub(crate) tables: Vec<(TableConfig, Config)>,
+    pub(crate) meters: Meters,
+    /// A hash of the files that it was read from.
+    pub(crate) fingerprint: [u8; 32],
     pub(crate) threads: usize,
     /// The bytes of input that may be held, by all inputs together.
     pub(crate) memory: usize,

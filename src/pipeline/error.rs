@@ -41,6 +41,28 @@ pub struct Error {
     message: String,
     source: ErrorSource,
     is_cured_by_restart: bool,
+    record: Option<Box<RecordId>>,
+}
+
+/// Where a record was read.
+#[derive(Clone, Debug)]
+pub(crate) struct RecordId {
+    pub(crate) topic: String,
+    pub(crate) partition: i32,
+    pub(crate) offset: i64,
+}
+
+impl RecordId {
+    /// `None` for a result that comes from no one record.
+    pub(crate) fn new(topic: &str, partition: i32, offset: i64) -> Option<Self> {
+        (!topic.is_empty() && offset >= 0).then(|| Self { topic: topic.into(), partition, offset })
+    }
+}
+
+/// A bad or late record, for the log.
+pub(crate) struct Sample {
+    pub(crate) text: String,
+    pub(crate) record: Option<RecordId>,
 }
 
 impl Error {
@@ -50,6 +72,7 @@ impl Error {
             message: message.to_string(),
             source: ErrorSource::default(),
             is_cured_by_restart: false,
+            record: None,
         }
     }
 
@@ -69,6 +92,15 @@ impl Error {
 
     pub(crate) fn io(what: impl fmt::Display, error: std::io::Error) -> Self {
         Self::new(ErrorKind::Io, format_args!("{what}: {error}")).caused_by(error)
+    }
+
+    pub(crate) fn at_record(self, record: Option<RecordId>) -> Self {
+        Self { record: record.map(Box::new), ..self }
+    }
+
+    /// The topic, partition and offset of the record that stopped the pipeline, if one did.
+    pub fn record(&self) -> Option<(&str, i32, i64)> {
+        self.record.as_ref().map(|record| (&*record.topic, record.partition, record.offset))
     }
 
     /// What stopped the pipeline.
@@ -106,12 +138,39 @@ struct Details {
     hint: Option<String>,
     /// Set if the record is not to blame, so that no policy may pass over it.
     fatal: Option<ErrorKind>,
+    cause: Cause,
+}
+
+/// What a bad record is counted under.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Cause {
+    /// A path in the configuration, or the name of a processor.
+    pub(crate) place: Option<String>,
+    pub(crate) kind: CauseKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum CauseKind {
+    /// The bytes are not in the input's format.
+    Decode,
+    /// A filter raised an error.
+    Filter,
+    Limit,
+    Late,
+    /// A result does not fit the output's format.
+    Encode,
+    /// The output refused a result.
+    Rejected,
+    /// A processor refused the record for a reason of its own.
+    #[default]
+    Invalid,
 }
 
 impl BadData {
     #[cold]
     pub(crate) fn new(message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { message: message.to_string(), at: None, hint: None, fatal: None }))
+        let (at, hint, fatal, cause) = Default::default();
+        Self(Box::new(Details { message: message.to_string(), at, hint, fatal, cause }))
     }
 
     /// Says where in the configuration it failed, as in `in pipeline.processors[0].jq.query`.
@@ -125,6 +184,23 @@ impl BadData {
         self
     }
 
+    /// Says what it is counted under, unless a place further in has.
+    #[cold]
+    pub(crate) fn within(mut self, place: &str) -> Self {
+        self.0.cause.place.get_or_insert_with(|| place.to_owned());
+        self
+    }
+
+    #[cold]
+    pub(crate) fn of_kind(mut self, kind: CauseKind) -> Self {
+        self.0.cause.kind = kind;
+        self
+    }
+
+    pub(crate) fn cause(&self) -> Cause {
+        self.0.cause.clone()
+    }
+
     pub(crate) fn fatal(mut self, kind: ErrorKind) -> Self {
         self.0.fatal = Some(kind);
         self
@@ -136,7 +212,7 @@ impl BadData {
 
     /// The error that stops the pipeline at `record`.
     pub(crate) fn stop(&self, record: impl fmt::Display) -> Error {
-        let Details { message, at, hint, fatal } = &*self.0;
+        let Details { message, at, hint, fatal, .. } = &*self.0;
         if let Some(kind) = fatal {
             return Error::new(*kind, format_args!("{record}: {message}"));
         }
@@ -166,6 +242,14 @@ impl ProcessError {
         wait: impl Future<Output = Result<(), BadData>> + Send + 'static,
     ) -> Self {
         Self::Pending(Box::new(Box::pin(wait)))
+    }
+
+    #[cold]
+    pub(crate) fn map_failure(self, change: impl FnOnce(BadData) -> BadData) -> Self {
+        match self {
+            Self::Failed(bad) => Self::Failed(change(bad)),
+            pending => pending,
+        }
     }
 
     /// Whether the record itself is at fault.

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::error::Error;
-use super::monitor::Monitor;
+use super::monitor::Board;
 use crate::client::internal::Task;
 
 const MAX_REQUEST: usize = 32 << 10;
@@ -27,7 +27,7 @@ const TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// Serves until the task is dropped.
-pub(crate) async fn serve(address: SocketAddr, monitor: Monitor) -> Result<Task, Error> {
+pub(crate) async fn serve(address: SocketAddr, board: Board) -> Result<Task, Error> {
     let failed = |error| Error::io(format_args!("http.address: cannot listen on {address}"), error);
     let listener = TcpListener::bind(address).await.map_err(failed)?;
     tracing::info!(
@@ -41,7 +41,7 @@ pub(crate) async fn serve(address: SocketAddr, monitor: Monitor) -> Result<Task,
                 Some(_) = connections.join_next() => {}
                 accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                     Ok((stream, _)) => {
-                        connections.spawn(timeout(CONNECTION_TIMEOUT, serve_connection(stream, monitor.clone())));
+                        connections.spawn(timeout(CONNECTION_TIMEOUT, serve_connection(stream, board.clone())));
                     }
                     // Most likely the process is out of file descriptors, which is temporary.
                     Err(_) => sleep(Duration::from_millis(100)).await,
@@ -51,9 +51,9 @@ pub(crate) async fn serve(address: SocketAddr, monitor: Monitor) -> Result<Task,
     }))
 }
 
-async fn serve_connection(stream: TcpStream, monitor: Monitor) -> hyper::Result<()> {
+async fn serve_connection(stream: TcpStream, board: Board) -> hyper::Result<()> {
     let service =
-        service_fn(|request| std::future::ready(Ok::<_, Infallible>(respond(&request, &monitor))));
+        service_fn(|request| std::future::ready(Ok::<_, Infallible>(respond(&request, &board))));
     http1::Builder::new()
         .keep_alive(false)
         // `nc` and some probes close their side as soon as the request is sent.
@@ -65,16 +65,16 @@ async fn serve_connection(stream: TcpStream, monitor: Monitor) -> hyper::Result<
         .await
 }
 
-fn respond<B>(request: &Request<B>, monitor: &Monitor) -> Response<Full<Bytes>> {
+fn respond<B>(request: &Request<B>, board: &Board) -> Response<Full<Bytes>> {
     let (status, content_type, body) = match request.uri().path() {
         _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
             (StatusCode::METHOD_NOT_ALLOWED, TEXT, "use GET\n".to_owned())
         }
-        "/metrics" => (StatusCode::OK, OPEN_METRICS, monitor.metrics()),
+        "/metrics" => (StatusCode::OK, OPEN_METRICS, board.metrics()),
         "/ping" => (StatusCode::OK, TEXT, "pong\n".to_owned()),
-        "/ready" => match monitor.status().trouble {
-            None => (StatusCode::OK, TEXT, "ready\n".to_owned()),
-            Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, TEXT, reason + "\n"),
+        "/ready" => match board.troubles() {
+            reasons if reasons.is_empty() => (StatusCode::OK, TEXT, "ready\n".to_owned()),
+            reasons => (StatusCode::SERVICE_UNAVAILABLE, TEXT, reasons),
         },
         _ => (StatusCode::NOT_FOUND, TEXT, "try /metrics, /ready or /ping\n".to_owned()),
     };
@@ -99,7 +99,9 @@ mod tests {
         let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
         client.write_all(request.as_bytes()).await.unwrap();
         client.shutdown().await.unwrap();
-        serve_connection(listener.accept().await.unwrap().0, pipeline.monitor()).await.unwrap();
+        serve_connection(listener.accept().await.unwrap().0, Board::of_one(pipeline.monitor()))
+            .await
+            .unwrap();
         let mut response = String::new();
         client.read_to_string(&mut response).await.unwrap();
         response

@@ -25,6 +25,7 @@ mod delivery;
 mod error;
 mod http;
 mod load;
+mod meter;
 mod monitor;
 mod operator;
 mod pipe;
@@ -36,6 +37,8 @@ mod retry;
 mod runtime;
 mod sink;
 mod source;
+#[doc(hidden)]
+pub mod supervisor;
 mod tables;
 mod task;
 mod topology;
@@ -55,6 +58,8 @@ pub use pipe::Pipe;
 
 use self::config::Purpose;
 use self::definition::Definition;
+use self::monitor::Board;
+use self::worker::Threads;
 
 /// A checked and compiled pipeline, ready to run. Making one contacts no broker.
 pub struct Pipeline {
@@ -92,7 +97,8 @@ impl Pipeline {
     }
 
     fn new(definition: Definition, notes: Vec<Diagnostic>) -> Self {
-        Self { definition: Arc::new(definition), notes, monitor: Monitor::new(), until_end: false }
+        let monitor = Monitor::new(definition.meters.clone());
+        Self { definition: Arc::new(definition), notes, monitor, until_end: false }
     }
 
     /// Makes the run end once the group has caught up with the end offsets seen at the start.
@@ -127,6 +133,14 @@ impl Pipeline {
     /// As [`run`](Self::run), but once `stop` completes, this finishes what is on its way to the
     /// output, commits it, leaves the group and returns. Cancelling it is like a crash.
     pub async fn run_until(self, stop: impl Future) -> Result<Status, Error> {
+        let _server = match self.definition.http_address {
+            Some(address) => Some(http::serve(address, Board::of_one(self.monitor())).await?),
+            None => None,
+        };
+        self.run_on(None, stop).await
+    }
+
+    async fn run_on(self, threads: Option<Threads>, stop: impl Future) -> Result<Status, Error> {
         for note in &self.notes {
             match note.is_warning() {
                 true => tracing::warn!("{note}"),
@@ -134,7 +148,7 @@ impl Pipeline {
             }
         }
         let stop = async { drop(stop.await) };
-        runtime::run(self.definition, self.monitor.clone(), self.until_end, stop).await?;
+        runtime::run(self.definition, self.monitor.clone(), self.until_end, threads, stop).await?;
         Ok(self.monitor.status())
     }
 }

@@ -6,6 +6,7 @@ use super::codec::Formats;
 use super::config::{self, ConfigError, Diagnostic, Role, Site};
 use super::definition::Policy;
 use super::delivery::Delivery;
+use super::meter::Meters;
 use super::operator::Step;
 use super::processor;
 use super::sink::{KafkaSinkConfig, Output};
@@ -85,7 +86,9 @@ impl Pipe {
     fn builder(self) -> Result<Builder, Diagnostic> {
         self.check_names()?;
         let filter = self.filter.as_deref().map(|text| processor::from_query(text, "the filter"));
-        let processors = Vec::from_iter(filter.transpose()?.map(Step::Stateless));
+        let (filter, mut meters) = (filter.transpose()?, Meters::default());
+        filter.iter().for_each(|it| meters.add_stateless(it, "the filter", Some("filter".into())));
+        let processors = Vec::from_iter(filter.map(Step::Stateless));
         let client = self.client_for(Role::Input, self.client.clone().group_id(&self.group))?;
         let source = KafkaConfig {
             client,
@@ -102,6 +105,7 @@ impl Pipe {
             |topic: String| (Policy::DeadLetter { topic: topic.clone() }, Site::new(None, &topic));
         Ok(Builder {
             processors,
+            meters,
             threads: self.threads,
             // The limit is what the property bounds in a plain consumer.
             memory: self

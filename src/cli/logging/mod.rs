@@ -60,7 +60,8 @@ impl Logging {
             }
             // The error that ends a command is a log line here, so it cannot be switched off.
             Format::Json => {
-                logs.with_max_level(level.max(LevelFilter::ERROR)).json().flatten_event(true).init()
+                let logs = logs.with_max_level(level.max(LevelFilter::ERROR));
+                logs.json().flatten_event(true).with_span_list(false).init();
             }
         }
     }

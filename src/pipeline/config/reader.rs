@@ -11,6 +11,7 @@ use super::scalar;
 use super::trace::Access;
 use super::variables::{Environment, Expansion, looks_secret};
 use super::yaml::{Entry, Node, Value};
+use crate::pipeline::meter::Meters;
 use crate::schema::Registry;
 use crate::table::Tables;
 
@@ -41,6 +42,7 @@ pub(crate) struct Reader<'a> {
     pub(crate) definitions: RefCell<String>,
     /// The values of the keys that end in `_file`.
     pub(crate) files: RefCell<Vec<String>>,
+    pub(crate) meters: RefCell<Meters>,
     /// If set, it gets every access, with its path.
     pub(crate) trace: Option<RefCell<Vec<(String, Access)>>>,
 }
@@ -58,6 +60,7 @@ impl<'a> Reader<'a> {
             purpose: Purpose::Run,
             definitions: RefCell::default(),
             files: RefCell::default(),
+            meters: RefCell::default(),
             trace: None,
         }
     }

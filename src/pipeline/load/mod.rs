@@ -11,6 +11,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
 pub use self::schema::schema;
 use super::builder::{Builder, Findings, MAX_THREADS};
 use super::config::{
@@ -44,7 +46,10 @@ fn read(text: &str, environment: Environment<'_>, purpose: Purpose) -> Loaded {
     let reader = Reader { purpose, ..Reader::new(text, environment) };
     let builder = reader.root(&root).map(top_level);
     let mut findings = Findings { errors: reader.errors.take(), notes: reader.notes.take() };
-    let definition = builder.map(|builder| builder.build(&mut findings));
+    let definition = builder.map(|builder| Definition {
+        fingerprint: fingerprint(text, &reader.files.borrow()),
+        ..builder.build(&mut findings)
+    });
     // Copies of an input, and aliases, repeat what is said of them.
     let [errors, notes] = [findings.errors, findings.notes].map(|mut found| {
         found.sort_by_key(|each| (each.file.clone(), each.place));
@@ -55,6 +60,14 @@ fn read(text: &str, environment: Environment<'_>, purpose: Purpose) -> Loaded {
         Some(definition) if errors.is_empty() => Ok((definition, notes)),
         _ => Err(ConfigError { errors }),
     }
+}
+
+fn fingerprint(text: &str, files: &[String]) -> [u8; 32] {
+    let mut hash = Sha256::new_with_prefix(text);
+    for path in files.iter().filter(|path| Path::new(path).is_file()) {
+        hash.update(Sha256::digest(std::fs::read(path).unwrap_or_default()));
+    }
+    hash.finalize().into()
 }
 
 fn top_level(section: &mut Section<'_>) -> Option<Builder> {
@@ -97,6 +110,7 @@ fn top_level(section: &mut Section<'_>) -> Option<Builder> {
         processors,
         state,
         tables: tables?,
+        meters: reader.meters.take(),
         delivery,
         policy: policy.unwrap_or_default(),
         threads,

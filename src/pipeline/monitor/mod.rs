@@ -1,5 +1,7 @@
 //! What a pipeline tells about itself, to programs and to Prometheus.
 
+mod board;
+mod breakdown;
 mod state;
 
 use std::sync::{Arc, Mutex};
@@ -9,9 +11,14 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use tokio::sync::watch;
 
+pub(crate) use self::board::Board;
+use self::breakdown::Breakdown;
+pub(crate) use self::breakdown::TopicCounts;
 use self::state::OperatorCounters;
 pub(crate) use self::state::{OperatorFigures, StateFigures};
+use super::meter::Meters;
 use crate::client::TopicPartition;
 use crate::client::internal::lock;
 
@@ -24,6 +31,9 @@ struct Metrics {
     snapshot: Mutex<Snapshot>,
     /// By node.
     operators: Mutex<Vec<OperatorCounters>>,
+    meters: Meters,
+    breakdown: Mutex<Breakdown>,
+    has_started: watch::Sender<bool>,
 }
 
 /// A pipeline's figures at one moment. The counts include records that were processed again after
@@ -83,7 +93,7 @@ pub(crate) struct Snapshot {
 }
 
 impl Monitor {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(meters: Meters) -> Self {
         let counters = Counters {
             records_in: Counter::default(),
             bytes_in: Counter::default(),
@@ -102,6 +112,9 @@ impl Monitor {
             counters,
             snapshot: Mutex::new(snapshot),
             operators: Mutex::default(),
+            meters,
+            breakdown: Mutex::default(),
+            has_started: watch::Sender::new(false),
         }))
     }
 
@@ -111,6 +124,16 @@ impl Monitor {
 
     pub(crate) fn publish(&self, snapshot: Snapshot) {
         *lock(&self.0.snapshot) = snapshot;
+    }
+
+    pub(crate) fn note_start(&self) {
+        self.0.has_started.send_replace(true);
+    }
+
+    /// Waits until every component has been opened. Cancel-safe.
+    pub(crate) async fn started(&self) {
+        // This holds the sender.
+        let _ = self.0.has_started.subscribe().wait_for(|has_started| *has_started).await;
     }
 
     /// The current figures.
@@ -134,7 +157,12 @@ impl Monitor {
 
     /// What `/metrics` serves: the figures in the OpenMetrics text format.
     pub fn metrics(&self) -> String {
-        let mut registry = Registry::with_prefix("kajaq");
+        self.labelled_metrics(None)
+    }
+
+    fn labelled_metrics(&self, pipeline: Option<&str>) -> String {
+        let label = pipeline.map(|name| ("pipeline".into(), name.to_owned().into()));
+        let mut registry = Registry::with_prefix_and_labels("kajaq", label.into_iter());
         let all = self.counters().clone();
         for (name, help, counter) in [
             ("input_records", "Records read and processed", all.records_in),
@@ -157,6 +185,7 @@ impl Monitor {
         let help = "Time from the arrival of a run of records to its acknowledgement by the output";
         registry.register("latency_seconds", help, all.latency);
         self.register_gauges(&mut registry);
+        self.register_breakdown(&mut registry);
         self.register_state(&mut registry);
         let mut text = String::new();
         // Writing to a string cannot fail.

@@ -176,11 +176,17 @@ pub(crate) fn read(field: &Field<'_>) -> Option<Vec<Step>> {
     let keyed = OPERATORS.iter().map(|(name, read)| (*name, Err(*read)));
     let kinds: Vec<_> = stateless.chain(keyed).collect();
     let read_one = |item: &Field<'_>| {
-        let (_, component) = item.map(|it| Some((it.label(), it.component(&kinds)?)))?;
-        match component {
-            (Ok(read), block) => read(&block).map(Step::Stateless),
-            (Err(read), block) => read(&block).map(Step::Keyed),
+        let (label, (read, block)) = item.map(|it| Some((it.label(), it.component(&kinds)?)))?;
+        let step = match read {
+            Ok(read) => Step::Stateless(read(&block)?),
+            Err(read) => Step::Keyed(read(&block)?),
+        };
+        let mut meters = item.reader.meters.borrow_mut();
+        match &step {
+            Step::Stateless(config) => meters.add_stateless(config, &block.path, label),
+            Step::Keyed(config) => meters.add_stateful(&block.path, &config.description().name),
         }
+        Some(step)
     };
     // All are read before any error counts, so that one pass reports them all.
     items.iter().map(read_one).collect::<Vec<_>>().into_iter().collect()

@@ -2,12 +2,14 @@
 //! passes through them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::transcode::{Decode, Encode};
+use super::transcode::{Decode, Encode, unencodable};
 use super::{Datum, Effects, Message, Placement, Processor, ProcessorConfig, Split};
 use crate::jq::Tape;
 use crate::pipeline::codec::{Encoders, Formats, Plain};
-use crate::pipeline::error::{BadData, ProcessError};
+use crate::pipeline::error::{BadData, CauseKind, ProcessError};
+use crate::pipeline::meter::{Meter, Meters};
 use crate::pipeline::records::{Origin, Record, Records};
 
 /// The most bytes that the results of one record may take.
@@ -28,6 +30,7 @@ pub(crate) struct ChainConfig {
     pub(crate) output: Formats,
     pub(crate) encoders: Encoders,
     pub(crate) rules: OutputRules,
+    pub(crate) meters: Meters,
     /// Whether its records come from an input, and whether its results go to the output.
     pub(crate) is_first: bool,
     pub(crate) is_last: bool,
@@ -49,13 +52,22 @@ impl ChainConfig {
         let rekeys = self.is_last && self.effects().any(|it| it.rekeys);
         let placement = Placement { input, output, rekeys };
         let decodes_value = self.effects().all(|it| it.decodes_value.is_none());
-        let configured = self.processors.iter().map(|each| each.clone().instantiate(&placement));
+        let stage =
+            |processor: Option<_>, meter| Some(Stage { processor: processor?, meter, records: 0 });
+        let configured = self.processors.iter();
+        let configured = configured
+            .map(|each| stage(each.clone().instantiate(&placement), self.meters.of(each)));
         let transcoders = [
             Encode::create(&self.encoders, input),
             Decode::create(&placement, decodes_value).filter(|_| self.is_first),
         ];
         Chain {
-            processors: transcoders.into_iter().chain(configured).flatten().collect(),
+            processors: transcoders
+                .map(|it| stage(it, None))
+                .into_iter()
+                .chain(configured)
+                .flatten()
+                .collect(),
             input: [input.key.plain, input.value.plain],
             serializer: Serializer {
                 formats: [output.key.plain, output.value.plain],
@@ -69,12 +81,36 @@ impl ChainConfig {
 
 /// One thread's processors and buffers.
 pub(crate) struct Chain {
-    processors: Vec<Box<dyn Processor>>,
+    processors: Vec<Stage>,
     input: [Plain; 2],
     serializer: Serializer,
 }
 
+struct Stage {
+    processor: Box<dyn Processor>,
+    /// `None` if the user has not written it.
+    meter: Option<Arc<Meter>>,
+    /// Those that the meter has yet to get.
+    records: u64,
+}
+
+impl Stage {
+    #[cold]
+    fn failed(&mut self, error: ProcessError) -> ProcessError {
+        // A record that waits comes again.
+        self.records -= u64::from(matches!(error, ProcessError::Pending(_)));
+        error.map_failure(|bad| bad.within(self.meter.as_ref().map_or("pipeline", |it| &it.path)))
+    }
+}
+
 impl Chain {
+    /// Adds the records since the last call to the processors' meters.
+    pub(crate) fn report(&mut self) {
+        for Stage { meter, records, .. } in &mut self.processors {
+            meter.iter().for_each(|it| _ = it.records.fetch_add(std::mem::take(records), Relaxed));
+        }
+    }
+
     /// Appends the results of `record`: all of them, or after an error none.
     #[inline]
     pub(crate) fn apply(
@@ -115,7 +151,7 @@ pub(crate) struct Emitter<'a> {
     /// The record as it was read.
     pub(crate) record: &'a Record<'a>,
     pub(crate) origin: &'a Origin<'a>,
-    rest: &'a mut [Box<dyn Processor>],
+    rest: &'a mut [Stage],
     serializer: &'a mut Serializer,
     results: &'a mut Records,
     /// The index of the record's first result.
@@ -130,7 +166,8 @@ impl Emitter<'_> {
     pub(crate) fn emit(&mut self, message: &Message<'_>) -> Result<(), ProcessError> {
         let Self { record, origin, rest, serializer, results, first, limit } = self;
         let Some((next, rest)) = rest.split_first_mut() else { return self.finish(message) };
-        next.process(
+        next.records += 1;
+        let outcome = next.processor.process(
             message,
             &mut Emitter {
                 record,
@@ -141,7 +178,8 @@ impl Emitter<'_> {
                 first: *first,
                 limit: *limit,
             },
-        )
+        );
+        outcome.map_err(|error| next.failed(error))
     }
 
     /// As [`emit`](Self::emit), but the results replace those in `results` and go no further.
@@ -165,7 +203,7 @@ impl Emitter<'_> {
     /// Makes `message` a result, without the later processors.
     #[inline]
     pub(crate) fn finish(&mut self, message: &Message<'_>) -> Result<(), ProcessError> {
-        let result = self.serializer.serialize(message, self.record.offset)?;
+        let result = self.serializer.serialize(message, self.record.offset).map_err(unencodable)?;
         push_within(self.limit, &result, self.results)
     }
 
@@ -193,7 +231,9 @@ fn push_within(
     results: &mut Records,
 ) -> Result<(), ProcessError> {
     if results.size() + result.size() + result.headers.as_bytes().len() > limit {
-        return Err(BadData::new("the results of the record take more than 128 MiB").into());
+        return Err(BadData::new("the results of the record take more than 128 MiB")
+            .of_kind(CauseKind::Limit)
+            .into());
     }
     results.push(result);
     Ok(())

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::jq;
 use crate::pipeline::codec::Plain;
-use crate::pipeline::error::BadData;
+use crate::pipeline::error::{BadData, CauseKind};
 
 /// A key or a value on its way through the processors.
 #[derive(Clone, Copy)]
@@ -66,6 +66,7 @@ impl<'a> Datum<'a> {
                         error.valid_up_to()
                     ))
                     .hint(&format!("set {part}_format to base64 on the input"))
+                    .of_kind(CauseKind::Decode)
                 })
             }
             Self::Wire(bytes, Plain::Base64) => {

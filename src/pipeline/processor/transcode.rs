@@ -6,7 +6,7 @@ use super::{Datum, Emitter, Message, Placement, Processor};
 use crate::avro::{Branches, Original};
 use crate::jq::{Tape, View};
 use crate::pipeline::codec::{Decoder, Encoded, Encoders, Formats, Part};
-use crate::pipeline::error::{BadData, ProcessError};
+use crate::pipeline::error::{BadData, CauseKind, ProcessError};
 use crate::pipeline::records::{Record, Records};
 
 const PARTS: [Part; 2] = [Part::Key, Part::Value];
@@ -80,7 +80,8 @@ impl PartDecoder {
     fn read(&mut self, encoded: Encoded<'_>) -> Result<Datum<'_>, ProcessError> {
         let Self { decoder, json, tape } = self;
         json.clear();
-        decoder.decode(encoded, json)?;
+        let undecodable = |bad: BadData| bad.within("input").of_kind(CauseKind::Decode);
+        decoder.decode(encoded, json).map_err(|error| error.map_failure(undecodable))?;
         let string = json.starts_with(b"\"").then(|| tape.read(json).ok()).flatten();
         let Some(text) = string.and_then(View::text) else { return Ok(Datum::Json(json)) };
         json.clear();
@@ -140,13 +141,20 @@ impl Processor for Encode {
             },
         );
         for result in results.iter() {
-            let key = encode(encoders, Part::Key, result.key, old_key.as_ref(), tape, key)?;
+            let key = encode(encoders, Part::Key, result.key, old_key.as_ref(), tape, key)
+                .map_err(unencodable)?;
             let value =
-                encode(encoders, Part::Value, result.value, old_value.as_ref(), tape, value)?;
+                encode(encoders, Part::Value, result.value, old_value.as_ref(), tape, value)
+                    .map_err(unencodable)?;
             next.push(&Record { key, value, ..result });
         }
         Ok(())
     }
+}
+
+#[cold]
+pub(super) fn unencodable(bad: BadData) -> BadData {
+    bad.within("output").of_kind(CauseKind::Encode)
 }
 
 fn encode<'a>(

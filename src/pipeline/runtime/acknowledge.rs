@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::time::timeout;
 
+use super::result_topics::ResultTopics;
 use super::sinks::Sinks;
 use crate::client::internal::BatchReader;
 use crate::pipeline::blocking::blocking;
@@ -12,6 +13,7 @@ use crate::pipeline::coordinator::Failure;
 use crate::pipeline::dead_letter;
 use crate::pipeline::definition::{Definition, Policy};
 use crate::pipeline::error::{Error, ErrorKind};
+use crate::pipeline::monitor::TopicCounts;
 use crate::pipeline::records::{OffsetRange, Records, Summary};
 use crate::pipeline::sink::{Ack, InternalAck, Sink};
 use crate::pipeline::task::InternalRecords;
@@ -26,6 +28,7 @@ pub(super) struct Written {
     sinks: Sinks,
     processed: Box<Processed>,
     summaries: Vec<Summary>,
+    topics: ResultTopics,
     /// For the results and for the dead letters, where there are any.
     acks: Result<[Option<Box<dyn Ack>>; 2], Failure>,
     /// For the internal topics, each with its node if it is a changelog.
@@ -39,6 +42,8 @@ pub(super) struct Acknowledged {
     pub(super) admitted: Instant,
     pub(super) records: usize,
     pub(super) bytes: usize,
+    /// The same two by topic, if the output is Kafka.
+    pub(super) by_topic: Vec<TopicCounts>,
     pub(super) dead_letters: usize,
     /// How many records had a result rejected.
     pub(super) rejected: usize,
@@ -58,6 +63,7 @@ impl Written {
     ) -> (Records, Self) {
         let mut results = std::mem::take(&mut processed.results);
         let summaries = results.summaries();
+        let topics = ResultTopics::of(&results, &*definition.sink);
         let mut internal_acks = Vec::new();
         let acks = async {
             for InternalRecords { node, is_changelog, records } in
@@ -76,7 +82,7 @@ impl Written {
             Ok([ack, write(&*sinks.dead_letters, &mut processed.dead_letters).await?])
         };
         let acks = acks.await;
-        (results, Self { definition, sinks, processed, summaries, acks, internal_acks })
+        (results, Self { definition, sinks, processed, summaries, topics, acks, internal_acks })
     }
 
     /// Waits until each record is acknowledged, or dealt with as the policy says. While that takes
@@ -89,6 +95,7 @@ impl Written {
             admitted: self.processed.admitted,
             records: 0,
             bytes: 0,
+            by_topic: Vec::new(),
             dead_letters: 0,
             rejected: 0,
             counts: std::mem::take(&mut self.processed.counts),
@@ -106,7 +113,8 @@ impl Written {
         outcome: &mut Acknowledged,
         advance: impl Fn(OffsetRange),
     ) -> Result<(), Failure> {
-        let Self { definition, sinks, mut processed, summaries, acks, internal_acks } = self;
+        let Self { definition, sinks, mut processed, summaries, topics, acks, internal_acks } =
+            self;
         let [results, dead_letters] = acks?;
         for (changelog, ack) in internal_acks {
             let end = ack.await?;
@@ -133,6 +141,7 @@ impl Written {
             };
             outcome.records = summaries.len() - rejections.len();
             outcome.bytes = summaries.iter().map(|summary| summary.size as usize).sum();
+            outcome.by_topic = topics.count(&summaries, &rejections);
             for (index, why) in rejections {
                 outcome.bytes -= summaries[index].size as usize;
                 processed.rejected.entry(summaries[index].offset).or_insert(why);
@@ -144,7 +153,7 @@ impl Written {
             (&definition.policy, rejected.first_key_value())
         {
             (outcome.rejected, outcome.finished.offsets.end) = (1, offset);
-            return Err(Failure::Rejected(why.stop(fetched.describe(offset))));
+            return Err(Failure::Rejected(fetched.stop_at(offset, why)));
         }
         outcome.rejected = rejected.len();
         rejected.iter().for_each(|(offset, why)| outcome.counts.fail(&**fetched, *offset, why));

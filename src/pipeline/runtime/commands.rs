@@ -78,6 +78,7 @@ impl Runtime {
         counters.bytes_in.inc_by(counts.bytes as u64);
         counters.filtered.inc_by(counts.filtered as u64);
         counters.failed.inc_by(counts.failed as u64);
+        self.monitor.count_errors(&counts.causes);
         self.output.writing =
             Some(Box::pin(Written::write(self.definition.clone(), sinks, processed)));
     }

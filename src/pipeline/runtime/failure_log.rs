@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::pipeline::definition::Policy;
+use crate::pipeline::error::{RecordId, Sample};
 
 /// Logs the first few records of each period, and how many more there were.
 pub(super) struct FailureLog {
@@ -30,14 +31,21 @@ impl FailureLog {
         Self { verb: "dropped", kind: "late", ..Self::new(&Policy::Skip, now) }
     }
 
-    pub(super) fn note(&mut self, count: usize, samples: &[String], now: Instant) {
+    pub(super) fn note(&mut self, count: usize, samples: &[Sample], now: Instant) {
         // A failure that stops the pipeline has no sample: it is reported as the outcome.
         if samples.is_empty() {
             return;
         }
         self.review(now);
         let shown = samples.len().min(Self::LINES - self.logged);
-        samples[..shown].iter().for_each(|sample| tracing::warn!("{} {sample}", self.verb));
+        for Sample { text, record } in &samples[..shown] {
+            match record {
+                Some(RecordId { topic, partition, offset }) => {
+                    tracing::warn!(topic, partition, offset, "{} {text}", self.verb);
+                }
+                None => tracing::warn!("{} {text}", self.verb),
+            }
+        }
         self.logged += shown;
         self.unlogged += count - shown;
     }

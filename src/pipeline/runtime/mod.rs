@@ -6,6 +6,7 @@
 mod acknowledge;
 mod commands;
 mod failure_log;
+mod result_topics;
 mod sinks;
 mod start;
 mod state;
@@ -29,12 +30,11 @@ use self::state::Tasks;
 use super::coordinator::{self, Coordinator, Offset, RevocationId, SourceEvent};
 use super::definition::Definition;
 use super::error::{BoxFuture, Error, ErrorKind};
-use super::http;
 use super::monitor::{Monitor, Snapshot};
 use super::records::{OffsetRange, Records, now};
 use super::sink::{OpenOptions, Rejections};
 use super::source::{Report, Source};
-use super::worker::{Done, Pool, Processed, Rest, StepReport, WorkUnit};
+use super::worker::{Done, Pool, Processed, Rest, StepReport, Threads, WorkUnit};
 use crate::client::internal::{Budget, Task};
 
 const TICK_PERIOD: Duration = Duration::from_millis(100);
@@ -94,24 +94,24 @@ struct Output {
     flushing: Option<Task>,
 }
 
-/// Runs until the inputs end, something fails, or `stop` completes.
+/// Runs until the inputs end, something fails, or `stop` completes. With no `threads`, it starts
+/// its own.
 pub(super) async fn run(
     definition: Arc<Definition>,
     monitor: Monitor,
     until_end: bool,
+    threads: Option<Threads>,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
-    let _server = match definition.http_address {
-        Some(address) => Some(http::serve(address, monitor.clone()).await?),
-        None => None,
-    };
     let (mut stop, mut is_stopping, mut restarts) = (pin!(stop), false, 0);
     let can_restart = definition.topology.as_ref().is_some_and(|it| it.cluster.is_some());
     loop {
+        let start = Runtime::start(definition.clone(), monitor.clone(), until_end, threads.clone());
         let runtime = tokio::select! {
-            runtime = Runtime::start(definition.clone(), monitor.clone(), until_end) => runtime?,
+            runtime = start => runtime?,
             () = &mut stop => return Ok(()),
         };
+        monitor.note_start();
         match runtime.drive(stop.as_mut(), &mut is_stopping).await {
             Err(error)
                 if error.is_cured_by_restart()
@@ -296,6 +296,7 @@ impl Runtime {
             admitted,
             records,
             bytes,
+            by_topic,
             dead_letters,
             rejected,
             counts,
@@ -307,6 +308,7 @@ impl Runtime {
         counters.bytes_out.inc_by(bytes as u64);
         counters.dead_letters.inc_by(dead_letters as u64);
         counters.failed.inc_by(rejected as u64);
+        self.monitor.count_results(by_topic, rejected);
         counters.latency.observe(admitted.elapsed().as_secs_f64());
         // Only now is it true that the bad records are skipped or dead-lettered.
         if failure.is_none() {

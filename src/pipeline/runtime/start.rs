@@ -21,13 +21,14 @@ use crate::pipeline::source::{Context, Reporter, Stateful};
 use crate::pipeline::tables;
 use crate::pipeline::task::Metadata;
 use crate::pipeline::topology::Topology;
-use crate::pipeline::worker::Pool;
+use crate::pipeline::worker::{Pool, Threads};
 
 impl Runtime {
     pub(super) async fn start(
         definition: Arc<Definition>,
         monitor: Monitor,
         until_end: bool,
+        threads: Option<Threads>,
     ) -> Result<Self, Error> {
         for encoder in definition.encoders.iter().flatten() {
             encoder.open().await?;
@@ -39,7 +40,7 @@ impl Runtime {
 
         // With the runtime gone, nobody needs to know, so failures to send are dropped.
         let (sender, messages) = mpsc::unbounded_channel();
-        let pool = Pool::start(&definition, {
+        let pool = Pool::start(&definition, threads.unwrap_or_default(), {
             let sender = sender.clone();
             move |outcome| drop(sender.send(Message::Worker(outcome)))
         })?;

@@ -22,7 +22,7 @@ use super::config::{Field, Site};
 use super::coordinator::{Offset, SourceEvent, SourceInfo};
 use super::dead_letter;
 use super::delivery::Delivery;
-use super::error::{BadData, BoxFuture, Error};
+use super::error::{BadData, BoxFuture, Error, RecordId};
 use super::operator::{self, Step};
 use super::records::{OffsetRange, Origin, Record, Records};
 use crate::client::internal::{AssignmentId, BatchReader, Budget};
@@ -152,6 +152,17 @@ pub(crate) trait Fetched: Send + Sync {
 
     /// Names a record for people.
     fn describe(&self, offset: i64) -> String;
+
+    /// Names it for programs.
+    fn identify(&self, offset: i64) -> Option<RecordId> {
+        let Origin { topic, partition, .. } = self.origin();
+        RecordId::new(topic, partition, offset)
+    }
+
+    /// The error with which a record stops the pipeline.
+    fn stop_at(&self, offset: i64, why: &BadData) -> Error {
+        why.stop(self.describe(offset)).at_record(self.identify(offset))
+    }
 
     /// Appends the dead letter of a record that [`visit`](Self::visit) has shown.
     fn dead_letter(&self, record: &Record<'_>, why: &BadData, topic: &str, letters: &mut Records) {

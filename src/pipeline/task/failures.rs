@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::pipeline::codec::Plain;
 use crate::pipeline::dead_letter;
 use crate::pipeline::definition::Policy;
-use crate::pipeline::error::{BadData, Error};
+use crate::pipeline::error::{BadData, Cause, Error, RecordId, Sample};
 use crate::pipeline::operator::{FailedResult, Row, Source, carried_record};
 use crate::pipeline::records::{Origin, Record, Records};
 use crate::pipeline::topology::Topology;
@@ -17,14 +17,14 @@ const MAX_SAMPLES: usize = 10;
 #[derive(Default)]
 pub(crate) struct Tally {
     pub(crate) count: usize,
-    pub(crate) samples: Vec<String>,
+    pub(crate) samples: Vec<Sample>,
 }
 
 impl Tally {
-    pub(super) fn add(&mut self, count: usize, sample: impl FnOnce() -> String) {
+    pub(super) fn add(&mut self, count: usize, source: Source<'_>, text: impl FnOnce() -> String) {
         self.count += count;
         if self.samples.len() < MAX_SAMPLES {
-            self.samples.push(sample());
+            self.samples.push(Sample { text: text(), record: identify(source) });
         }
     }
 }
@@ -33,9 +33,14 @@ impl Tally {
 #[derive(Default)]
 pub(crate) struct Failures {
     pub(crate) tally: Tally,
+    pub(crate) causes: Vec<Cause>,
     pub(crate) dead_letters: Records,
     /// By offset, the records of the step's own input, whose dead letters have yet to be made.
     pub(crate) originals: BTreeMap<i64, BadData>,
+}
+
+fn identify(Source { topic, partition, offset }: Source<'_>) -> Option<RecordId> {
+    RecordId::new(topic, partition, offset)
 }
 
 /// Names a record for people.
@@ -59,8 +64,8 @@ impl Failures {
         (row, is_original): (&Row<'_>, bool),
         why: BadData,
     ) -> Result<(), Error> {
-        let Some(topic) = self.note(policy, || describe(topology, row.source, row.key), &why)?
-        else {
+        let why = why.within(topology.nodes[node].name());
+        let Some(topic) = self.note((topology, policy), (row.source, row.key), &why)? else {
             return Ok(());
         };
         let Source { topic: read_from, partition, offset } = row.source;
@@ -90,7 +95,7 @@ impl Failures {
         (topology, policy): (&Topology, &Policy),
         FailedResult { key, value, timestamp, why }: FailedResult,
     ) -> Result<(), Error> {
-        if let Some(topic) = self.note(policy, || describe(topology, Source::NONE, &key), &why)? {
+        if let Some(topic) = self.note((topology, policy), (Source::NONE, &key), &why)? {
             let Source { topic: nowhere, partition, offset } = Source::NONE;
             let record = Record { offset, ..Record::plain(&key, value.as_deref(), timestamp) };
             let origin = Origin { topic: nowhere, partition, attachment: None };
@@ -102,15 +107,17 @@ impl Failures {
     /// Gives the topic for its dead letter, if it is to have one.
     fn note<'p>(
         &mut self,
-        policy: &'p Policy,
-        place: impl Fn() -> String,
+        (topology, policy): (&Topology, &'p Policy),
+        (source, key): (Source<'_>, &[u8]),
         why: &BadData,
     ) -> Result<Option<&'p str>, Error> {
+        let place = || describe(topology, source, key);
+        self.causes.push(why.cause());
         if why.is_fatal() || matches!(policy, Policy::Stop) {
             self.tally.count += 1;
-            return Err(why.stop(place()));
+            return Err(why.stop(place()).at_record(identify(source)));
         }
-        self.tally.add(1, || format!("{}: {why}", place()));
+        self.tally.add(1, source, || format!("{}: {why}", place()));
         Ok(if let Policy::DeadLetter { topic } = policy { Some(topic) } else { None })
     }
 }

@@ -11,7 +11,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use self::pool::{Done, Pool};
+pub(crate) use self::pool::{Done, Pool, Threads};
 pub(crate) use self::step::{StepJob, StepReport};
 pub(crate) use self::unit::{Counts, Processed, WorkUnit};
 use super::dead_letter;
@@ -64,6 +64,11 @@ impl Worker {
         Self { definition, reader: BatchReader::default(), chains, later_chains }
     }
 
+    /// Gives the thread's filters the pipeline's tables again, after another pipeline's turn.
+    fn attach_tables(&self) {
+        crate::jq::attach_tables(Box::new(self.definition.lookup_tables()));
+    }
+
     /// Processes the front of `unit` into the empty `results`, until they reach `max_bytes`.
     pub(crate) fn process(
         &mut self,
@@ -108,7 +113,8 @@ impl Worker {
                     if why.is_fatal() || matches!(policy, Policy::Stop) =>
                 {
                     counts.failed += 1;
-                    cut = Some(Cut::Failure(why.stop(fetched.describe(record.offset))));
+                    counts.causes.push(why.cause());
+                    cut = Some(Cut::Failure(fetched.stop_at(record.offset, &why)));
                     return ControlFlow::Break(());
                 }
                 Err(ProcessError::Failed(why)) => {
@@ -123,6 +129,7 @@ impl Worker {
             end = record.offset + 1;
             ControlFlow::Continue(())
         });
+        chain.report();
         let (end, rest, failure) = match cut.or(read.err().map(Cut::Failure)) {
             // Offsets after the last record, such as transaction markers, are done too.
             None => (unit.range.offsets.end, Rest::Units(Vec::new()), None),

@@ -9,7 +9,7 @@ use crate::client::internal::{AssignmentId, BatchReader};
 use crate::pipeline::coordinator::{Step, Stepped};
 use crate::pipeline::dead_letter;
 use crate::pipeline::definition::Policy;
-use crate::pipeline::error::{BadData, Error};
+use crate::pipeline::error::{BadData, Error, RecordId};
 use crate::pipeline::monitor::StateFigures;
 use crate::pipeline::operator::Source;
 use crate::pipeline::records::{OffsetRange, Origin, Record, Records, now};
@@ -90,8 +90,9 @@ impl Worker {
             );
             failure = failure.or(written.err());
         }
-        let Tally { count: failed, samples } = failures.tally;
-        let mut counts = Counts { filtered, failed, samples, ..Counts::default() };
+        self.later_chains.iter_mut().flatten().for_each(|chain| chain.report());
+        let (Tally { count: failed, samples }, causes) = (failures.tally, failures.causes);
+        let mut counts = Counts { filtered, failed, samples, causes, ..Counts::default() };
         let (mut range, mut later_failure) = (OffsetRange { id, offsets: 0..0 }, None);
         let input = unit.as_ref().map(|unit| (unit.fetched.clone(), unit.admitted));
         let mut is_needed = !results.is_empty() || !internal.is_empty() || filtered + failed > 0;
@@ -195,6 +196,11 @@ impl Fetched for Given {
             }
             None => "a record".to_owned(),
         }
+    }
+
+    fn identify(&self, offset: i64) -> Option<RecordId> {
+        let (_, Source { topic, partition, offset }) = self.get(offset)?;
+        RecordId::new(topic, partition, offset)
     }
 
     fn dead_letter(&self, record: &Record<'_>, why: &BadData, topic: &str, letters: &mut Records) {

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::client::internal::BatchReader;
 use crate::pipeline::coordinator::{Results, Unit, Work};
-use crate::pipeline::error::{BadData, Error};
+use crate::pipeline::error::{BadData, Cause, Error, Sample};
 use crate::pipeline::records::{OffsetRange, Record, Records};
 use crate::pipeline::source::Fetched;
 use crate::pipeline::task::{Cursor, InternalRecords};
@@ -158,7 +158,9 @@ pub(crate) struct Counts {
     pub(crate) filtered: usize,
     pub(crate) failed: usize,
     /// The first failures that the error policy has passed over, in words.
-    pub(crate) samples: Vec<String>,
+    pub(crate) samples: Vec<Sample>,
+    /// One for each failure.
+    pub(crate) causes: Vec<Cause>,
 }
 
 impl Counts {
@@ -168,12 +170,15 @@ impl Counts {
         self.filtered += other.filtered;
         self.failed += other.failed;
         self.samples.extend(other.samples);
+        self.causes.extend(other.causes);
     }
 
     pub(crate) fn fail(&mut self, fetched: &dyn Fetched, offset: i64, why: &BadData) {
         self.failed += 1;
+        self.causes.push(why.cause());
         if self.samples.len() < MAX_SAMPLES {
-            self.samples.push(format!("{}: {why}", fetched.describe(offset)));
+            let text = format!("{}: {why}", fetched.describe(offset));
+            self.samples.push(Sample { text, record: fetched.identify(offset) });
         }
     }
 }

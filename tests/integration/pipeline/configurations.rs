@@ -46,6 +46,7 @@ pub fn documented(files: &Scratch) -> Vec<PathBuf> {
 fn every_configuration_in_the_docs_and_examples_is_sound() {
     let files = Scratch::new("docs");
     let paths = documented(&files);
+    files.write("total.jq", "{total}");
     files.write("total.avsc", r#""double""#);
     files.write("total.proto", "message Total {}");
     files.write("order.json", "{}");

@@ -118,7 +118,7 @@ impl Kajaq {
 
     pub fn ask(&self, request: &str) -> (u16, String) {
         let address = wait_for("the HTTP server", || {
-            Some(self.log().split_once("/ping on http://")?.1.split_once('\n')?.0.to_owned())
+            Some(self.log().split_once("/ping on http://")?.1.split_once(['\n', '"'])?.0.to_owned())
         });
         let mut stream = TcpStream::connect(address).unwrap();
         stream.write_all(request.as_bytes()).unwrap();

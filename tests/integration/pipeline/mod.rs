@@ -1,10 +1,12 @@
 //! `kajaq run`, `pipe` and `lint`, on real Kafka, with independent clients on both sides.
 
 mod access;
+mod breakdown;
 mod chaos;
 mod commit_verdicts;
 mod configuration_files;
 mod configurations;
+mod deployment;
 mod errors;
 mod exactly_once;
 pub mod harness;
@@ -19,6 +21,7 @@ mod readiness;
 mod records;
 mod routing;
 mod schema;
+mod several;
 mod social;
 mod startup;
 mod stdin_shutdown;

@@ -24,7 +24,7 @@ fn validate(config: &Value) -> Result<(), String> {
 }
 
 /// YAML as an editor sees it: bare scalars have types, and aliases and merges are followed.
-fn to_json(yaml: &str) -> Value {
+pub fn to_json(yaml: &str) -> Value {
     let (mut open, mut anchors) = (vec![(0, Vec::new())], HashMap::<_, Value>::new());
     for event in Parser::new_from_str(yaml) {
         let (anchor, value) = match event.unwrap().0 {

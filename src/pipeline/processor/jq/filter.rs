@@ -1,7 +1,7 @@
 //! One compiled filter of a processor.
 
 use crate::jq;
-use crate::pipeline::error::{BadData, ErrorKind};
+use crate::pipeline::error::{BadData, CauseKind, ErrorKind};
 use crate::pipeline::processor::Datum;
 use crate::pipeline::record_view::{self, INPUT};
 
@@ -70,7 +70,7 @@ impl Filter {
 
     /// Names this filter as the place of `bad`.
     pub(crate) fn blame(&self, bad: BadData) -> BadData {
-        bad.at(format_args!("in {}", self.path))
+        bad.at(format_args!("in {}", self.path)).within(&self.path)
     }
 
     #[cold]
@@ -79,6 +79,11 @@ impl Filter {
             Some(at) => BadData::new(error).at(format_args!("at {at} in {}", self.path)),
             None => self.blame(BadData::new(error)),
         };
+        let bad = bad.within(&self.path).of_kind(match error.kind() {
+            jq::RunErrorKind::Input => CauseKind::Decode,
+            jq::RunErrorKind::Limit => CauseKind::Limit,
+            _ => CauseKind::Filter,
+        });
         match (error.hint(), error.kind()) {
             (_, jq::RunErrorKind::Internal) => bad.fatal(ErrorKind::Internal),
             (Some(hint), _) => bad.hint(hint),

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{Outcome, StepContext};
 use crate::client::TopicPartition;
-use crate::pipeline::error::{BadData, Error};
+use crate::pipeline::error::{BadData, CauseKind, Error};
 use crate::pipeline::operator::{Context, FailedResult, Fault, Operator, Output, Row, Source};
 use crate::pipeline::processor::Chain;
 use crate::pipeline::task::failures::describe;
@@ -164,11 +164,12 @@ impl<'a> Flow<'a> {
                             lateness()
                         )
                     };
-                    self.outcome.late.add(count as usize, sample);
+                    self.outcome.late.add(count as usize, row.source, sample);
                     return Ok(());
                 }
                 BadData::new(format_args!("the record is {}", lateness()))
                     .hint("raise the window's `grace`")
+                    .of_kind(CauseKind::Late)
             }
             fatal => return Err(self.fatal(node, fatal)),
         };
