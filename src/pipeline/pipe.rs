@@ -31,6 +31,7 @@ pub struct Pipe {
     to: String,
     group: String,
     filter: Option<String>,
+    processors: Option<String>,
     threads: Option<usize>,
     delivery: Delivery,
     dead_letter: Option<String>,
@@ -45,6 +46,7 @@ impl Pipe {
             to: to.to_owned(),
             group: group.to_owned(),
             filter: None,
+            processors: None,
             threads: None,
             delivery: Delivery::AtLeastOnce,
             dead_letter: None,
@@ -54,6 +56,11 @@ impl Pipe {
     /// Runs a jq filter on each value. Each of its results is one record.
     pub fn filter(self, filter: &str) -> Self {
         Self { filter: Some(filter.to_owned()), ..self }
+    }
+
+    /// Runs processors after the filter. `yaml` is a list, as under `pipeline.processors`.
+    pub fn processors(self, yaml: &str) -> Self {
+        Self { processors: Some(yaml.to_owned()), ..self }
     }
 
     /// Sets the number of worker threads. The default is one per CPU.
@@ -76,7 +83,10 @@ impl Pipe {
         let remarks = config::remarks(&self.client).into_iter();
         let notes = remarks.map(|remark| Diagnostic::new(None, remark)).collect();
         let mut findings = Findings { notes, ..Findings::default() };
-        let definition = self.builder().map_err(ConfigError::one)?.build(&mut findings);
+        let later = self.processors.as_deref().map(super::load::processors).transpose()?;
+        let mut builder = self.builder().map_err(ConfigError::one)?;
+        builder.processors.extend(later.into_iter().flatten());
+        let definition = builder.build(&mut findings);
         match findings.errors.is_empty() {
             true => Ok(Pipeline::new(definition, findings.notes)),
             false => Err(ConfigError { errors: findings.errors }),

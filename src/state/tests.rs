@@ -196,3 +196,29 @@ fn damage_to_any_file_is_never_read_as_state() {
     }
     assert!(rebuilt > 10, "the damage was noticed only {rebuilt} times");
 }
+
+#[test]
+fn a_directory_of_version_1_opens() {
+    // The entries `a`, with no deadline, and `b`, which is due at 5; the position; and b's timer.
+    const KEYSPACE: [(&[u8], &[u8]); 4] = [
+        (b"ea", b"\x01\x00one"),
+        (b"eb", b"\x01\x01\x0atwo"),
+        (b"p", b"\x07\x04\x12t"),
+        (b"t\x80\0\0\0\0\0\0\x05b", b""),
+    ];
+    let root = tempfile::tempdir().unwrap();
+    let own = root.path().join("group-0");
+    {
+        let database = fjall::Database::builder(own.join("data")).open().unwrap();
+        let keyspace = database.keyspace("counts-0", Default::default).unwrap();
+        KEYSPACE.iter().for_each(|(key, value)| keyspace.insert(*key, *value).unwrap());
+    }
+    std::fs::write(own.join("format"), "kajaq state 1\n").unwrap();
+    let mut store = open(Some(root.path()), 1 << 20).unwrap();
+    assert_eq!(store.position(), Some((Position { lineage: 7, offset: 2 }, 9)));
+    let (mut key, lasting) = (Vec::new(), store.find(b"a").unwrap());
+    assert_eq!((store.value(lasting), store.deadline(lasting)), (Some(&b"one"[..]), NEVER));
+    assert!(store.next_due(4, &mut key).unwrap().is_none());
+    let due = store.next_due(5, &mut key).unwrap().unwrap();
+    assert_eq!((&key[..], store.value(due)), (&b"b"[..], Some(&b"two"[..])));
+}

@@ -57,6 +57,10 @@ impl JoinState {
         *rows = Rows { by_key: CountedMap::new(), memory: rows.memory.share() };
     }
 
+    pub(crate) fn get(&self, side: Side, key: &[u8]) -> Option<Arc<[u8]>> {
+        self.sides[side as usize].by_key.get(key).cloned()
+    }
+
     /// Sets or deletes a row.
     pub(crate) fn apply(
         &mut self,

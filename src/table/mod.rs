@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O. `docs/cdc.md` says what is promised.
 
+mod history;
 mod index;
 mod join;
 mod lookup;
@@ -9,6 +10,7 @@ mod map;
 mod memory;
 mod row;
 
+pub(crate) use self::history::History;
 pub(crate) use self::join::{JoinKind, JoinState, Outcome, Side};
 pub(crate) use self::lookup::{Problem, Table, Tables};
 pub(crate) use self::memory::{Full, Memory};

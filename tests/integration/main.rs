@@ -20,6 +20,7 @@ mod files;
 #[cfg(feature = "cli")]
 mod formats;
 #[cfg(feature = "jq")]
+mod joins;
 mod jq;
 #[cfg(feature = "mock")]
 mod mock;

@@ -2,14 +2,18 @@
 
 mod check;
 pub(crate) mod social;
+mod windows;
 
 use std::time::Instant;
 
-use kajaq::client::{Admin, Config, Consumer, ErrorKind, NewTopic, Position, Producer, Record};
+use kajaq::client::{
+    Admin, Config, Consumer, ErrorKind, MessageRef, NewTopic, Position, Producer, Record,
+};
 use kajaq::mock::Broker;
 use kajaq::pipeline::Pipe;
 
 use self::check::Verifier;
+use self::windows::Windows;
 use super::Failure;
 use super::connect::Connect;
 use super::reader::BoundedReader;
@@ -39,8 +43,8 @@ Examples:
   kajaq demo
   kajaq demo -b localhost:9092 --records 1000000
 
-KAJAQ_BROKERS alone does not point the demo at a cluster. On a cluster, it makes two topics and a
-group named kajaq-demo-…, and deletes them afterwards.";
+KAJAQ_BROKERS alone does not point the demo at a cluster. On a cluster, it makes topics and
+groups named kajaq-demo-…, and deletes them afterwards.";
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = EXAMPLES)]
@@ -68,6 +72,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         config,
         input: format!("{group}-posts"),
         output: format!("{group}-reshaped"),
+        totals: format!("{group}-totals"),
         group,
     };
     block_on(async {
@@ -90,11 +95,13 @@ struct Demo {
     group: String,
     input: String,
     output: String,
+    /// The topic that the windows go to, and the group that counts them.
+    totals: String,
 }
 
 impl Demo {
     async fn perform(&self, admin: &Admin, records: usize) -> Result<(), Failure> {
-        for topic in [&self.input, &self.output] {
+        for topic in [&self.input, &self.output, &self.totals] {
             admin.create_topic(&NewTopic::new(topic).partitions(PARTITIONS)).await?;
         }
         let mut verifier = self.load(records).await?;
@@ -108,7 +115,7 @@ impl Demo {
         let status = pipeline.until_end(true).run().await.map_err(Failure::running)?;
         let seconds = started.elapsed().as_secs_f64();
 
-        let sample = self.verify(&mut verifier).await?;
+        let (sample, windows) = self.verify(&mut verifier).await?;
         show("Before", &fold(SAMPLE))?;
         show("After", &fold(&sample))?;
         let rate = bold(&format!("{} records/s", digits((records as f64 / seconds) as u64)));
@@ -117,6 +124,7 @@ impl Demo {
             "\nConsumed, reshaped and produced {count} records in {seconds:.2} s: {rate}, {megabytes:.0} MB/s.\n\
              Verified {count} results against plain Rust: each is right, there once, and in order.\n"
         ))?;
+        self.aggregate(windows).await?;
         if cfg!(debug_assertions) {
             notify("note: this is a debug build; one made with --release is many times faster");
         }
@@ -146,38 +154,86 @@ impl Demo {
         Ok(verifier)
     }
 
-    /// Reads the output back, and gives what became of the sample.
-    async fn verify(&self, verifier: &mut Verifier) -> Result<String, Failure> {
-        let wrong = |why| Failure::running(format_args!("the output is wrong: {why}"));
-        let consumer = Consumer::connect(&self.config.clone().auto_commit(false)).await?;
-        let partitions = consumer.partitions(&self.output).await?;
+    /// Reads the output back. Gives what became of the sample, and what the windows must hold.
+    async fn verify(&self, verifier: &mut Verifier) -> Result<(String, Windows), Failure> {
+        let (mut sample, mut windows) = (String::new(), Windows::default());
+        self.read(&self.output, |message| {
+            if verifier.check(message)? == 0 {
+                sample = text(message);
+            }
+            windows.expect(message).map_err(|why| why.to_string())
+        })
+        .await?;
+        verifier.finish().map_err(wrong)?;
+        Ok((sample, windows))
+    }
+
+    /// Counts the reshaped posts in windows, with state in the broker's topics.
+    async fn aggregate(&self, mut windows: Windows) -> Result<(), Failure> {
+        show("Then a windowed aggregate, exactly once", windows::PROCESSORS)?;
+        let pipe = Pipe::new(&self.config, &self.output, &self.totals, &self.totals);
+        let pipeline = pipe.processors(windows::PROCESSORS).exactly_once().build();
+        pipeline.map_err(Failure::usage)?.until_end(true).run().await.map_err(Failure::running)?;
+
+        let mut results = Vec::new();
+        self.read(&self.totals, |message| {
+            results.push((message.timestamp(), text(message)));
+            windows.check(&text(message))
+        })
+        .await?;
+        windows.finish(PARTITIONS).map_err(wrong)?;
+        results.sort();
+        if !results.is_empty() {
+            let first: Vec<_> = results.iter().take(3).map(|(_, json)| &**json).collect();
+            show("The first windows", &first.join("\n"))?;
+        }
+        print(format_args!(
+            "\nVerified {} closed windows against plain Rust. The last ones stay open, in the state.\n",
+            digits(results.len() as u64)
+        ))
+    }
+
+    /// Shows `check` every committed record of `topic`.
+    async fn read(
+        &self,
+        topic: &str,
+        mut check: impl FnMut(MessageRef<'_>) -> Result<(), String>,
+    ) -> Result<(), Failure> {
+        let config = self.config.clone().auto_commit(false);
+        let consumer = Consumer::connect(&config.set("isolation.level", "read_committed")?).await?;
+        let partitions = consumer.partitions(topic).await?;
         let mut reader = BoundedReader::to_end(&consumer, &partitions, None).await?;
         consumer.assign(partitions.into_iter().map(|each| (each, Position::Beginning)))?;
-        let mut sample = String::new();
         while let Some(slice) = reader.next().await? {
-            for message in slice.iter() {
-                if verifier.check(message).map_err(wrong)? == 0 {
-                    sample =
-                        String::from_utf8_lossy(message.value().unwrap_or_default()).into_owned();
-                }
-            }
+            slice.iter().try_for_each(&mut check).map_err(wrong)?;
         }
-        verifier.finish().map_err(wrong)?;
-        Ok(sample)
+        Ok(())
     }
 
     async fn clean_up(&self, admin: &Admin) {
-        let outcomes = [
-            admin.delete_topic(&self.input).await,
-            admin.delete_topic(&self.output).await,
-            admin.delete_group(&self.group).await,
-        ];
+        let state = format!("{}-{}", self.totals, windows::NAME);
+        let internal = ["changelog", "repartition"].map(|kind| format!("{state}-{kind}"));
+        let mut outcomes = Vec::new();
+        for topic in [&self.input, &self.output, &self.totals].into_iter().chain(&internal) {
+            outcomes.push(admin.delete_topic(topic).await);
+        }
+        for group in [&self.group, &self.totals, &state] {
+            outcomes.push(admin.delete_group(group).await);
+        }
         for error in outcomes.into_iter().filter_map(Result::err) {
             if ![ErrorKind::UnknownTopic, ErrorKind::UnknownGroup].contains(&error.kind()) {
                 notify(format_args!("note: cleanup failed: {error}"));
             }
         }
     }
+}
+
+fn wrong(why: String) -> Failure {
+    Failure::running(format_args!("the output is wrong: {why}"))
+}
+
+fn text(message: MessageRef<'_>) -> String {
+    String::from_utf8_lossy(message.value().unwrap_or_default()).into_owned()
 }
 
 fn show(title: &str, text: &str) -> Result<(), Failure> {

@@ -145,7 +145,7 @@ impl Format {
     pub(crate) const JSON: Self = Self::plain(Plain::Json);
     pub(crate) const STRING: Self = Self::plain(Plain::String);
 
-    const fn plain(plain: Plain) -> Self {
+    pub(crate) const fn plain(plain: Plain) -> Self {
         Self { plain, codec: None }
     }
 

@@ -125,11 +125,15 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
             .schedule
             .partitions()
             .any(|(id, partition)| partition.state.in_transaction && assignments.contains(&id));
-        if in_transaction {
+        // A write that waits out an outage would later land after what the next owner has written,
+        // and be the last word on its key. Only a rewind takes back one that the sink has accepted.
+        let may_land_late = self.settings.is_replayable()
+            && (self.sink.is_open && !self.sink.is_idle())
+            && self.schedule.partitions().any(|(id, it)| assignments.contains(&id) && it.is_busy());
+        if in_transaction || may_land_late {
             self.rewind(now, cause);
         }
         self.schedule.cancel(|id, _| assignments.contains(&id));
-        // A write that waits out an outage would later overwrite what the next owner has stored.
         if self.settings.sink_overwrites
             && self.sink.writing.take_if(|id| assignments.contains(id)).is_some()
         {

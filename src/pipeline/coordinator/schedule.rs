@@ -36,6 +36,11 @@ impl<State, Results> Partition<State, Results> {
         self.frozen
     }
 
+    /// Whether any of its results are on their way to the output.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.outstanding > 0
+    }
+
     /// Counts other work as outstanding, until it is acknowledged or [ended](Self::end_work).
     pub(crate) fn begin_work(&mut self) {
         self.outstanding += 1;

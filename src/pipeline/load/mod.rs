@@ -70,6 +70,14 @@ fn fingerprint(text: &str, files: &[String]) -> [u8; 32] {
     hash.finalize().into()
 }
 
+/// Reads a list of processors that stands by itself.
+pub(super) fn processors(text: &str) -> Result<Vec<operator::Step>, ConfigError> {
+    let root = yaml::parse(text).map_err(ConfigError::one)?;
+    let reader = Reader::new(text, &|_| None);
+    let (steps, errors) = (operator::read(&reader.root(&root)), reader.errors.take());
+    steps.filter(|_| errors.is_empty()).ok_or(ConfigError { errors })
+}
+
 fn top_level(section: &mut Section<'_>) -> Option<Builder> {
     let reader = section.field.reader;
     section.allow_extensions();

@@ -28,7 +28,12 @@ pub(super) fn write(message: &Message<'_>, body: &mut Vec<u8>) {
 
 #[inline]
 pub(crate) fn read<'a>(row: &Row<'a>) -> Result<Message<'a>, Malformed> {
-    let mut reader = Reader(row.body);
+    parse(row.body, row.timestamp)
+}
+
+#[inline]
+pub(super) fn parse(body: &[u8], timestamp: i64) -> Result<Message<'_>, Malformed> {
+    let mut reader = Reader(body);
     let mut datum = || {
         Ok(match (reader.byte()?, reader.bytes()?) {
             (0, _) => Datum::Absent,
@@ -44,5 +49,5 @@ pub(crate) fn read<'a>(row: &Row<'a>) -> Result<Message<'a>, Malformed> {
     let headers = WireHeaders::from_parts(reader.unsigned()? as usize, reader.bytes()?);
     let topic = Some(reader.text()?).filter(|topic| !topic.is_empty());
     let partition = i32::try_from(reader.signed()?).ok().filter(|partition| *partition >= 0);
-    Ok(Message { key, value, headers, timestamp: row.timestamp, topic, partition })
+    Ok(Message { key, value, headers, timestamp, topic, partition })
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::extract::{CarryRecord, Common, millis};
 use super::{
-    Context, Description, Extractor, Fault, Operator, OperatorConfig, RecordLimit, Results, Row,
+    Context, Description, Fault, Operator, OperatorConfig, Processors, RecordLimit, Results, Row,
     TimeUse, carried,
 };
 use crate::pipeline::config::Field;
@@ -39,8 +39,9 @@ impl OperatorConfig for Dedupe {
         &self.description
     }
 
-    fn extractor(self: Arc<Self>, limit: &RecordLimit) -> Extractor {
-        (None, Arc::new(CarryRecord { by: self.by.clone(), limit: limit.clone() }))
+    fn chain(self: Arc<Self>, mut before: Processors, limit: &RecordLimit) -> Processors {
+        before.push(Arc::new(CarryRecord { by: self.by.clone(), limit: limit.clone() }));
+        before
     }
 
     fn instantiate(self: Arc<Self>) -> Box<dyn Operator> {

@@ -16,6 +16,8 @@ use crate::pipeline::processor::{
 use crate::pipeline::record_view::{INPUT, Variables};
 use crate::pipeline::records::{Record, now};
 
+/// The `grace` of a window or a join, in milliseconds.
+pub(super) const DEFAULT_GRACE: i64 = 5000;
 const MAX_NAME: usize = 64;
 /// The longest value of `by`, and the longest key of a table's row.
 pub(super) const MAX_BY: usize = 32 << 10;
@@ -73,6 +75,7 @@ impl Common {
                 name,
                 site: section.field.site(),
                 grouping: if text == "$key" { Grouping::Key } else { Grouping::Other },
+                topic: None,
                 signature: Signature::default()
                     .with("the kind of processor", kind)
                     .with("`by`", text),
@@ -86,7 +89,7 @@ impl Common {
     }
 }
 
-fn name(field: &Field<'_>) -> Option<String> {
+pub(super) fn name(field: &Field<'_>) -> Option<String> {
     let name = field.name()?;
     if name.len() > MAX_NAME || !is_topic_name(name.as_bytes()) {
         return field.reject(
@@ -140,12 +143,23 @@ impl Scratch {
     /// The canonical value of `by`, which is not null.
     #[inline]
     pub(super) fn key(&mut self, by: &Filter, variables: &Variables<'_>) -> Result<&[u8], BadData> {
-        let json = by.run_for_one(variables[INPUT], variables, &mut self.results)?.bytes();
-        match self.canonical.of(json.unwrap_or_default()).map_err(|bad| by.blame(bad))? {
+        match self.key_or_null(by, variables)? {
             b"null" => Err(by
                 .blame(BadData::new("the key to group by is null").hint(
                     "drop such records first with select(…), or give `by` a default with //",
                 ))),
+            key => Ok(key),
+        }
+    }
+
+    #[inline]
+    pub(super) fn key_or_null(
+        &mut self,
+        by: &Filter,
+        variables: &Variables<'_>,
+    ) -> Result<&[u8], BadData> {
+        let json = by.run_for_one(variables[INPUT], variables, &mut self.results)?.bytes();
+        match self.canonical.of(json.unwrap_or_default()).map_err(|bad| by.blame(bad))? {
             key if key.len() > MAX_BY => Err(by.blame(BadData::new(format_args!(
                 "the key to group by takes {} bytes, and the limit is {MAX_BY}",
                 key.len()

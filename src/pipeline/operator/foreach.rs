@@ -6,7 +6,7 @@ use super::context::KeyWriter;
 use super::dedupe::sweep_time;
 use super::extract::{CarryRecord, Common, millis};
 use super::{
-    Context, Description, Extractor, Fault, Grouping, Operator, OperatorConfig, RecordLimit,
+    Context, Description, Fault, Grouping, Operator, OperatorConfig, Processors, RecordLimit,
     Results, Row, TimeUse, carried,
 };
 use crate::jq;
@@ -62,8 +62,9 @@ impl OperatorConfig for Foreach {
         &self.description
     }
 
-    fn extractor(self: Arc<Self>, limit: &RecordLimit) -> Extractor {
-        (None, Arc::new(CarryRecord { by: self.by.clone(), limit: limit.clone() }))
+    fn chain(self: Arc<Self>, mut before: Processors, limit: &RecordLimit) -> Processors {
+        before.push(Arc::new(CarryRecord { by: self.by.clone(), limit: limit.clone() }));
+        before
     }
 
     fn instantiate(self: Arc<Self>) -> Box<dyn Operator> {

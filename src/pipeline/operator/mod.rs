@@ -5,11 +5,13 @@
 //! partition in order, after they have been repartitioned if need be.
 
 mod aggregate;
+mod bag;
 mod carried;
 mod context;
 mod dedupe;
 mod extract;
 mod foreach;
+pub(crate) mod join;
 mod signature;
 
 use std::sync::Arc;
@@ -40,6 +42,7 @@ pub(crate) mod prefix {
     pub(super) const BAG_SLOT: u8 = 3;
     pub(super) const BAG_MEMBER: u8 = 4;
     pub(super) const TABLE_ROW: u8 = 5;
+    pub(super) const EVENT: u8 = 6;
 }
 
 /// An item of `processors`.
@@ -53,8 +56,8 @@ pub(crate) enum Step {
 pub(crate) trait OperatorConfig: Send + Sync {
     fn description(&self) -> &Description;
 
-    /// The processors that make its rows: one to go before all others, if any, and one to go last.
-    fn extractor(self: Arc<Self>, limit: &RecordLimit) -> Extractor;
+    /// The chain that makes its rows: the processors `before` it, with its extractor.
+    fn chain(self: Arc<Self>, before: Processors, limit: &RecordLimit) -> Processors;
 
     /// For one partition.
     fn instantiate(self: Arc<Self>) -> Box<dyn Operator>;
@@ -81,7 +84,7 @@ pub(crate) trait OperatorConfig: Send + Sync {
     }
 }
 
-pub(crate) type Extractor = (Option<Arc<dyn ProcessorConfig>>, Arc<dyn ProcessorConfig>);
+pub(crate) type Processors = Vec<Arc<dyn ProcessorConfig>>;
 
 /// What the rest of the pipeline must know about an operator.
 #[derive(Clone)]
@@ -89,6 +92,8 @@ pub(crate) struct Description {
     pub(crate) name: String,
     pub(crate) site: Site,
     pub(crate) grouping: Grouping,
+    /// Set if it sees only one of the input's topics, whose partitions its state then has.
+    pub(crate) topic: Option<String>,
     pub(crate) signature: Signature,
     pub(crate) time: TimeUse,
     pub(crate) results: Results,
@@ -123,6 +128,8 @@ pub(crate) enum Results {
     PerRecord,
     /// Rows for the next operator.
     Rows,
+    /// The pairs of two streams, with the keys of the left.
+    Pairs,
     /// One for each group and window, with `by` as its key.
     Final,
     /// The same, but each replaces the one before it.

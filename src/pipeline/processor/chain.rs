@@ -50,7 +50,7 @@ impl ChainConfig {
     pub(crate) fn instantiate(&self) -> Chain {
         let Self { input, output, .. } = self;
         let rekeys = self.is_last && self.effects().any(|it| it.rekeys);
-        let placement = Placement { input, output, rekeys };
+        let placement = Placement { input, output, rekeys, meters: &self.meters };
         let decodes_value = self.effects().all(|it| it.decodes_value.is_none());
         let stage =
             |processor: Option<_>, meter| Some(Stage { processor: processor?, meter, records: 0 });
@@ -106,7 +106,8 @@ impl Stage {
 impl Chain {
     /// Adds the records since the last call to the processors' meters.
     pub(crate) fn report(&mut self) {
-        for Stage { meter, records, .. } in &mut self.processors {
+        for Stage { processor, meter, records } in &mut self.processors {
+            processor.report();
             meter.iter().for_each(|it| _ = it.records.fetch_add(std::mem::take(records), Relaxed));
         }
     }
@@ -192,6 +193,12 @@ impl Emitter<'_> {
         let Self { record, origin, rest, serializer, .. } = self;
         Emitter { record, origin, rest, serializer, results, first: 0, limit: MAX_RESULTS }
             .emit_all_or_none(message)
+    }
+
+    /// Adds what another chain makes of the record as it was read.
+    #[inline]
+    pub(crate) fn apply(&mut self, chain: &mut Chain) -> Result<(), ProcessError> {
+        chain.apply(self.record, self.origin, self.results)
     }
 
     #[inline]

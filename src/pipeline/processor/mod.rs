@@ -6,6 +6,7 @@ mod chain;
 mod datum;
 mod headers;
 mod jq;
+mod keep_deletes;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -21,11 +22,13 @@ pub(crate) use self::chain::{Chain, ChainConfig, Emitter, OutputRules};
 pub(crate) use self::datum::Datum;
 pub(crate) use self::headers::to_json as headers_to_json;
 pub(crate) use self::jq::{Bindings, Filter, Reads, from_query};
+pub(crate) use self::keep_deletes::{KeepDeletes, emit_or_delete};
 pub(crate) use self::split::{SMALL_UNITS, Split};
 pub(crate) use self::transcode::without_header;
 use super::codec::Formats;
 use super::config::Field;
 use super::error::ProcessError;
+use super::meter::Meters;
 
 type ReadProcessor = fn(&Field<'_>) -> Option<Arc<dyn ProcessorConfig>>;
 
@@ -56,6 +59,9 @@ pub(crate) trait Processor {
         message: &Message<'_>,
         next: &mut Emitter<'_>,
     ) -> Result<(), ProcessError>;
+
+    /// Calls [`Chain::report`] on any chains of its own.
+    fn report(&mut self) {}
 }
 
 /// What the rest of the pipeline must know about a processor.
@@ -84,6 +90,7 @@ pub(crate) struct Placement<'a> {
     pub(crate) output: &'a Formats,
     /// Whether the chain gives keys that are computed from values to the output.
     pub(crate) rekeys: bool,
+    pub(crate) meters: &'a Meters,
 }
 
 /// A record between two processors.

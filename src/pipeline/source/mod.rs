@@ -5,6 +5,7 @@ mod join;
 mod kafka;
 mod lines;
 mod replay;
+mod topic_settings;
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
@@ -14,9 +15,9 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-pub(crate) use self::join::KAFKA_DEFAULT_RETENTION;
 pub(crate) use self::kafka::{Found, KafkaConfig, KafkaRecords, Topics};
 pub(crate) use self::replay::{Replay, Replayed, for_each_record};
+pub(crate) use self::topic_settings::TopicSettings;
 use super::codec::Formats;
 use super::config::{Field, Site};
 use super::coordinator::{Offset, SourceEvent, SourceInfo};

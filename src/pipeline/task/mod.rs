@@ -52,7 +52,8 @@ impl Task {
     ) -> Result<Self, Error> {
         let topology = &shared.topology;
         let owned =
-            topology.stages[stage].clone().map(|node| Level::open(shared, node, &partition));
+            topology.stages[stage].clone().filter(|it| topology.nodes[*it].sees(&partition));
+        let owned = owned.map(|node| Level::open(shared, node, &partition));
         let sending =
             topology.receiver_after(stage).map(|node| Ok(Level::sending(shared, node, stage)));
         let levels = owned.chain(sending).collect::<Result<_, _>>()?;

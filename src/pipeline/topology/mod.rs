@@ -14,7 +14,7 @@ pub(crate) use self::config::StateSettings;
 pub(crate) use self::plan::{Plan, plan};
 use super::operator::{Description, OperatorConfig, RecordLimit, Signature};
 use super::processor::ChainConfig;
-use crate::client::Config;
+use crate::client::{Config, TopicPartition};
 
 pub(crate) struct Topology {
     pub(crate) nodes: Vec<Node>,
@@ -64,6 +64,17 @@ impl Node {
 
     pub(crate) fn name(&self) -> &str {
         &self.description().name
+    }
+
+    /// Whether the records of `partition` pass it, if its stage reads that.
+    pub(crate) fn sees(&self, partition: &TopicPartition) -> bool {
+        self.description().topic.as_ref().is_none_or(|topic| topic == partition.topic())
+    }
+
+    /// How many partitions its state has, if its stage reads `all`.
+    pub(crate) fn partition_count(&self, all: &[TopicPartition]) -> usize {
+        let own = all.iter().filter(|partition| self.sees(partition));
+        own.map(|partition| partition.partition() as usize + 1).max().unwrap_or(0)
     }
 }
 

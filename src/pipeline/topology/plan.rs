@@ -6,15 +6,13 @@ use super::{Cluster, Node, StateSettings, TimeOrigin, Topology};
 use crate::client::internal::{TOPIC_NAME_RULE, is_topic_name};
 use crate::pipeline::config::{Diagnostic, Site};
 use crate::pipeline::operator::{
-    CheckTime, Grouping, OperatorConfig, RecordLimit, Results, Step, TimeUse,
+    CheckTime, Grouping, OperatorConfig, Processors, RecordLimit, Results, Step, TimeUse,
 };
 use crate::pipeline::processor::{ChainConfig, Effects, ProcessorConfig};
 use crate::pipeline::source::{Input, Topics};
 
 /// Each is named in every commit, whose metadata has room for 4096 bytes.
 const MAX_OPERATORS: usize = 16;
-
-type Processors = Vec<Arc<dyn ProcessorConfig>>;
 
 /// Makes the chain of some processors. It is told the input if they are the first, and whether
 /// they are the last.
@@ -104,11 +102,14 @@ pub(crate) fn plan(
 
     for (index, after) in segments.iter().enumerate().skip(1) {
         let next = entries.get(index).copied();
+        let last = next.unwrap_or(topology.nodes.len()) - 1;
+        if topology.nodes[last].description().results == Results::Rows {
+            continue;
+        }
         let chain = match next {
             Some(next) => ends(None, topology.leading_to(next, after), false),
             None => ends(None, after.clone(), true),
         };
-        let last = next.unwrap_or(topology.nodes.len()) - 1;
         topology.nodes[last].chain = Some(chain);
     }
     let first =
@@ -231,7 +232,7 @@ impl Topology {
             && !match description.grouping {
                 Grouping::Key => stream.is_keyed,
                 Grouping::RowKey => stream.is_keyed_by_row,
-                Grouping::Other => false,
+                Grouping::Other => description.topic.is_some(),
             };
         let index = self.nodes.len();
         match self.stages.last_mut() {
@@ -244,6 +245,7 @@ impl Topology {
             Results::Rows => {}
             Results::Unchanged => stream.is_keyed = description.grouping == Grouping::Key,
             Results::PerRecord => stream.is_keyed = true,
+            Results::Pairs => stream.is_keyed = false,
             Results::Final | Results::Updates | Results::SessionUpdates => {
                 (stream.is_keyed, stream.is_keyed_by_row, stream.is_reordered) = (true, true, true);
             }
@@ -257,10 +259,9 @@ impl Topology {
     /// `processors`, with those that make the rows of `node`.
     fn leading_to(&self, node: usize, processors: &Processors) -> Processors {
         let node = &self.nodes[node];
-        let (first, last) = node.config.clone().extractor(&self.limit);
         let check = CheckTime(self.settings.max_ahead.as_millis() as i64);
         let check = node.needs_time.then(|| Arc::new(check) as _);
-        first.into_iter().chain(processors.iter().cloned()).chain(check).chain([last]).collect()
+        node.config.clone().chain(processors.iter().cloned().chain(check).collect(), &self.limit)
     }
 
     fn check_names(&self) -> Option<Diagnostic> {

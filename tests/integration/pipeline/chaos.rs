@@ -1,4 +1,4 @@
-//! Three brokers, three processes per delivery mode, three with state, and seeded faults.
+//! Three brokers, three processes per delivery mode, three with windows, three with a join, and seeded faults.
 //!
 //! `KAJAQ_CHAOS_FAULTS` and `KAJAQ_CHAOS_SEED` override the number of faults and the first seed.
 //! A seed fixes the faults; how they meet the traffic is up to the machine.
@@ -17,6 +17,7 @@ use serde_json::json;
 
 use super::harness::{Job, Kajaq, MODES};
 use super::ledger::{self, Verdict};
+use crate::joins::tables::{Shape, Tables};
 use crate::state::directory::Damage;
 use crate::state::fleet as stateful;
 use crate::state::oracle::Query;
@@ -118,12 +119,8 @@ impl<'a> Fleet<'a> {
         Self { mode, job, letters, processes: Vec::new() }
     }
 
-    /// A process may only end if it was told to.
     fn assert_alive(&mut self) {
-        for kajaq in &mut self.processes {
-            let status = kajaq.process.try_wait().unwrap();
-            assert!(status.is_none(), "{}: a process ended by itself:\n{}", self.mode, kajaq.log());
-        }
+        self.processes.iter_mut().for_each(Kajaq::assert_alive);
     }
 
     fn judge(&mut self) -> Verdict {
@@ -158,6 +155,20 @@ fn start_stateful<'a>(
     stateful::Fleet::start(job, query, 3)
 }
 
+/// The seed picks the shape of the join, and the delivery mode.
+fn join<'a>(kafka: &'a Kafka, seed: u64, (property, protocol): (&str, &str)) -> Tables<'a> {
+    let shapes = [([true, true], "left"), ([true, false], "inner"), ([false, true], "left")];
+    let (by, kind) = shapes[seed as usize % 3];
+    let mut tables = Tables::new(kafka, Shape { by, kind }, MODES[seed as usize % 2])
+        .with_timeouts(SESSION_MILLIS, TRANSACTION_MILLIS);
+    tables.keys = 2000;
+    let config = &mut tables.join.job.config;
+    config["shutdown_timeout"] = "3s".into();
+    config["input"]["join"]["commit_period"] = "500ms".into();
+    config["input"]["join"]["properties"][property] = protocol.into();
+    tables
+}
+
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect("a number"))
 }
@@ -187,6 +198,16 @@ fn feed_orders(kafka: &Kafka, topic: &str, seed: u64, is_over: &AtomicBool) {
         sleep(Duration::from_millis(300));
     }
     kafka.java().produce(topic, &orders.closers());
+}
+
+fn change_tables(tables: &Tables<'_>, seed: u64, is_over: &AtomicBool) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    tables.change(&mut random, 2000);
+    // So few that a result which a fault has left stale is likely to stay so.
+    while !is_over.load(Ordering::Relaxed) {
+        tables.change(&mut random, 3);
+        sleep(Duration::from_millis(500));
+    }
 }
 
 /// Takes a broker down and up again, and waits until the cluster can spare another.
@@ -266,6 +287,9 @@ fn run(faults: u64, seed: u64) {
         fleet
     });
     let mut stateful = start_stateful(&kafka, seed, (property, protocol));
+    let tables = join(&kafka, seed, (property, protocol));
+    let mut joining: Vec<_> = (0..3).map(|_| tables.join.job.start()).collect();
+    tables.join.job.await_members(3);
     fleets.iter().for_each(|fleet| fleet.job.await_members(3));
     stateful.job.await_members(3);
     let own = fleets.iter().flat_map(|fleet| [&*fleet.job.to, &fleet.letters]);
@@ -274,9 +298,10 @@ fn run(faults: u64, seed: u64) {
         .chain([&*stateful.job.from, &stateful.job.to])
         .map(str::to_owned)
         .chain(stateful.internal_topics())
+        .chain(tables.topics())
         .collect();
 
-    let jobs = fleets.iter().map(|fleet| &fleet.job).chain([&stateful.job]);
+    let jobs = fleets.iter().map(|fleet| &fleet.job).chain([&stateful.job, &tables.join.job]);
     let groups: Vec<_> = jobs.map(|job| (job.group.clone(), job.from.clone())).collect();
     let orders = stateful.job.from.clone();
     let (mut damages, mut damaged) = (DAMAGES.into_iter().cycle(), Vec::new());
@@ -289,6 +314,7 @@ fn run(faults: u64, seed: u64) {
         let _raise = Raise(&is_over);
         scope.spawn(|| feed(&kafka, &from, &is_over));
         scope.spawn(|| feed_orders(&kafka, &orders, seed, &is_over));
+        scope.spawn(|| change_tables(&tables, seed, &is_over));
         // Restarts take most of the time, so they follow each other on a thread of their own. The
         // short queue keeps the other faults spread among them.
         let (restarts, queue) = sync_channel(3);
@@ -309,6 +335,7 @@ fn run(faults: u64, seed: u64) {
             let mut assert_alive = || {
                 fleets.iter_mut().for_each(Fleet::assert_alive);
                 stateful.assert_alive();
+                joining.iter_mut().for_each(Kajaq::assert_alive);
             };
             if index % 3 == 0 {
                 await_progress(&kafka, &groups, &mut assert_alive);
@@ -325,6 +352,7 @@ fn run(faults: u64, seed: u64) {
             };
             let mut victims: Vec<Victim<'_>> =
                 vec![(&mut stateful.processes[victim], Box::new(start))];
+            victims.push((&mut joining[victim], Box::new(|| tables.join.job.start())));
             for Fleet { processes, job, .. } in &mut fleets {
                 victims.push((&mut processes[victim], Box::new(|| job.start())));
             }
@@ -340,6 +368,7 @@ fn run(faults: u64, seed: u64) {
     println!("{verdicts:?}");
     assert!(verdicts.iter().all(|(mode, verdict)| verdict.keeps(mode)));
     println!("with state, after {damaged:?}: {}", stateful.judge());
+    println!("the join has the {} rows of SQL", tables.judge(joining));
     assert_eq!(damaged.is_empty(), !tally.contains_key(&Trouble::Kill));
 }
 

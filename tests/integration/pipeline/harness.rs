@@ -94,6 +94,12 @@ impl Kajaq {
         self
     }
 
+    /// A process may only end if it was told to.
+    pub fn assert_alive(&mut self) {
+        let status = self.process.try_wait().unwrap();
+        assert!(status.is_none(), "a process ended by itself:\n{}", self.log());
+    }
+
     /// Sends SIGTERM, and waits for a clean end.
     #[track_caller]
     pub fn stop(mut self) -> Self {

@@ -50,12 +50,8 @@ impl<'a> Fleet<'a> {
         self.query.names().iter().flat_map(topics).collect()
     }
 
-    /// A process may only end if it was told to.
     pub fn assert_alive(&mut self) {
-        for kajaq in &mut self.processes {
-            let status = kajaq.process.try_wait().unwrap();
-            assert!(status.is_none(), "a stateful process ended by itself:\n{}", kajaq.log());
-        }
+        self.processes.iter_mut().for_each(Kajaq::assert_alive);
     }
 
     /// Once the input has its closing records: waits for the results, stops the processes, and

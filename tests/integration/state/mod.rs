@@ -2,6 +2,7 @@
 
 mod bad_input;
 pub mod directory;
+mod fixtures;
 pub mod fleet;
 mod jobs;
 mod model;

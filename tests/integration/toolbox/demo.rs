@@ -6,7 +6,10 @@ use super::{KAJAQ, kajaq, run};
 
 fn assert_shown(output: &str) {
     let result = r#""entities":[{"name":"ferry","sentiment":"negative"}],"#;
-    for words in [result, "records/s", "Verified 3,000 results", "kajaq pipe"] {
+    let window = r#""window":{"start":1524598800000,"end":1524599400000},"posts":"#;
+    for words in
+        [result, "records/s", "Verified 3,000 results", window, "closed windows", "kajaq pipe"]
+    {
         assert!(output.contains(words), "{words} not in: {output}");
     }
     assert!(!output.contains('\x1b'));

@@ -7,7 +7,7 @@ use super::fields::{Fields, Function, Named};
 use super::window::Window;
 use crate::jq;
 use crate::pipeline::config::{Field, Section, Value};
-use crate::pipeline::operator::extract::{Common, millis};
+use crate::pipeline::operator::extract::{Common, DEFAULT_GRACE, millis};
 use crate::pipeline::operator::{Description, OperatorConfig, Results, TimeUse};
 use crate::pipeline::processor::Filter;
 
@@ -16,7 +16,6 @@ pub(super) const READS_TABLE: &str = "reading a table";
 const MAX_FIELDS: usize = 100;
 /// The most hopping windows that one record may be in.
 const MAX_OVERLAP: i64 = 10_000;
-const DEFAULT_GRACE: i64 = 5000;
 
 const FUNCTIONS: &[(&str, Function)] = &[
     ("count", Function::Count),

@@ -6,10 +6,10 @@
 
 use std::cmp::Ordering;
 
-use super::bag::{Bag, BagKind, Bags};
 use super::decimal::Decimal;
 use crate::jq;
 use crate::pipeline::operator::Fault;
+use crate::pipeline::operator::bag::{Bag, BagKind, Bags};
 use crate::pipeline::processor::Filter;
 use crate::state::{Malformed, Put, Reader, Store};
 

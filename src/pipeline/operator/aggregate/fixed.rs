@@ -5,11 +5,11 @@
 use std::sync::Arc;
 
 use super::Aggregate;
-use super::bag::Bags;
 use super::fields::{self, Merge};
 use super::results::{Changed, Group, ResultWriter};
 use super::table::Change;
 use super::window::{Window, each_start};
+use crate::pipeline::operator::bag::Bags;
 use crate::pipeline::operator::{Context, Fault, Operator, Row, prefix};
 use crate::state::{Malformed, Put, Reader, Slot};
 

@@ -3,7 +3,6 @@
 //! What a record adds to a group has the same form as the group's totals, so records can be merged
 //! before they are repartitioned, and in any order. `fields` defines that form.
 
-mod bag;
 mod combiner;
 mod config;
 mod decimal;
@@ -25,7 +24,7 @@ use self::fixed::FixedWindows;
 use self::sessions::Sessions;
 use self::table::TableRows;
 use self::window::Window;
-use super::{Combiner, Description, Extractor, Operator, OperatorConfig, RecordLimit, Row};
+use super::{Combiner, Description, Operator, OperatorConfig, Processors, RecordLimit, Row};
 use crate::pipeline::config::Diagnostic;
 use crate::pipeline::processor::Filter;
 
@@ -43,8 +42,9 @@ impl OperatorConfig for Aggregate {
         &self.description
     }
 
-    fn extractor(self: Arc<Self>, limit: &RecordLimit) -> Extractor {
-        (None, Arc::new(Contribute { aggregate: self, limit: limit.clone() }))
+    fn chain(self: Arc<Self>, mut before: Processors, limit: &RecordLimit) -> Processors {
+        before.push(Arc::new(Contribute { aggregate: self, limit: limit.clone() }));
+        before
     }
 
     fn instantiate(self: Arc<Self>) -> Box<dyn Operator> {

@@ -1,9 +1,9 @@
 //! From a group's totals to its result.
 
-use super::bag::{Bag, Bags};
 use super::fields::{self, Fields, Function, ORDER_BYTES, Total};
 use crate::jq;
 use crate::pipeline::error::BadData;
+use crate::pipeline::operator::bag::{Bag, Bags};
 use crate::pipeline::operator::context::KeyWriter;
 use crate::pipeline::operator::{Context, Fault};
 use crate::pipeline::processor::Datum;

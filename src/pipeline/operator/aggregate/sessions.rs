@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Aggregate;
-use super::bag::Bags;
 use super::fields::Merge;
 use super::results::{Changed, Group, ResultWriter};
+use crate::pipeline::operator::bag::Bags;
 use crate::pipeline::operator::{Context, Fault, Operator, Row};
 use crate::state::{Malformed, Put, Reader, Slot};
 

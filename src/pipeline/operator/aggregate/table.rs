@@ -13,7 +13,7 @@ use super::window::Window;
 use crate::pipeline::error::{BadData, ProcessError};
 use crate::pipeline::operator::extract::{MAX_BY, push_row};
 use crate::pipeline::operator::{
-    Context, Description, Extractor, Fault, Grouping, Operator, OperatorConfig, RecordLimit,
+    Context, Description, Fault, Grouping, Operator, OperatorConfig, Processors, RecordLimit,
     Results, Row, TimeUse, prefix,
 };
 use crate::pipeline::processor::{Emitter, Message, Placement, Processor, ProcessorConfig};
@@ -64,9 +64,10 @@ impl OperatorConfig for TableRows {
         &self.description
     }
 
-    fn extractor(self: Arc<Self>, limit: &RecordLimit) -> Extractor {
+    fn chain(self: Arc<Self>, before: Processors, limit: &RecordLimit) -> Processors {
         let contribute = Contribute { aggregate: self.groups.clone(), limit: limit.clone() };
-        (Some(Arc::new(Gather(limit.clone()))), Arc::new(contribute))
+        [vec![Arc::new(Gather(limit.clone())) as _], before, vec![Arc::new(contribute) as _]]
+            .concat()
     }
 
     fn instantiate(self: Arc<Self>) -> Box<dyn Operator> {

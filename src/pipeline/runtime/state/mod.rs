@@ -254,7 +254,7 @@ impl Tasks {
         self.background.spawn(async move {
             // An outage is reported elsewhere, and the next look may do better.
             let (partitions, _) = found.await.ok()?;
-            let checked = restorer.check_partition_count(partitions.len());
+            let checked = restorer.check_partition_counts(&partitions);
             *lock(&shared.partitions[0]) = partitions.into();
             checked.err().map(Event::Failed)
         });

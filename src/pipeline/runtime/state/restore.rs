@@ -90,11 +90,14 @@ impl Restorer {
     }
 
     /// Refuses inputs that no longer have the partitions of the state that goes with them.
-    pub(super) fn check_partition_count(&self, count: usize) -> Result<(), Error> {
+    pub(super) fn check_partition_counts(&self, inputs: &[TopicPartition]) -> Result<(), Error> {
         let topology = &self.shared.topology;
-        let mut nodes = topology.stages[0].clone().filter(|_| count > 0);
-        nodes.try_for_each(|node| {
-            self.topics.changelogs[node].check_partition_count(&topology.nodes[node], count)
+        topology.stages[0].clone().try_for_each(|index| {
+            let node = &topology.nodes[index];
+            match node.partition_count(inputs) {
+                0 => Ok(()),
+                count => self.topics.changelogs[index].check_partition_count(node, count),
+            }
         })
     }
 
@@ -125,7 +128,8 @@ impl Restorer {
         let committed = Metadata::decode(commit.as_deref().unwrap_or_default())?;
         for node in shared.topology.stages[stage].clone() {
             let (changelog, node) = (&self.topics.changelogs[node], &shared.topology.nodes[node]);
-            changelog.check_partition_count(node, changelog.partitions.max(number as usize + 1))?;
+            let count = node.partition_count(std::slice::from_ref(&partition));
+            changelog.check_partition_count(node, changelog.partitions.max(count))?;
         }
         let own = partition.clone();
         let open = move |task: &mut Option<Task>| {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::client::{self, Admin, NewTopic, Resource, TopicPartition};
+use crate::client::{self, Admin, NewTopic, TopicPartition};
 use crate::pipeline::definition::Definition;
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::retry::retry;
-use crate::pipeline::source::{KAFKA_DEFAULT_RETENTION, Source};
+use crate::pipeline::source::{Source, TopicSettings};
 use crate::pipeline::task::Metadata;
 use crate::pipeline::topology::{Cluster, Node, Topology};
 
@@ -94,8 +94,9 @@ impl InternalTopics {
         // Whatever fits the input should fit the internal topics.
         let mut largest = None;
         for first in inputs.iter().filter(|it| it.partition() == 0).take(16) {
-            largest = largest
-                .max(Settings::read(&admin, first.topic()).await.own_number(MAX_MESSAGE_BYTES));
+            largest = largest.max(
+                TopicSettings::read(&admin, first.topic()).await.own_number(MAX_MESSAGE_BYTES),
+            );
         }
         let (mut partitions, mut changelogs) = (vec![Arc::from(inputs)], Vec::new());
         let mut most = definition
@@ -112,6 +113,7 @@ impl InternalTopics {
                 );
             }
             for node in &topology.nodes[nodes.clone()] {
+                let count = node.partition_count(&partitions[stage]);
                 let topic =
                     Topic::ensure(&admin, cluster.changelog(node), (count, largest), CHANGELOG)
                         .await?;
@@ -157,7 +159,7 @@ impl Topic {
                 None => tokio::time::sleep(Duration::from_millis(100)).await,
             }
         };
-        let settings = Settings::read(admin, &name).await;
+        let settings = TopicSettings::read(admin, &name).await;
         for (key, wanted) in configs.iter().filter(|(key, _)| *key != "segment.bytes") {
             if let Some(value) = settings.get(key).filter(|value| value != wanted) {
                 let message = format_args!(
@@ -170,8 +172,7 @@ impl Topic {
         let number = |key| settings.get(key)?.parse::<u64>().ok();
         Ok(Self {
             partitions,
-            delete_retention: number("delete.retention.ms")
-                .map_or(KAFKA_DEFAULT_RETENTION, Duration::from_millis),
+            delete_retention: settings.tombstone_retention(),
             max_message_bytes: number(MAX_MESSAGE_BYTES)
                 .map_or(KAFKA_DEFAULT_MESSAGE_BYTES, |it| it as usize),
             name,
@@ -192,36 +193,6 @@ impl Topic {
             self.partitions
         );
         Err(Error::new(ErrorKind::State, message))
-    }
-}
-
-/// A topic's configuration. It is empty if it may not be read.
-struct Settings(Vec<client::ConfigEntry>);
-
-impl Settings {
-    async fn read(admin: &Admin, topic: &str) -> Self {
-        let purpose = format!("read the configuration of {topic}");
-        let entries = retry(&purpose, || admin.describe_configs(Resource::Topic(topic))).await;
-        Self(
-            entries
-                .inspect_err(|error| tracing::warn!("{error}; assuming Kafka's defaults"))
-                .unwrap_or_default(),
-        )
-    }
-
-    fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|entry| entry.name == name)?.value.as_deref()
-    }
-
-    /// A number that is set on the topic itself.
-    fn own_number(&self, name: &str) -> Option<usize> {
-        self.0
-            .iter()
-            .find(|entry| entry.name == name && entry.overridden)?
-            .value
-            .as_ref()?
-            .parse()
-            .ok()
     }
 }
 

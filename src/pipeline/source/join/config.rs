@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::absence::TablesConfig;
 use super::{Join, JoinConfig};
 use crate::pipeline::codec::{Format, Formats};
 use crate::pipeline::config::{self, Client, Field, Role, Section};
 use crate::pipeline::delivery::Delivery;
 use crate::pipeline::operator::Step;
+use crate::pipeline::operator::join::{Keys, SideConfig};
 use crate::pipeline::source::{Input, KafkaConfig, Topics};
 use crate::table::JoinKind;
 
@@ -24,39 +26,59 @@ fn keys(section: &mut Section<'_>, delivery: Delivery) -> Option<Input> {
     let client = group.and(client.finish(section));
     let kinds = [("inner", JoinKind::Inner), ("left", JoinKind::Left)];
     let kind = section.optional("type").map_or(Some(JoinKind::Inner), |field| field.choice(&kinds));
-    let [left, right] =
-        ["left", "right"].map(|key| section.required(key, "{topic: NAME}")?.map(side));
     let key_format = Format::read(section, "key_format", Format::STRING, true);
-    let memory_limit = config::memory_limit(section);
-    let client = client?.with_default(STRATEGY, "range");
-
-    let ((left, left_format), (right, right_format)) = (left?, right?);
-    if left == right {
-        return section.field.reject("joins a topic with itself", "name two different topics");
+    let [left, right] = ["left", "right"].map(|key| {
+        let read = |side: &mut Section<'_>| {
+            SideConfig::read(side, key_format.as_ref().unwrap_or(&Format::STRING))
+        };
+        section.required(key, "{topic: NAME}")?.map(read)
+    });
+    let (keys, memory_limit) = (Keys::read(section), config::memory_limit(section));
+    let (sides, keys, kind, key_format) = ([left?, right?], keys?, kind?, key_format?);
+    let mut topics: Vec<_> = sides.iter().map(|side| side.topic.clone()).collect();
+    topics.dedup();
+    let kafka =
+        KafkaConfig { client: client?, topics: Topics::Names(topics.clone()), commit_period };
+    if keys.are_absent() && sides.iter().all(SideConfig::is_plain) {
+        let join = Join {
+            kind,
+            topics: sides.each_ref().map(|side| side.topic.clone()),
+            key_format,
+            value_formats: sides.map(|side| side.formats.value),
+            memory_limit: memory_limit?,
+        };
+        return by_key(&section.field, kafka, Arc::new(join));
     }
-    if !client.guarantees().is_copartitioned {
-        return section.field.reject(
+    if let Some(field) = section.optional("memory_limit") {
+        return field.reject("is only for a join by key", "set state.memory instead");
+    }
+    // Each side reads its records in formats of its own.
+    let (site, formats) =
+        (section.field.site(), Formats { key: Format::JSON, value: Format::JSON });
+    let mut input = match keys.are_for_streams() {
+        true => Input::new(site.clone(), kafka, formats),
+        false => Input::new(site.clone(), TablesConfig { kafka, topics }, formats),
+    };
+    input.processors = keys.into_steps(site, kind, sides);
+    Some(input)
+}
+
+/// The join that keeps its rows in memory, and needs no internal topics.
+fn by_key(block: &Field<'_>, mut kafka: KafkaConfig, join: Arc<Join>) -> Option<Input> {
+    if join.topics[0] == join.topics[1] {
+        let hint = "name two different topics, or give a side `by`";
+        return block.reject("joins a topic with itself", hint);
+    }
+    kafka.client = kafka.client.with_default(STRATEGY, "range");
+    if !kafka.client.guarantees().is_copartitioned {
+        return block.reject(
             "needs range assignment, which gives both sides of a partition to one process",
             "remove group.protocol and partition.assignment.strategy",
         );
     }
-    let join = Arc::new(Join {
-        kind: kind?,
-        topics: [left, right],
-        key_format: key_format?,
-        value_formats: [left_format, right_format],
-        memory_limit: memory_limit?,
-    });
     let formats = Formats { key: join.key_format.clone(), value: Format::JSON };
-    let kafka = KafkaConfig { client, topics: Topics::Names(join.topics.to_vec()), commit_period };
-    let mut input =
-        Input::new(section.field.site(), JoinConfig { kafka, join: join.clone() }, formats);
+    let mut input = Input::new(block.site(), JoinConfig { kafka, join: join.clone() }, formats);
     input.processors.push(Step::Stateless(join));
     input.is_table = true;
     Some(input)
-}
-
-fn side(section: &mut Section<'_>) -> Option<(String, Format)> {
-    let topic = section.required("topic", "NAME").and_then(|field| config::topic(&field));
-    topic.zip(Format::read(section, "value_format", Format::JSON, true))
 }

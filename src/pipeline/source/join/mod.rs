@@ -4,25 +4,26 @@
 //! after the other, and passes each run on with what every record was joined to. Decoding and
 //! filters are left to the workers, and commits to the coordinator, as for any other input.
 
+mod absence;
 mod config;
 mod pair;
 mod processor;
 mod stamp;
 
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::Semaphore;
 
+use self::absence::AbsenceCheck;
 pub(super) use self::config::read;
 use self::pair::Pair;
 use super::kafka::{EventHandler, Member, forward};
 use super::{Context, KafkaConfig, Reporter, Source, SourceConfig};
-use crate::client::internal::{Event, RawConsumer};
-use crate::client::{Admin, Commit, Config, Resource, TopicPartition};
+use crate::client::internal::{Event, RawConsumer, lock};
+use crate::client::{Config, TopicPartition};
 use crate::pipeline::codec::Format;
-use crate::pipeline::coordinator::SourceInfo;
+use crate::pipeline::coordinator::{Offset, SourceInfo};
 use crate::pipeline::error::{BoxFuture, Error, ErrorKind};
 use crate::pipeline::records::now;
 use crate::pipeline::retry::retry;
@@ -31,7 +32,6 @@ use crate::table::{JoinKind, Memory, Side};
 
 /// Each has its own connections and buffer.
 const MAX_REBUILDS: usize = 4;
-pub(crate) const KAFKA_DEFAULT_RETENTION: Duration = Duration::from_secs(24 * 3600);
 
 /// Arrays hold the left side, then the right.
 struct Join {
@@ -58,7 +58,12 @@ impl SourceConfig for JoinConfig {
             let mut member = Member::connect(&self.kafka, context).await?;
             let joiner =
                 Joiner::new(&self.join, &self.kafka.client, &member.consumer, &reporter).await?;
-            member.intercept(Box::new(joiner), || stamp::stamp(now()));
+            let context = joiner.context.clone();
+            let metadata = move |offset: &Offset| {
+                context.commits.note(offset);
+                stamp::stamp(now())
+            };
+            member.intercept(Box::new(joiner), Arc::new(metadata));
             Ok(Box::new(member) as _)
         })
     }
@@ -78,16 +83,38 @@ struct JoinContext {
     client: Config,
     reporter: Reporter,
     memory: Memory,
+    /// For the rows that have been replaced since the last commits.
+    history: Memory,
+    commits: Commits,
     rebuilds: Semaphore,
     /// The schema of the first framed key, and its side.
     key_schema: OnceLock<(SchemaId, Side)>,
 }
 
+/// By partition, the offsets of the last two commits that were sent.
+#[derive(Default)]
+struct Commits(Mutex<HashMap<TopicPartition, [i64; 2]>>);
+
+impl Commits {
+    fn note(&self, Offset { partition, offset, .. }: &Offset) {
+        let mut all = lock(&self.0);
+        let offsets = all.entry(partition.clone()).or_default();
+        *offsets = [offsets[1], *offset];
+    }
+
+    /// The offset that the partition is unlikely to go back before: the last commit may yet fail.
+    fn settled(&self, partition: &TopicPartition) -> i64 {
+        lock(&self.0).get(partition).map_or(0, |offsets| offsets[0].min(offsets[1]))
+    }
+}
+
 struct Joiner {
     context: Arc<JoinContext>,
     consumer: RawConsumer,
-    tombstone_retention: [Duration; 2],
+    absence: AbsenceCheck,
     pairs: HashMap<i32, Pair>,
+    /// The pairs that were given up in the rebalance that is under way.
+    revoked: HashSet<i32>,
 }
 
 impl Joiner {
@@ -99,29 +126,36 @@ impl Joiner {
         reporter: &Reporter,
     ) -> Result<Self, Error> {
         check_partition_counts(join, consumer).await?;
-        let admin = retry("connect to the input", || Admin::connect(client)).await?;
-        let [left, right] = &join.topics;
-        let tombstone_retention =
-            [tombstone_retention(&admin, left).await, tombstone_retention(&admin, right).await];
-        admin.close();
+        let absence = AbsenceCheck::new(client, consumer, &join.topics).await?;
+        for (topic, cleanup) in absence.cleanups() {
+            if cleanup.policy.as_ref().is_some_and(|policy| policy != "compact") {
+                tracing::warn!(
+                    "{topic} does not have cleanup.policy=compact, so the join forgets rows that retention removes"
+                );
+            }
+        }
         let context = JoinContext {
             join: join.clone(),
             client: client.clone(),
             reporter: reporter.clone(),
             memory: Memory::new(join.memory_limit),
+            history: Memory::new(join.memory_limit / 8),
+            commits: Commits::default(),
             rebuilds: Semaphore::new(MAX_REBUILDS),
             key_schema: OnceLock::new(),
         };
         Ok(Self {
             context: Arc::new(context),
             consumer: consumer.clone(),
-            tombstone_retention,
+            absence,
             pairs: HashMap::new(),
+            revoked: HashSet::new(),
         })
     }
 
     /// Forwards an event, or a run by way of its partition's task.
     async fn route(&mut self, event: Event) -> Result<(), Error> {
+        self.absence.check(&event).await?;
         match &event {
             Event::Run(run) => {
                 if let Some(pair) = self.pairs.get(&run.partition().partition()) {
@@ -129,21 +163,31 @@ impl Joiner {
                 }
                 return Ok(());
             }
-            Event::Started { partition, offset, committed, .. } => {
-                // Before the pipeline learns of it, since its next commit replaces the stamp.
-                if let Some(commit) = committed {
-                    self.check_absence(commit).await?;
-                }
+            Event::Started { partition, offset, .. } => {
+                lock(&self.context.commits.0).remove(partition);
                 let side = self.side(partition);
                 let pair = self.pairs.entry(partition.partition());
                 let pair = pair.or_insert_with(|| Pair::spawn(self.context.clone()));
                 pair.restart(side, partition.clone(), *offset);
             }
-            // Partitions may have been added since the start.
-            Event::Assigned(_) => {
+            Event::Assigned(rebalance) => {
+                rebalance
+                    .partitions()
+                    .iter()
+                    .for_each(|it| _ = self.revoked.remove(&it.partition()));
+                self.revoked.drain().for_each(|number| drop(self.pairs.remove(&number)));
+                // Partitions may have been added since the start.
                 check_partition_counts(&self.context.join, &self.consumer).await?
             }
-            Event::Revoked(rebalance) | Event::Lost(rebalance) => {
+            // Range assignment revokes every partition, and most come back.
+            Event::Revoked(rebalance) => {
+                for partition in rebalance.partitions() {
+                    self.revoked.insert(partition.partition());
+                    let pair = self.pairs.get(&partition.partition());
+                    pair.into_iter().for_each(|pair| pair.suspend(self.side(partition)));
+                }
+            }
+            Event::Lost(rebalance) => {
                 rebalance
                     .partitions()
                     .iter()
@@ -156,27 +200,6 @@ impl Joiner {
 
     fn side(&self, partition: &TopicPartition) -> Side {
         if partition.topic() == self.context.join.topics[0] { Side::Left } else { Side::Right }
-    }
-
-    /// Refuses to go on from a commit so old that compaction may have removed deletes after it.
-    async fn check_absence(&self, commit: &Commit) -> Result<(), Error> {
-        let partition = commit.partition();
-        let retention = self.tombstone_retention[self.side(partition) as usize];
-        let Some(absence) = stamp::age(commit.metadata(), now()).filter(|age| *age > retention)
-        else {
-            return Ok(());
-        };
-        let watermarks = self.consumer.watermarks(std::slice::from_ref(partition)).await?;
-        if watermarks.iter().all(|marks| marks.high <= commit.offset()) {
-            return Ok(());
-        }
-        Err(join_error(format_args!(
-            "{partition} was last joined {} s ago, which is longer than its delete.retention.ms of {}, \
-             so deletes may have been compacted away unseen\n  \
-             hint: empty the output, and start again with a new consumer_group",
-            absence.as_secs(),
-            retention.as_millis(),
-        )))
     }
 }
 
@@ -198,22 +221,6 @@ async fn check_partition_counts(join: &Join, consumer: &RawConsumer) -> Result<(
              hint: copy one of them, with a pipeline, to a topic with as many partitions as the other"
         ))),
     }
-}
-
-async fn tombstone_retention(admin: &Admin, topic: &str) -> Duration {
-    let purpose = format!("read the configuration of {topic}");
-    let entries = retry(&purpose, || admin.describe_configs(Resource::Topic(topic))).await;
-    let entries = entries
-        .inspect_err(|error| tracing::warn!("{error}; assuming Kafka's defaults"))
-        .unwrap_or_default();
-    let value = |name: &str| entries.iter().find(|entry| entry.name == name)?.value.as_deref();
-    if value("cleanup.policy").is_some_and(|policy| policy != "compact") {
-        tracing::warn!(
-            "{topic} does not have cleanup.policy=compact, so the join forgets rows that retention removes"
-        );
-    }
-    let millis = value("delete.retention.ms").and_then(|millis| millis.parse().ok());
-    millis.map_or(KAFKA_DEFAULT_RETENTION, Duration::from_millis)
 }
 
 fn join_error(message: std::fmt::Arguments<'_>) -> Error {

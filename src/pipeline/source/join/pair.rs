@@ -16,7 +16,7 @@ use crate::pipeline::records::Record;
 use crate::pipeline::source::kafka::forward_run;
 use crate::pipeline::source::{Replay, Replayed, Report, for_each_record};
 use crate::schema::SchemaId;
-use crate::table::{Full, JoinState, Outcome, Side};
+use crate::table::{Full, History, JoinState, Outcome, Side};
 
 /// Dropping it ends the task, and frees its state.
 pub(super) struct Pair {
@@ -26,6 +26,8 @@ pub(super) struct Pair {
 }
 
 enum Item {
+    /// Until the next restart, the side's partition is not ours.
+    Suspend,
     Restart(TopicPartition, i64),
     Run(Run),
 }
@@ -47,6 +49,11 @@ impl Pair {
         let _ = self.items.send((side, Item::Restart(partition, offset)));
     }
 
+    /// Keeps the rows, in case the partition comes back.
+    pub(super) fn suspend(&self, side: Side) {
+        let _ = self.items.send((side, Item::Suspend));
+    }
+
     pub(super) fn add(&self, side: Side, run: Run) {
         let _ = self.items.send((side, Item::Run(run)));
     }
@@ -58,6 +65,7 @@ async fn serve(
 ) -> Result<(), Error> {
     let mut rows = Rows {
         state: JoinState::new(context.join.kind, &context.memory),
+        histories: [None, None],
         context: context.clone(),
     };
     // `None` until that side's state is rebuilt.
@@ -70,8 +78,12 @@ async fn serve(
                 Item::Run(run) => {
                     waiting[side as usize].iter_mut().for_each(|runs| runs.push(run.clone()))
                 }
+                Item::Suspend => waiting[side as usize] = None,
                 Item::Restart(partition, offset) => {
-                    rows = rows.rebuild(side, partition, offset).await?;
+                    if !rows.undo(side, offset) {
+                        rows = rows.rebuild(side, partition, offset).await?;
+                    }
+                    rows.histories[side as usize] = Some(History::new(offset, &context.history));
                     waiting[side as usize] = Some(Vec::new());
                 }
             }
@@ -87,6 +99,9 @@ async fn serve(
                 let (own, mut outcomes) = (run.clone(), Vec::new());
                 (rows, outcomes) = blocking(move || {
                     rows.apply(side, &own, i64::MAX, |at, outcome| outcomes.push((at, outcome)))?;
+                    let committed = rows.context.commits.settled(own.partition());
+                    let history = rows.histories[side as usize].iter_mut();
+                    history.for_each(|history| history.advance(own.next_offset(), committed));
                     Ok((rows, outcomes))
                 })
                 .await?;
@@ -100,10 +115,19 @@ async fn serve(
 
 struct Rows {
     state: JoinState,
+    /// `None` until that side's rows are built.
+    histories: [Option<History>; 2],
     context: Arc<JoinContext>,
 }
 
 impl Rows {
+    /// Takes a side back to `offset`, if its history allows.
+    fn undo(&mut self, side: Side, offset: i64) -> bool {
+        let replaced = self.histories[side as usize].take().and_then(|it| it.undo(offset));
+        replaced
+            .is_some_and(|mut all| all.all(|it| self.state.apply(side, &it.key, it.row).is_ok()))
+    }
+
     /// Reads `partition` up to `end`, and emits nothing.
     async fn rebuild(
         mut self,
@@ -115,6 +139,7 @@ impl Rows {
         if end == 0 {
             return Ok(self);
         }
+        tracing::info!("reading {partition} up to offset {end}, for the rows of the join");
         let context = self.context.clone();
         let _permit = context.rebuilds.acquire().await;
         let mut replay = Replay::connect(&context.client).await?;
@@ -148,6 +173,9 @@ impl Rows {
                     None => Arc::from(value),
                 }
             });
+            if let Some(history) = &mut self.histories[side as usize] {
+                history.push(record.offset, key, self.state.get(side, key));
+            }
             let outcome = self.state.apply(side, key, row).map_err(|Full(limit)| {
                 let place = format_args!("{} offset {}", run.partition(), record.offset);
                 let message = format_args!(

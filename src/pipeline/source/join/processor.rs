@@ -9,7 +9,8 @@ use super::Join;
 use crate::pipeline::codec::{Decoder, Encoded, Format, Part};
 use crate::pipeline::error::{BadData, ProcessError};
 use crate::pipeline::processor::{
-    Datum, Effects, Emitter, Message, Placement, Processor, ProcessorConfig, without_header,
+    Datum, Effects, Emitter, Message, Placement, Processor, ProcessorConfig, emit_or_delete,
+    without_header,
 };
 use crate::table::Outcome;
 
@@ -56,27 +57,18 @@ impl Processor for Pairs {
         let Self { join, decoders, json, headers } = self;
         let joined = next.origin.attachment.and_then(|it| it.downcast_ref::<Joined>());
         let headers = without_header(message.headers, &[Part::Value.header()], headers);
-        let (before, tombstone) =
-            (next.count(), Message { value: Datum::Absent, headers, ..*message });
-        match joined.and_then(|joined| joined.outcome(next.record.offset)) {
+        let value = match joined.and_then(|joined| joined.outcome(next.record.offset)) {
             None => {
                 return Err(BadData::new("the record has no key, so it cannot be joined").into());
             }
             Some(Outcome::Nothing) => return Ok(()),
-            Some(Outcome::Delete) => {}
+            Some(Outcome::Delete) => Datum::Absent,
             Some(Outcome::Pair { left, right }) => {
                 write_pair([Some(left), right.as_deref()], &join.topics, decoders, json)?;
-                next.emit(&Message { value: Datum::Json(json), ..tombstone })?;
+                Datum::Json(json)
             }
-        }
-        // Every change must reach the output, or an earlier result would stay there for good.
-        if next.count() == before {
-            next.emit(&tombstone)?;
-        }
-        if next.count() == before {
-            next.finish(&tombstone)?;
-        }
-        Ok(())
+        };
+        emit_or_delete(&Message { value, headers, ..*message }, next)
     }
 }
 

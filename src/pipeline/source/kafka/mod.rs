@@ -68,10 +68,12 @@ impl SourceConfig for KafkaConfig {
     }
 }
 
+type CommitMetadata = Arc<dyn Fn(&Offset) -> String + Send + Sync>;
+
 pub(super) struct Member {
     pub(super) consumer: RawConsumer,
     topics: Topics,
-    commit_metadata: fn() -> String,
+    commit_metadata: CommitMetadata,
     committed: Arc<Notify>,
     is_stopped: bool,
     /// Until the source starts.
@@ -127,7 +129,7 @@ impl Member {
         Ok(Self {
             consumer,
             topics,
-            commit_metadata: String::new,
+            commit_metadata: Arc::new(|_| String::new()),
             committed,
             is_stopped: false,
             session,
@@ -136,15 +138,16 @@ impl Member {
     }
 
     /// Puts `handler` between the consumer and the pipeline, and `metadata` in each commit.
-    pub(super) fn intercept(&mut self, handler: Box<dyn EventHandler>, metadata: fn() -> String) {
+    pub(super) fn intercept(&mut self, handler: Box<dyn EventHandler>, metadata: CommitMetadata) {
         self.commit_metadata = metadata;
         if let Some(session) = &mut self.session {
             session.handler = handler;
         }
     }
 
-    fn commit_of(&self, Offset { partition, offset, .. }: Offset) -> Commit {
-        Commit::new(partition, offset).with_metadata((self.commit_metadata)())
+    fn commit_of(&self, offset: Offset) -> Commit {
+        let metadata = (self.commit_metadata)(&offset);
+        Commit::new(offset.partition, offset.offset).with_metadata(metadata)
     }
 }
 

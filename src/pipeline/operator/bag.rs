@@ -6,7 +6,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::pipeline::operator::{Fault, prefix};
+use super::{Fault, prefix};
 use crate::state::{Malformed, NEVER, Put, Reader, Slot, Store};
 
 /// A longer element is known by its hash.
@@ -159,7 +159,8 @@ impl Bags {
         Ok(element)
     }
 
-    fn next_id(&mut self, store: &mut Store) -> Result<u64, Fault> {
+    /// A number that this store has not given before, and that is greater than those it has.
+    pub(super) fn next_id(&mut self, store: &mut Store) -> Result<u64, Fault> {
         let slot = store.find(&[prefix::BAG_COUNT])?;
         let id = store.value(slot).map_or(Ok(0), |count| Reader(count).unsigned())? + 1;
         self.value.clear();
