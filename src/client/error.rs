@@ -180,6 +180,16 @@ impl Error {
         self.retriable
     }
 
+    /// Whether a record was refused for its own size or content. With `counts_topic`, a topic that
+    /// does not exist is its fault too.
+    pub(crate) fn is_refusal(&self, counts_topic: bool) -> bool {
+        match self.kind() {
+            ErrorKind::InvalidRecord => true,
+            ErrorKind::UnknownTopic => counts_topic,
+            _ => false,
+        }
+    }
+
     /// The Kafka error code, when a broker gave one.
     pub fn code(&self) -> Option<i16> {
         self.code.map(|code| code.0)

@@ -156,8 +156,9 @@ impl Builder {
         is_last: bool,
     ) -> ChainConfig {
         let Output { sink, formats, encoders, .. } = &self.output;
+        let own = if is_last { sink.processors() } else { Vec::new() };
         ChainConfig {
-            processors,
+            processors: [processors, own].concat(),
             input: input.map_or(Formats::DEFAULT, |input| input.formats.clone()),
             output: formats.clone(),
             encoders: if is_last { encoders.clone() } else { Default::default() },
@@ -223,6 +224,13 @@ impl Builder {
                 &problem,
                 "move it to the front, or into a pipeline before this one",
             );
+        }
+        let steps = input.processors.iter().chain(&self.processors);
+        let mut after_state = steps.skip_while(|step| matches!(step, Step::Stateless(_)));
+        if after_state.any(|step| matches!(step, Step::Stateless(it) if it.effects().calls)) {
+            let problem = "an http processor cannot follow a stateful one, whose steps never wait";
+            let hint = "move it before the stateful processors, or into a pipeline after this one";
+            findings.error(&input.site, problem, hint);
         }
         if effects.iter().any(|it| it.deletes_by_key) && effects.iter().any(|it| it.rekeys) {
             let remark = "a key that is computed from the value is not known for a delete: compute it from $key";

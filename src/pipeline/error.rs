@@ -22,7 +22,7 @@ pub enum ErrorKind {
     OutputClosed,
     /// The shutdown timeout passed. What was not committed is delivered again on the next run.
     Unfinished,
-    /// The schema registry or MongoDB reported something that retrying cannot fix.
+    /// A service, such as a registry or a database, reported something that retrying cannot fix.
     Service,
     /// The topics of a join do not go together, or it was stopped for too long.
     Join,

@@ -1,9 +1,11 @@
-//! Waiting for a cluster to come back.
+//! Waiting for a cluster or a service to come back.
 
-use std::time::Duration;
+use std::fmt::Display;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use crate::client::Error;
-use crate::client::internal::Backoff;
+use crate::client::internal::{Backoff, lock};
 
 /// Repeats `attempt` for as long as its error is retriable, with a log line each time.
 pub(crate) async fn retry<T, F: Future<Output = Result<T, Error>>>(
@@ -19,5 +21,19 @@ pub(crate) async fn retry<T, F: Future<Output = Result<T, Error>>>(
             outcome => return outcome.map_err(|error| error.context(format!("cannot {purpose}"))),
         }
         backoff.wait().await;
+    }
+}
+
+/// Logs an outage once in five seconds, however many attempts fail.
+#[derive(Default)]
+pub(crate) struct OutageLog(Mutex<Option<Instant>>);
+
+impl OutageLog {
+    pub(crate) fn note(&self, purpose: impl Display, cause: impl Display) {
+        let mut logged = lock(&self.0);
+        if logged.is_none_or(|at| at.elapsed() >= Duration::from_secs(5)) {
+            *logged = Some(Instant::now());
+            tracing::warn!("cannot {purpose}, and will try again: {cause}");
+        }
     }
 }

@@ -25,6 +25,8 @@ mod jq;
 #[cfg(feature = "mock")]
 mod mock;
 #[cfg(feature = "cli")]
+mod outputs;
+#[cfg(feature = "cli")]
 mod pipeline;
 #[cfg(feature = "cli")]
 mod state;

@@ -290,7 +290,7 @@ impl Accumulator {
                 counters.records_failed.add(completions.count());
             }
             completions.settle(&outcome, |sender, error| {
-                self.note_failure(sender, error, error.is_refusal())
+                self.note_failure(sender, error, error.cause().is_refusal(false))
             });
         }
     }
@@ -299,7 +299,7 @@ impl Accumulator {
     pub(super) fn fail_record(&mut self, sender: SenderId, cause: Error) -> DeliveryError {
         self.environment.counters.records_failed.add(1);
         let error = DeliveryError::new(cause, false);
-        let is_bad_record = error.is_refusal() || error.cause().kind() == ErrorKind::UnknownTopic;
+        let is_bad_record = error.cause().is_refusal(true);
         self.note_failure(sender, &error, is_bad_record)
     }
 

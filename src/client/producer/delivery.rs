@@ -9,8 +9,8 @@ use std::task::{Context, Poll, Waker, ready};
 
 use tokio::sync::oneshot;
 
+use crate::client::Error;
 use crate::client::sync::lock;
-use crate::client::{Error, ErrorKind};
 
 /// Where a record landed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,11 +70,6 @@ impl DeliveryError {
     /// Whether the record may be in the log all the same, so that sending it again may repeat it.
     pub fn may_be_written(&self) -> bool {
         self.may_be_written
-    }
-
-    /// Whether the record was refused for its own size or content.
-    pub(crate) fn is_refusal(&self) -> bool {
-        self.cause.kind() == ErrorKind::InvalidRecord
     }
 }
 

@@ -25,7 +25,7 @@ impl<'a> Client<'a> {
 
     /// Reads a `tls` block by itself, for a server that is not Kafka. The inner `None` is a block
     /// that switches TLS off.
-    pub(super) fn tls_only(field: &Field<'a>) -> Option<Option<TlsOptions>> {
+    pub(crate) fn tls_only(field: &Field<'a>) -> Option<Option<TlsOptions>> {
         let mut client = Self::new(field.clone(), Role::Input, Delivery::AtLeastOnce);
         let enabled = field.map(|tls| client.tls(tls))?;
         Some(enabled.then(|| client.config.tls_options()))

@@ -29,6 +29,12 @@ impl Settings {
     pub(super) fn is_replayable(&self) -> bool {
         self.sources.iter().all(|source| source.group.is_some())
     }
+
+    /// Whether a stop or a rebalance leaves the results that the sink has not taken to be made
+    /// again. A sink that keeps the order of each key may need minutes for them.
+    pub(super) fn drops_waiting_results(&self) -> bool {
+        self.sink_overwrites && self.is_replayable() && !self.is_stateful
+    }
 }
 
 #[derive(Clone, Default)]

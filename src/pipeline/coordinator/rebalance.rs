@@ -70,7 +70,10 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
     ) {
         let assignments = self.assignments_of(source, &names);
         self.shutdown.forget(source, &names);
-        self.schedule.freeze(|each, _| assignments.contains(&each));
+        match self.settings.drops_waiting_results() {
+            true => self.schedule.abandon(|each, _| assignments.contains(&each)),
+            false => self.schedule.freeze(|each, _| assignments.contains(&each)),
+        }
         self.revocations.push(Revocation { id, assignments, deadline: now + REVOKE_TIMEOUT });
         self.commands.push_back(Command::Flush);
         self.review(now);

@@ -140,7 +140,11 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
     }
 
     fn freeze(&mut self) {
-        self.schedule.freeze(|_, partition| !self.shutdown.keeps_reading(partition));
+        let ends = |_, partition: &PartitionState| !self.shutdown.keeps_reading(partition);
+        match self.settings.drops_waiting_results() {
+            true => self.schedule.abandon(ends),
+            false => self.schedule.freeze(ends),
+        }
         self.commands.push_back(Command::Flush);
     }
 

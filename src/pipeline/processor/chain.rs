@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::http::Calls;
 use super::transcode::{Decode, Encode, unencodable};
 use super::{Datum, Effects, Message, Placement, Processor, ProcessorConfig, Split};
 use crate::jq::Tape;
@@ -52,8 +53,9 @@ impl ChainConfig {
         let rekeys = self.is_last && self.effects().any(|it| it.rekeys);
         let placement = Placement { input, output, rekeys, meters: &self.meters };
         let decodes_value = self.effects().all(|it| it.decodes_value.is_none());
-        let stage =
-            |processor: Option<_>, meter| Some(Stage { processor: processor?, meter, records: 0 });
+        let stage = |processor: Option<_>, meter| {
+            Some(Stage { processor: processor?, meter, records: 0, records_before: 0 })
+        };
         let configured = self.processors.iter();
         let configured = configured
             .map(|each| stage(each.clone().instantiate(&placement), self.meters.of(each)));
@@ -68,6 +70,7 @@ impl ChainConfig {
                 .chain(configured)
                 .flatten()
                 .collect(),
+            makes_calls: self.effects().any(|it| it.calls),
             input: [input.key.plain, input.value.plain],
             serializer: Serializer {
                 formats: [output.key.plain, output.value.plain],
@@ -82,6 +85,7 @@ impl ChainConfig {
 /// One thread's processors and buffers.
 pub(crate) struct Chain {
     processors: Vec<Stage>,
+    makes_calls: bool,
     input: [Plain; 2],
     serializer: Serializer,
 }
@@ -92,6 +96,8 @@ struct Stage {
     meter: Option<Arc<Meter>>,
     /// Those that the meter has yet to get.
     records: u64,
+    /// The same before the last record, if the chain makes calls.
+    records_before: u64,
 }
 
 impl Stage {
@@ -106,32 +112,53 @@ impl Stage {
 impl Chain {
     /// Adds the records since the last call to the processors' meters.
     pub(crate) fn report(&mut self) {
-        for Stage { processor, meter, records } in &mut self.processors {
+        for Stage { processor, meter, records, .. } in &mut self.processors {
             processor.report();
             meter.iter().for_each(|it| _ = it.records.fetch_add(std::mem::take(records), Relaxed));
         }
     }
 
-    /// Appends the results of `record`: all of them, or after an error none.
+    /// Takes the last record off the counts again, if the chain makes calls.
+    pub(crate) fn uncount(&mut self) {
+        if self.makes_calls {
+            self.processors.iter_mut().for_each(|stage| stage.records = stage.records_before);
+        }
+    }
+
+    /// Appends the results of `record`: all of them, or after an error none. If `calls` is then
+    /// waiting, there are none either, and the outcome means nothing.
     #[inline]
     pub(crate) fn apply(
         &mut self,
         record: &Record<'_>,
         origin: &Origin<'_>,
         results: &mut Records,
+        calls: &mut Calls,
     ) -> Result<(), ProcessError> {
-        let message = Message {
+        if self.makes_calls {
+            self.processors.iter_mut().for_each(|stage| stage.records_before = stage.records);
+        }
+        let (message, mark) = (self.message(record), results.mark());
+        let outcome = self.emitter(record, origin, results, Some(calls)).emit(&message);
+        if outcome.is_err() || calls.is_waiting() {
+            results.roll_back(mark);
+        }
+        outcome
+    }
+
+    #[inline]
+    fn message<'a>(&self, record: &Record<'a>) -> Message<'a> {
+        Message {
             key: Datum::from_wire(record.key, self.input[0]),
             value: Datum::from_wire(record.value, self.input[1]),
             headers: record.headers,
             timestamp: record.timestamp,
             topic: None,
             partition: None,
-        };
-        self.resume(&message, record, origin, results)
+        }
     }
 
-    /// The same for what an operator has made of `record`.
+    /// The same, with no waiting, for what an operator has made of `record`.
     #[inline]
     pub(crate) fn resume(
         &mut self,
@@ -140,10 +167,20 @@ impl Chain {
         origin: &Origin<'_>,
         results: &mut Records,
     ) -> Result<(), ProcessError> {
+        self.emitter(record, origin, results, None).emit_all_or_none(message)
+    }
+
+    #[inline]
+    fn emitter<'a>(
+        &'a mut self,
+        record: &'a Record<'a>,
+        origin: &'a Origin<'a>,
+        results: &'a mut Records,
+        calls: Option<&'a mut Calls>,
+    ) -> Emitter<'a> {
         let (rest, serializer) = (&mut self.processors[..], &mut self.serializer);
         let (first, limit) = (results.len(), results.size() + MAX_RESULTS);
-        Emitter { record, origin, rest, serializer, results, first, limit }
-            .emit_all_or_none(message)
+        Emitter { record, origin, calls, rest, serializer, results, first, limit }
     }
 }
 
@@ -152,6 +189,8 @@ pub(crate) struct Emitter<'a> {
     /// The record as it was read.
     pub(crate) record: &'a Record<'a>,
     pub(crate) origin: &'a Origin<'a>,
+    /// `None` where a record cannot wait.
+    pub(super) calls: Option<&'a mut Calls>,
     rest: &'a mut [Stage],
     serializer: &'a mut Serializer,
     results: &'a mut Records,
@@ -165,7 +204,7 @@ impl Emitter<'_> {
     /// Runs the later processors on `message`.
     #[inline]
     pub(crate) fn emit(&mut self, message: &Message<'_>) -> Result<(), ProcessError> {
-        let Self { record, origin, rest, serializer, results, first, limit } = self;
+        let Self { record, origin, calls, rest, serializer, results, first, limit } = self;
         let Some((next, rest)) = rest.split_first_mut() else { return self.finish(message) };
         next.records += 1;
         let outcome = next.processor.process(
@@ -173,6 +212,7 @@ impl Emitter<'_> {
             &mut Emitter {
                 record,
                 origin,
+                calls: calls.as_deref_mut(),
                 rest,
                 serializer,
                 results,
@@ -190,15 +230,22 @@ impl Emitter<'_> {
         results: &mut Records,
     ) -> Result<(), ProcessError> {
         results.clear();
-        let Self { record, origin, rest, serializer, .. } = self;
-        Emitter { record, origin, rest, serializer, results, first: 0, limit: MAX_RESULTS }
+        let Self { record, origin, calls, rest, serializer, .. } = self;
+        let calls = calls.as_deref_mut();
+        Emitter { record, origin, calls, rest, serializer, results, first: 0, limit: MAX_RESULTS }
             .emit_all_or_none(message)
     }
 
     /// Adds what another chain makes of the record as it was read.
     #[inline]
     pub(crate) fn apply(&mut self, chain: &mut Chain) -> Result<(), ProcessError> {
-        chain.apply(self.record, self.origin, self.results)
+        let Self { record, origin, calls, results, .. } = self;
+        match calls {
+            // The two chains may share a processor, which must number its calls alike in each pass.
+            Some(calls) if calls.is_waiting() => Ok(()),
+            Some(calls) => chain.apply(record, origin, results, calls),
+            None => chain.resume(&chain.message(record), record, origin, results),
+        }
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 mod chain;
 mod datum;
 mod headers;
+pub(crate) mod http;
 mod jq;
 mod keep_deletes;
 mod split;
@@ -21,6 +22,7 @@ use kajaq_protocol::batch::WireHeaders;
 pub(crate) use self::chain::{Chain, ChainConfig, Emitter, OutputRules};
 pub(crate) use self::datum::Datum;
 pub(crate) use self::headers::to_json as headers_to_json;
+use self::http::Responder;
 pub(crate) use self::jq::{Bindings, Filter, Reads, from_query};
 pub(crate) use self::keep_deletes::{KeepDeletes, emit_or_delete};
 pub(crate) use self::split::{SMALL_UNITS, Split};
@@ -35,6 +37,7 @@ type ReadProcessor = fn(&Field<'_>) -> Option<Arc<dyn ProcessorConfig>>;
 /// Every kind of stateless processor, by its name in a configuration.
 pub(crate) const PROCESSORS: &[(&str, ReadProcessor)] = &[
     ("jq", jq::read),
+    ("http", http::read),
     ("split", split::read_split),
     ("batch", split::read_batch),
     ("unwrap_cdc", unwrap_cdc::read),
@@ -49,6 +52,9 @@ pub(crate) trait ProcessorConfig: Send + Sync {
 
     /// One thread's processor for one input, unless it changes no record.
     fn instantiate(self: Arc<Self>, placement: &Placement<'_>) -> Option<Box<dyn Processor>>;
+
+    /// Makes it ask `responder` from now on, if it calls an HTTP service.
+    fn answer_with(&self, _responder: &Responder) {}
 }
 
 /// Records reach a processor in any order, and on any of the worker threads.
@@ -78,6 +84,8 @@ pub(crate) struct Effects {
     pub(crate) deletes_by_key: bool,
     /// It writes strings without their quotes.
     pub(crate) writes_raw: bool,
+    /// It calls a service, and its records wait for the answers.
+    pub(crate) calls: bool,
     /// Set, to its name, if it takes the value as it was read, and so has to be the first.
     pub(crate) decodes_value: Option<&'static str>,
     /// Set if it only bounds the units of work.

@@ -26,8 +26,12 @@ fn run(
         Record { offset: 41, timestamp: 5, key, value, headers, topic: None, partition: None };
     let origin = Origin { topic: "orders", partition: 3, attachment: None };
     let mut results = Records::default();
-    let outcome =
-        pipeline.definition.inputs[0].chain.instantiate().apply(&record, &origin, &mut results);
+    let outcome = pipeline.definition.inputs[0].chain.instantiate().apply(
+        &record,
+        &origin,
+        &mut results,
+        &mut Default::default(),
+    );
     assert!(outcome.is_ok() || results.is_empty(), "a failure leaves no result behind");
     match outcome {
         Ok(()) => Ok(results.iter().map(show).collect()),

@@ -6,6 +6,7 @@
 mod acknowledge;
 mod commands;
 mod failure_log;
+mod requests;
 mod result_topics;
 mod sinks;
 mod start;
@@ -74,6 +75,8 @@ struct Runtime {
     pool: Pool,
     /// Units and results that wait for a processor or for the sink to prepare.
     waits: JoinSet<Event>,
+    /// Units start their requests one unit at a time, in order.
+    request_turn: Arc<tokio::sync::Mutex<()>>,
     open_options: OpenOptions,
     output: Output,
     failure_log: FailureLog,
@@ -259,6 +262,7 @@ impl Runtime {
     fn processed(&mut self, mut processed: Box<Processed>, rest: Rest) {
         let rest = match rest {
             Rest::Units(units) => units,
+            Rest::Calling(unit, requests) => return self.make_requests(processed, *unit, requests),
             Rest::Waiting(unit, wait) => {
                 self.waits.spawn(async { Event::Resumed((*unit).resumed(wait.await)) });
                 Vec::new()

@@ -83,6 +83,7 @@ impl Runtime {
             table_followers,
             pool,
             waits: JoinSet::new(),
+            request_turn: Arc::default(),
             open_options,
             output: Output { sinks: Some(sinks), ..Output::default() },
             failure_log: FailureLog::new(&definition.policy, Instant::now()),

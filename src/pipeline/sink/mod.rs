@@ -1,9 +1,12 @@
 //! Sinks: where results and dead letters go.
 
+mod address;
+mod http;
 mod kafka;
 mod lines;
 #[cfg(feature = "mongodb")]
 mod mongodb;
+mod reply;
 
 use std::future::Ready;
 use std::path::Path;
@@ -15,7 +18,7 @@ use super::config::{Field, Site, benthos};
 use super::coordinator::Failure;
 use super::delivery::Delivery;
 use super::error::{BadData, BoxFuture, Error, ErrorKind};
-use super::processor::OutputRules;
+use super::processor::{OutputRules, ProcessorConfig};
 use super::records::Records;
 use crate::client::{Commit, GroupMetadata};
 
@@ -28,6 +31,7 @@ const OUTPUTS: &[(&str, ReadOutput)] = &[
     ("redpanda", kafka::read),
     ("file", lines::read_file),
     ("stdout", lines::read_stdout),
+    ("http_client", http::read),
     #[cfg(feature = "mongodb")]
     ("mongodb", mongodb::read),
     #[cfg(not(feature = "mongodb"))]
@@ -63,11 +67,16 @@ pub(crate) trait SinkConfig: Send + Sync {
         None
     }
 
+    /// Its own, which follow all others.
+    fn processors(&self) -> Vec<Arc<dyn ProcessorConfig>> {
+        Vec::new()
+    }
+
     fn rules(&self) -> OutputRules {
         OutputRules::default()
     }
 
-    /// Whether a record replaces the one before it, so that a late write does harm.
+    /// Whether a record may replace the one before it, so that a late write does harm.
     fn overwrites(&self) -> bool {
         false
     }

@@ -17,6 +17,7 @@ pub(crate) use self::unit::{Counts, Processed, WorkUnit};
 use super::dead_letter;
 use super::definition::{Definition, Policy};
 use super::error::{Error, ProcessError, Wait};
+use super::processor::http::{Calls, QueuedRequest};
 use super::processor::{Chain, ChainConfig, Split};
 use super::records::Records;
 use crate::client::internal::BatchReader;
@@ -27,18 +28,24 @@ const MAX_RESULTS: usize = 2 << 20;
 const TIME_SLICE: Duration = Duration::from_millis(100);
 /// How much of the rest of a unit is decoded for other threads at a time.
 const MAX_UNPACKED: usize = 2 << 20;
+/// How far a unit is searched for requests to make at once: in records per request, and in bytes.
+const LOOK_AHEAD_RECORDS: usize = 16;
+const LOOK_AHEAD_BYTES: usize = 8 << 20;
 
 /// What is left of a unit whose front is processed.
 pub(crate) enum Rest {
     Units(Vec<WorkUnit>),
     /// Its first record waits for the future.
     Waiting(Box<WorkUnit>, Box<Wait>),
+    /// Its first records wait for the answers to these requests. The front has no results.
+    Calling(Box<WorkUnit>, Vec<QueuedRequest>),
 }
 
 /// Why processing ends before the end of a unit.
 enum Cut {
     Limit,
     Wait(Box<Wait>),
+    Calls,
     Failure(Error),
 }
 
@@ -83,6 +90,7 @@ impl Worker {
             (Records::default(), Counts::default(), max_bytes.min(MAX_RESULTS));
         let (mut cut, mut end, mut failure) =
             (None, unit.range.offsets.start, unit.failure.clone());
+        let mut calls = Calls::default();
         let read = unit.visit(&mut self.reader, end, |record| {
             let is_late = || {
                 (counts.records.is_power_of_two() || counts.records % 256 == 0)
@@ -99,11 +107,19 @@ impl Worker {
                 return ControlFlow::Break(());
             }
             let before = results.len();
+            if unit.calls.is_some() || calls.is_used() {
+                calls = unit.take_calls(record.offset);
+            }
             let outcome = match failure.take() {
-                None => chain.apply(record, &origin, &mut results),
+                None => chain.apply(record, &origin, &mut results, &mut calls),
                 Some(why) => Err(why.into()),
             };
             match outcome {
+                _ if calls.is_waiting() => {
+                    chain.uncount();
+                    cut = Some(Cut::Calls);
+                    return ControlFlow::Break(());
+                }
                 Ok(()) => counts.filtered += usize::from(results.len() == before),
                 Err(ProcessError::Pending(wait)) => {
                     cut = Some(Cut::Wait(wait));
@@ -135,14 +151,44 @@ impl Worker {
             None => (unit.range.offsets.end, Rest::Units(Vec::new()), None),
             Some(Cut::Limit) => (end, Rest::Units(self.divide(unit, end, split)), None),
             Some(Cut::Wait(wait)) => {
-                let waiting = unit.part(end..unit.range.offsets.end, unit.unpacked.clone());
-                (end, Rest::Waiting(Box::new(waiting), wait), None)
+                (end, Rest::Waiting(Box::new(unit.rest(end, calls)), wait), None)
             }
+            // What is done goes to the output first, since a service may be down for long.
+            Some(Cut::Calls) if counts.records > 0 => {
+                (end, Rest::Units(vec![unit.rest(end, calls)]), None)
+            }
+            Some(Cut::Calls) => (end, self.look_ahead(unit, end, calls), None),
             Some(Cut::Failure(error)) => (end, Rest::Units(Vec::new()), Some(error)),
         };
         let (range, fetched) = (unit.range.up_to(end), unit.fetched.clone());
         let processed = Processed::new(range, unit.input, fetched, unit.admitted, results);
         (Processed { dead_letters, counts, failure, ..processed }, rest)
+    }
+
+    /// Gathers the requests of the record at `from`, which has made `calls`, and of those after it.
+    fn look_ahead(&mut self, unit: &WorkUnit, from: i64, mut calls: Calls) -> Rest {
+        let (window, mut requests) = (calls.window(), calls.end_pass());
+        let (mut rest, origin) = (unit.rest(from, calls), unit.fetched.origin());
+        let (chain, mut results) = (&mut self.chains[unit.input].0, Records::default());
+        let (mut records, mut bytes) = (0, 0);
+        // Any failure here happens again when its record has its turn.
+        let _ = unit.visit(&mut self.reader, from + 1, |record| {
+            (records, bytes) = (records + 1, bytes + record.size());
+            if requests.len() >= window
+                || records > window * LOOK_AHEAD_RECORDS
+                || bytes > LOOK_AHEAD_BYTES
+            {
+                return ControlFlow::Break(());
+            }
+            let mut calls = rest.take_calls(record.offset);
+            let _ = chain.apply(record, &origin, &mut results, &mut calls);
+            chain.uncount();
+            results.clear();
+            requests.extend(calls.end_pass());
+            rest.keep_calls(record.offset, calls);
+            ControlFlow::Continue(())
+        });
+        Rest::Calling(Box::new(rest), requests)
     }
 
     /// Makes units for every thread out of the records of `unit` from `from` on.

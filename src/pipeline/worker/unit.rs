@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use crate::client::internal::BatchReader;
+use crate::client::internal::{BatchReader, lock};
 use crate::pipeline::coordinator::{Results, Unit, Work};
 use crate::pipeline::error::{BadData, Cause, Error, Sample};
+use crate::pipeline::processor::http::Calls;
 use crate::pipeline::records::{OffsetRange, Record, Records};
 use crate::pipeline::source::Fetched;
 use crate::pipeline::task::{Cursor, InternalRecords};
@@ -26,6 +27,8 @@ pub(crate) struct WorkUnit {
     pub(super) unpacked: Option<(Arc<Records>, Range<usize>)>,
     /// Set if the first record has waited for something that failed.
     pub(super) failure: Option<BadData>,
+    /// By offset, the calls of the records that have waited for answers. Its parts share them.
+    pub(super) calls: Option<Arc<Mutex<BTreeMap<i64, Calls>>>>,
 }
 
 impl WorkUnit {
@@ -35,7 +38,7 @@ impl WorkUnit {
         fetched: Arc<dyn Fetched>,
         admitted: Instant,
     ) -> Self {
-        Self { range, input, fetched, admitted, unpacked: None, failure: None }
+        Self { range, input, fetched, admitted, unpacked: None, failure: None, calls: None }
     }
 
     /// The same unit, once its first record has the outcome of what it waited for.
@@ -66,7 +69,24 @@ impl WorkUnit {
         unpacked: Option<(Arc<Records>, Range<usize>)>,
     ) -> Self {
         let range = OffsetRange { id: self.range.id, offsets };
-        Self { unpacked, ..Self::new(range, self.input, self.fetched.clone(), self.admitted) }
+        let part = Self::new(range, self.input, self.fetched.clone(), self.admitted);
+        Self { unpacked, calls: self.calls.clone(), ..part }
+    }
+
+    /// The part from `offset` on, whose first record has made `calls`.
+    pub(super) fn rest(&self, offset: i64, calls: Calls) -> Self {
+        let mut rest = self.part(offset..self.range.offsets.end, self.unpacked.clone());
+        rest.keep_calls(offset, calls);
+        rest
+    }
+
+    pub(super) fn take_calls(&self, offset: i64) -> Calls {
+        self.calls.as_ref().and_then(|calls| lock(calls).remove(&offset)).unwrap_or_default()
+    }
+
+    pub(super) fn keep_calls(&mut self, offset: i64, mut calls: Calls) {
+        calls.end_pass();
+        lock(self.calls.get_or_insert_default()).insert(offset, calls);
     }
 }
 

@@ -7,6 +7,7 @@ mod mongodb;
 mod postgres;
 mod python;
 mod registry;
+mod web;
 
 use std::fs::File;
 use std::process::{Command, Stdio};
@@ -18,6 +19,7 @@ pub use self::mongodb::MongoDb;
 pub use self::postgres::Postgres;
 pub use self::python::{aws_signer, hex, python, python_formats, unhex};
 pub use self::registry::Registry;
+pub use self::web::{WebRequest, WebServer};
 use crate::{Process, Scratch, wait_until};
 
 const LOG: &str = "server.log";

@@ -65,6 +65,7 @@ struct Conditions {
 struct World {
     delivery: Delivery,
     is_stateful: bool,
+    sink_overwrites: bool,
     started: Instant,
     now: Instant,
     random: Rng,
@@ -109,6 +110,7 @@ impl World {
         Self {
             delivery,
             is_stateful: false,
+            sink_overwrites: false,
             started: now,
             now,
             random: Rng::with_seed(seed),
@@ -172,7 +174,11 @@ impl World {
         self.processes.push(Process::new(
             self.now,
             self.started_processes,
-            Settings { is_stateful: self.is_stateful, ..settings(self.delivery) },
+            Settings {
+                is_stateful: self.is_stateful,
+                sink_overwrites: self.sink_overwrites,
+                ..settings(self.delivery)
+            },
         ));
     }
 
@@ -281,6 +287,16 @@ fn long_nothing_is_lost_or_repeated_and_the_group_catches_up_after_any_faults() 
 #[test]
 fn state_is_committed_with_its_offsets_under_either_delivery_after_any_faults() {
     for_each_world(0..100, |world| survive_faults(World { is_stateful: true, ..world }));
+}
+
+#[test]
+fn nothing_is_lost_where_writes_are_taken_back_so_as_not_to_overwrite_the_next_owners() {
+    for_each_world(0..50, |world| {
+        // Such a sink has no transactions, so the second world of each seed has state instead.
+        let (is_stateful, delivery) =
+            (world.delivery == Delivery::ExactlyOnce, Delivery::AtLeastOnce);
+        survive_faults(World { sink_overwrites: true, is_stateful, delivery, ..world });
+    });
 }
 
 #[test]

@@ -36,7 +36,7 @@ impl Filter {
         self.reads_input() || self.reads_variable(INPUT)
     }
 
-    pub(super) fn reads_variable(&self, index: usize) -> bool {
+    pub(crate) fn reads_variable(&self, index: usize) -> bool {
         self.filter.reads_variable(index)
     }
 

@@ -190,12 +190,8 @@ impl Ack for KafkaAck {
 
 /// Blames the record, if it is at fault. For a missing topic, it is only if it named the topic.
 fn rejection(cause: &client::Error, has_topic: bool) -> Option<BadData> {
-    let is_at_fault = match cause.kind() {
-        client::ErrorKind::InvalidRecord => true,
-        client::ErrorKind::UnknownTopic => has_topic,
-        _ => false,
-    };
-    is_at_fault.then(|| BadData::new(format_args!("the output refused it: {cause}")))
+    let why = || BadData::new(format_args!("the output refused it: {cause}"));
+    cause.is_refusal(has_topic).then(why)
 }
 
 /// Decides whether a new producer may do better than the one that failed with `error`.
