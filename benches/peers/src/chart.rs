@@ -3,11 +3,9 @@
 use crate::contenders::Client;
 use crate::job::Job;
 use crate::report::Row;
+use crate::svg::{COLUMN, LINE, bar, document, text};
 
 const NAMES: usize = 215;
-const COLUMN: usize = 220;
-const LONGEST_BAR: f64 = 165.0;
-const LINE: usize = 20;
 
 pub fn svg(rows: &[Row]) -> String {
     let rate = |row: &Row| row.rate(|usage| usage.cpu_seconds)[1];
@@ -25,29 +23,12 @@ pub fn svg(rows: &[Row]) -> String {
         for (x, column) in (NAMES..).step_by(COLUMN).zip(&columns) {
             body += &text(x, top, true, column[0].codec);
             for (y, row) in (top + LINE..).step_by(LINE).zip(*column) {
-                let length = (rate(row) / highest * LONGEST_BAR).ceil() as usize;
-                let fill =
-                    if row.contender.client == Client::Kajaq { "#0969da" } else { "#afb8c1" };
-                body += &format!(
-                    "<rect x='{x}' y='{}' width='{length}' height='14' fill='{fill}'/>\n",
-                    y - 11
-                );
-                body += &text(x + length + 4, y, false, &format!("{:.0}", rate(row)));
+                let (share, label) = (rate(row) / highest, format!("{:.0}", rate(row)));
+                body += &bar(x, y, share, row.contender.client == Client::Kajaq, &label);
             }
             width = x + COLUMN;
         }
         top += columns[0].len() * LINE;
     }
-    format!(
-        "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{}' \
-         font-family='sans-serif' font-size='12'>\n\
-         <rect width='100%' height='100%' fill='white'/>\n{body}</svg>\n",
-        top + LINE
-    )
-}
-
-fn text(x: usize, y: usize, is_bold: bool, words: &str) -> String {
-    let weight = if is_bold { " font-weight='bold'" } else { "" };
-    let words = words.replace('&', "&amp;").replace('<', "&lt;");
-    format!("<text x='{x}' y='{y}'{weight}>{words}</text>\n")
+    document(width, top + LINE, &body)
 }

@@ -5,10 +5,12 @@ mod contenders;
 mod dump;
 mod job;
 mod measure;
+mod page;
 mod posts;
 mod report;
 mod resident;
 mod scaling;
+mod svg;
 mod workload;
 
 use std::fs;
@@ -149,12 +151,6 @@ fn alternate<'a>(workload: &Workload, mut rows: Vec<Row<'a>>, options: &Options)
 fn show(mark: &str, tables: &str, options: &Options) {
     print!("{tables}");
     if options.publish {
-        let (path, mark) = (format!("{PAGE}.md"), format!("<!-- {mark} -->\n"));
-        let page = fs::read_to_string(&path).expect("the page exists");
-        let [before, _, after] = Vec::from_iter(page.split(&mark))[..] else {
-            panic!("{path} must have {mark} twice");
-        };
-        let page = format!("{before}{mark}\n{}\n\n{mark}{after}", tables.trim());
-        fs::write(path, page).expect("the page can be written");
+        page::replace(PAGE, mark, tables);
     }
 }

@@ -10,11 +10,9 @@ use serde_json::{Value, json};
 
 use crate::PARTITIONS;
 use crate::event::Event;
+use crate::jvm::{self, Jvm};
 use crate::measure::{self, Usage};
-use crate::resident::Resident;
 use crate::workload::{EVERY, GAP, GRACE, SIZE, WITHIN};
-
-const HERE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// A job on an input, under a group that keeps its offsets and state.
 pub struct Application {
@@ -123,26 +121,14 @@ impl fmt::Display for Setup {
 /// One JVM for all runs.
 pub struct Streams<'a> {
     kafka: &'a Kafka,
-    jvm: Resident,
-    _temporary: Scratch,
+    jvm: Jvm,
 }
 
 impl<'a> Streams<'a> {
     pub fn start(kafka: &'a Kafka) -> Self {
-        let target = format!("{HERE}/../target/java");
-        let mut build = Command::new(format!("{HERE}/../java/build"));
-        let status =
-            build.args([&target, &format!("{HERE}/streams")]).stdout(std::io::stderr()).status();
-        assert!(status.is_ok_and(|status| status.success()), "{build:?} failed");
-
-        let (mut java, temporary) = (Command::new("java"), Scratch::new("jvm"));
-        java.args(["-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-XX:-UsePerfData"]);
-        java.args(["-XX:+AlwaysPreTouch", "-XX:-UseDynamicNumberOfCompilerThreads"]);
-        // RocksDB's library is unpacked there, and a killed JVM does not remove it.
-        java.arg(format!("-Djava.io.tmpdir={}", temporary.path().display()));
-        java.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
-        java.args(["-cp", &format!("{target}/classes:{target}/libs/*"), "StatePeer"]);
-        Self { kafka, jvm: Resident::start(&mut java), _temporary: temporary }
+        let classes = jvm::build("java", "state/streams");
+        let heap = ["-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-XX:+AlwaysPreTouch"];
+        Self { kafka, jvm: Jvm::start(&classes, &heap, "StatePeer") }
     }
 
     /// Runs in an empty state directory until `count` results have come, or for `totals`, records.
@@ -160,7 +146,6 @@ impl<'a> Streams<'a> {
             "output": output, "directory": directory.path(), "partitions": PARTITIONS, "count": count,
             "size": SIZE, "every": EVERY, "gap": GAP, "grace": GRACE, "within": WITHIN,
         });
-        let usage = self.jvm.ask(&run.to_string());
-        Usage { cpu_seconds: usage.reported("cpu_seconds"), ..usage }
+        self.jvm.run(&run)
     }
 }

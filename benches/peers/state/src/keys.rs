@@ -12,6 +12,7 @@ use kajaq_testcontainers::{DEADLINE, Kafka, Process, Scratch};
 use crate::PARTITIONS;
 use crate::contenders::{Application, Kajaq, Setup, Streams};
 use crate::event::Event;
+use crate::kcat;
 use crate::measure::Usage;
 use crate::report::Rates;
 use crate::results::{self, Aggregate};
@@ -184,7 +185,7 @@ pub fn compare_sizes(kajaq: &Kajaq<'_>, sizes: [u32; 2]) {
 fn seconds_to_first_result(kafka: &Kafka, topic: &str) -> f64 {
     let started = Instant::now();
     let mut kcat =
-        Process::spawn(results::kcat(kafka, topic).args(["-c", "1"]).stdout(Stdio::null()));
+        Process::spawn(kcat::command(kafka, topic).args(["-c", "1"]).stdout(Stdio::null()));
     loop {
         if let Some(status) = kcat.try_wait().expect("the child can be waited for") {
             assert!(status.success(), "kcat failed");

@@ -2,6 +2,10 @@
 
 mod contenders;
 mod event;
+#[path = "../../src/jvm.rs"]
+mod jvm;
+#[path = "../../src/kcat.rs"]
+mod kcat;
 mod keys;
 #[path = "../../src/measure.rs"]
 mod measure;

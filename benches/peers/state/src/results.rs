@@ -1,11 +1,11 @@
 //! Reads a contender's committed results with kcat.
 
 use std::fmt::Debug;
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
 
-use kajaq_testcontainers::{Kafka, Process};
+use kajaq_testcontainers::Kafka;
 use serde::Deserialize;
+
+use crate::kcat;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Aggregate {
@@ -30,38 +30,10 @@ struct Bounds {
     end: i64,
 }
 
-/// kcat, printing each value on a line.
-pub fn kcat(kafka: &Kafka, topic: &str) -> Command {
-    let mut command = Command::new("kcat");
-    command.args(["-C", "-q", "-b", &kafka.bootstrap(), "-t", topic, "-o", "beginning"]);
-    command.args(["-X", "isolation.level=read_committed", "-X", "fetch.wait.max.ms=20"]);
-    // It sleeps for a second whenever its queue is full.
-    command.args([
-        "-X",
-        "queued.min.messages=10000000",
-        "-X",
-        "queued.max.messages.kbytes=1000000",
-    ]);
-    command.stdin(Stdio::null());
-    command
-}
-
-/// Each line has its line break.
-pub fn for_each_line(kafka: &Kafka, topic: &str, mut visit: impl FnMut(&[u8])) {
-    let mut kcat = Process::spawn(kcat(kafka, topic).arg("-e").stdout(Stdio::piped()));
-    let mut output = BufReader::new(kcat.stdout.take().expect("the output is piped"));
-    let mut line = Vec::new();
-    while output.read_until(b'\n', &mut line).expect("a pipe can be read") > 0 {
-        visit(&line);
-        line.clear();
-    }
-    assert!(kcat.wait().is_ok_and(|status| status.success()), "kcat failed");
-}
-
 /// Those of one user are in the order in which they were written.
 pub fn aggregates(kafka: &Kafka, topic: &str) -> Vec<Aggregate> {
     let mut all = Vec::new();
-    for_each_line(kafka, topic, |line| {
+    kcat::for_each_line(kafka, topic, |line| {
         let parse = || {
             let Json { key, window, count, cents } = serde_json::from_slice(line).ok()?;
             let user = key.strip_prefix("user-")?.parse().ok()?;

@@ -7,7 +7,7 @@ use kajaq_testcontainers::Kafka;
 use crate::contenders::Kajaq;
 use crate::event::{CLOSER, Event};
 use crate::results::{self, Aggregate};
-use crate::{Job, PARTITIONS};
+use crate::{Job, PARTITIONS, kcat};
 
 const USERS: u32 = 100_000;
 
@@ -124,7 +124,7 @@ impl Expected {
         match self {
             Self::Lines(expected) => {
                 let mut lines = Vec::new();
-                results::for_each_line(kafka, topic, |line| lines.push(line.to_vec()));
+                kcat::for_each_line(kafka, topic, |line| lines.push(line.to_vec()));
                 results::assert_same(lines, expected);
             }
             Self::Windows(expected) => {
