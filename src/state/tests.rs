@@ -135,7 +135,7 @@ fn a_key_is_logged_once_a_commit_and_not_at_all_if_it_came_and_went() {
 fn without_a_directory_the_limit_is_an_error() {
     let mut store = open(None, 10_000).unwrap();
     (0..KEYS).for_each(|number| put(&mut store, &key(number), b"value", NEVER));
-    assert!(store.wants_commit());
+    assert!(store.usage().memory > 15_000 && store.wants_commit());
     commit(&mut store, &mut Changelog::new());
     assert!(matches!(store.maintain(0), Err(StoreError::OutOfMemory(10_000))));
 }

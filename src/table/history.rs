@@ -76,6 +76,6 @@ mod tests {
         assert_eq!(undone(1 << 20, 17, 22), Some(vec![]));
         assert_eq!([16, 23].map(|offset| undone(1 << 20, 17, offset)), [None, None]);
         assert_eq!(undone(500, 0, 10), None);
-        assert_eq!(undone(500, 0, 19), Some(vec![19]));
+        assert_eq!(undone(500, 0, 20), Some(vec![]));
     }
 }

@@ -306,10 +306,12 @@ impl Classic {
         self.assigned_in = self.generation;
         self.session_expiry = Some(now + self.config.session_timeout);
 
-        // A static member that restarts with other topics is handed its old partitions.
+        // A static member that restarts with other topics is handed its old partitions, and one that
+        // has unsubscribed and subscribed again during the rebalance may still be giving them up.
         let count = assigned.len();
         assigned.retain(|partition| {
             self.subscription.as_ref().is_some_and(|topics| topics.contains(partition.topic()))
+                && !self.ownership.is_revoking(partition)
         });
         let revoked = self.ownership.revoke_unless(|partition| assigned.contains(partition));
         let rejoin = revoked || assigned.len() < count;

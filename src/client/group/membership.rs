@@ -180,6 +180,10 @@ impl Ownership {
         self.owned.contains(partition) || self.revoking.contains(partition)
     }
 
+    pub fn is_revoking(&self, partition: &TopicPartition) -> bool {
+        self.revoking.contains(partition)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.owned.is_empty() && self.revoking.is_empty()
     }
