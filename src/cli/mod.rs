@@ -27,6 +27,7 @@ mod session;
 mod signals;
 mod stdout;
 mod table;
+mod test;
 mod topics;
 mod units;
 
@@ -67,6 +68,9 @@ enum Command {
     Pipe(pipe::Arguments),
     /// Check configuration files, with no broker
     Lint(lint::Arguments),
+    /// Run the tests in configuration files, with no broker
+    #[command(after_help = test::EXAMPLES)]
+    Test(test::Arguments),
     /// Print a JSON Schema of the configuration, for editors
     #[command(after_help = schema::EXAMPLES)]
     Schema,
@@ -101,6 +105,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Pipe(arguments) => pipe::run(&arguments),
         Command::Lint(arguments) => lint::run(&arguments),
+        Command::Test(arguments) => test::run(&arguments),
         Command::Schema => schema::run(),
         Command::Jq(arguments) => jq::run(&arguments),
         Command::Produce(arguments) => produce::run(&arguments),

@@ -3,6 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::task::AbortHandle;
+use tracing::{Instrument, Span};
 
 /// Locks `mutex`, even after a panic in the caller's code (an iterator of records, say) has
 /// poisoned it: the client changes its state only between such calls.
@@ -16,7 +17,11 @@ pub(crate) struct Task(AbortHandle);
 
 impl Task {
     pub(crate) fn spawn(future: impl Future<Output = ()> + Send + 'static) -> Self {
-        Self(tokio::spawn(tracing::Instrument::in_current_span(future)).abort_handle())
+        // A pipeline's span names it in the logs. A caller's own must not be held open for so long.
+        let is_ours =
+            |span: &Span| span.metadata().is_some_and(|it| it.target().starts_with("kajaq::"));
+        let span = Some(Span::current()).filter(is_ours).unwrap_or_else(Span::none);
+        Self(tokio::spawn(future.instrument(span)).abort_handle())
     }
 
     pub(crate) fn abort(&self) {

@@ -8,7 +8,6 @@ use super::codec::Encoders;
 use super::delivery::Delivery;
 use super::meter::Meters;
 use super::processor::ChainConfig;
-use super::processor::http::Responder;
 use super::sink::{KafkaSinkConfig, SinkConfig};
 use super::source::SourceConfig;
 use super::tables::TableConfig;
@@ -49,13 +48,6 @@ impl Definition {
     pub(crate) fn transactional_client(&self) -> Option<&Config> {
         let output = self.sink.kafka().filter(|_| self.delivery == Delivery::ExactlyOnce);
         self.state_sink.as_ref().or(output).map(|sink| &sink.client)
-    }
-
-    /// Makes every `http` processor ask `responder`, and use no network.
-    #[allow(dead_code, reason = "only tests of a pipeline supply answers")]
-    pub(crate) fn answer_http_with(&self, responder: &Responder) {
-        let processors = self.inputs.iter().flat_map(|input| &input.chain.processors);
-        processors.for_each(|processor| processor.answer_with(responder));
     }
 
     pub(crate) fn lookup_tables(&self) -> Tables {

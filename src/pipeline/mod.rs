@@ -44,6 +44,8 @@ mod task;
 mod topology;
 #[doc(hidden)]
 pub mod transcoder;
+#[doc(hidden)]
+pub mod trial;
 mod worker;
 
 use std::fmt;
@@ -58,6 +60,7 @@ pub use pipe::Pipe;
 
 use self::config::Purpose;
 use self::definition::Definition;
+use self::load::Loaded;
 use self::monitor::Board;
 use self::worker::Threads;
 
@@ -72,14 +75,15 @@ pub struct Pipeline {
 impl Pipeline {
     /// Reads a configuration file, with blocking I/O. `${NAME}` comes from the environment.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let (definition, notes) = load::load(path.as_ref(), &environment, Purpose::Run)?;
+        let Loaded { definition, notes, .. } =
+            load::load(path.as_ref(), &environment, Purpose::Run)?;
         Ok(Self::new(definition, notes))
     }
 
     /// Checks a configuration file as `kajaq lint` does, and gives the remarks on it. The files of
     /// its secrets need not be there.
     pub fn lint(path: impl AsRef<Path>) -> Result<Vec<Diagnostic>, ConfigError> {
-        load::load(path.as_ref(), &environment, Purpose::Lint).map(|(_, notes)| notes)
+        load::load(path.as_ref(), &environment, Purpose::Lint).map(|loaded| loaded.notes)
     }
 
     /// Reads a configuration. `${NAME}` comes from the environment.

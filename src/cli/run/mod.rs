@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use kajaq::pipeline::supervisor::{Ended, Supervisor, Wanted};
+use kajaq::pipeline::trial::DryRun;
 use kajaq::pipeline::{ErrorKind, Pipeline};
 use tokio::runtime::{Builder, Runtime};
 
@@ -19,6 +20,7 @@ pub(crate) const EXAMPLES: &str = "\
 Examples:
   kajaq run orders.yaml
   kajaq run orders.yaml --until-end
+  kajaq run orders.yaml --dry-run --from-beginning | head
   kajaq run pipelines/ --http 127.0.0.1:4195
 
 SIGHUP reloads the files. SIGINT and SIGTERM stop cleanly.";
@@ -36,11 +38,30 @@ pub(crate) struct Arguments {
     until_end: bool,
 
     /// Serve /metrics, /ready and /ping here, and not at each file's http.address
-    #[arg(long, value_name = "IP:PORT")]
+    #[arg(long, value_name = "IP:PORT", conflicts_with = "dry_run")]
     http: Option<SocketAddr>,
+
+    /// Print the results of live data; join no group, and write and commit nothing
+    #[arg(long, help_heading = "Dry run")]
+    dry_run: bool,
+
+    /// Read from the start, and not from the group's offsets
+    #[arg(long, requires = "dry_run", help_heading = "Dry run")]
+    from_beginning: bool,
+
+    /// Print each whole record as JSON: topic, key, headers, timestamp and value
+    #[arg(long, requires = "dry_run", help_heading = "Dry run")]
+    envelope: bool,
+
+    /// Let http processors send requests other than GET and HEAD
+    #[arg(long, requires = "dry_run", help_heading = "Dry run")]
+    allow_http_writes: bool,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    if arguments.dry_run {
+        return run_one(arguments.load_dry_run()?.until_end(arguments.until_end));
+    }
     match arguments.load().map_err(Failure::usage)? {
         (wanted, errors) if errors.is_empty() => supervise(wanted, Some(arguments)),
         (_, errors) => Err(Failure::usage(errors.join("\n"))),
@@ -70,6 +91,15 @@ impl Arguments {
             }
         }
         Ok((wanted, errors))
+    }
+
+    fn load_dry_run(&self) -> Result<Pipeline, Failure> {
+        let Self { from_beginning, envelope, allow_http_writes: allows_http_writes, .. } = *self;
+        let dry_run = DryRun { from_beginning, envelope, allows_http_writes };
+        match &configs::find(&self.configs).map_err(Failure::usage)?[..] {
+            [path] => dry_run.load(path).map_err(Failure::usage),
+            _ => Err(Failure::usage("--dry-run takes one configuration at a time")),
+        }
     }
 
     async fn reload(&self, supervisor: &mut Supervisor) -> Result<(), String> {

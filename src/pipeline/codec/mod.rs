@@ -20,7 +20,7 @@ pub(crate) use self::json_schema::JsonSchema;
 pub(crate) use self::plain::Plain;
 use self::plain::PlainDecoder;
 pub(crate) use self::protobuf::{FramedProtobuf, PlainProtobuf};
-use super::config::{Field, Section};
+use super::config::{Field, Purpose, Section};
 use super::error::{BadData, BoxFuture, Error, ProcessError};
 use crate::avro::{Branches, Original};
 use crate::jq::View;
@@ -185,6 +185,10 @@ impl Format {
         let Some(field) = section.optional(key) else { return Some(default) };
         let format = field.choice(FORMATS)?(&field, section, part)?;
         match &format.codec {
+            // A test writes its records as the filters see them.
+            Some(_) if field.reader.stand_in.is_some() && field.reader.purpose == Purpose::Test => {
+                Some(Self::JSON)
+            }
             Some(codec) if !is_kafka => {
                 field.reject(format!("only Kafka topics can hold {}", codec.name()), "use json")
             }

@@ -115,7 +115,7 @@ impl fmt::Display for ConfigError {
 impl std::error::Error for ConfigError {}
 
 /// Where a setting was made: in a file, or in code.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Site {
     place: Option<Place>,
     /// The path of keys, or another name for messages.

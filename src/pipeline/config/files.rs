@@ -5,10 +5,8 @@ use std::path::Path;
 
 use super::diagnostic::Diagnostic;
 use super::reader::{Field, Purpose, Section};
+use super::variables::NO_SECRET;
 use super::yaml;
-
-/// Stands for a secret that is not needed.
-const NO_SECRET: &str = "unavailable";
 
 /// The text of a file that people write, such as a configuration.
 pub(crate) fn read_text(path: &Path) -> io::Result<Result<String, Diagnostic>> {
@@ -29,11 +27,15 @@ impl<'a> Field<'a> {
     pub(crate) fn file(&self) -> Option<(String, String)> {
         let path = self.name()?;
         let text = self.contents(&path, read_text(path.as_ref()))?;
+        // As a filter it would pass every record, and a file that is being replaced looks so.
+        if text.trim().is_empty() {
+            return self.reject(format!("{path} is empty"), "write to it, or remove this key");
+        }
         Some((path, text))
     }
 
     /// The text of the file that this names, less the line break at its end.
-    pub(super) fn secret_file(&self) -> Option<String> {
+    pub(crate) fn secret_file(&self) -> Option<String> {
         let path = self.name()?;
         match (self.reader.purpose, read_text(path.as_ref())) {
             (Purpose::Lint | Purpose::Test, Err(error)) => {
@@ -74,9 +76,6 @@ impl<'a> Section<'a> {
                 (file.reject(format!("contradicts `{key}`"), "keep one of the two"), file)
             }
             (None, Some(file)) => (file.secret_file(), file),
-            (Some(field), None) if field.reader.purpose == Purpose::Test && !field.expands() => {
-                (Some(NO_SECRET.to_owned()), field)
-            }
             (Some(field), None) => (field.text(), field),
             (None, None) => return None,
         };

@@ -13,6 +13,11 @@ impl Field<'_> {
         self.to_json(&|field| field.text())
     }
 
+    /// The same, with no variable expanded.
+    pub(crate) fn verbatim_json(&self) -> Vec<u8> {
+        self.to_json(&|field| field.verbatim().map(str::to_owned))
+    }
+
     fn to_json(&self, text: &dyn Fn(&Field<'_>) -> Option<String>) -> Vec<u8> {
         self.record(|| Access::Anything);
         let mut json = Vec::new();

@@ -1,5 +1,6 @@
 //! Typed access to the YAML tree. An error is noted and reading goes on, so one pass finds all.
 
+use std::any::Any;
 use std::cell::{OnceCell, RefCell};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -38,6 +39,8 @@ pub(crate) struct Reader<'a> {
     /// Unset if their block has an error.
     pub(crate) tables: OnceCell<Tables>,
     pub(crate) purpose: Purpose,
+    /// Set for a test or a dry run. It is a `sink::StandIn`, which this module cannot name.
+    pub(crate) stand_in: Option<&'a dyn Any>,
     /// The functions that every filter has.
     pub(crate) definitions: RefCell<String>,
     /// The values of the keys that end in `_file`.
@@ -58,6 +61,7 @@ impl<'a> Reader<'a> {
             client_registry: RefCell::default(),
             tables: OnceCell::new(),
             purpose: Purpose::Run,
+            stand_in: None,
             definitions: RefCell::default(),
             files: RefCell::default(),
             meters: RefCell::default(),
@@ -138,6 +142,7 @@ impl<'a> Field<'a> {
 
     pub(crate) fn text(&self) -> Option<String> {
         let mut expansion = Expansion::new(self.reader.environment, looks_secret(&self.path));
+        expansion.needs_secrets = self.reader.purpose != Purpose::Test;
         let expanded = expansion.expand(self.verbatim()?);
         expansion.warnings.into_iter().for_each(|(problem, hint)| self.warn(problem, hint));
         let text = expanded.map_or_else(|(problem, hint)| self.reject(problem, hint), Some)?;
@@ -145,12 +150,6 @@ impl<'a> Field<'a> {
             self.reader.files.borrow_mut().push(text.trim().to_owned());
         }
         Some(text)
-    }
-
-    /// Whether every variable that it needs is set.
-    pub(crate) fn expands(&self) -> bool {
-        let Value::Scalar { text, .. } = &self.node.value else { return true };
-        Expansion::new(self.reader.environment, true).expand(text).is_ok()
     }
 
     /// Text that is not blank, without the spaces around it.

@@ -8,18 +8,23 @@ pub(super) type Problem = (String, String);
 
 const MAX_DEPTH: usize = 16;
 
+/// Stands for a secret that is not needed.
+pub(super) const NO_SECRET: &str = "unavailable";
+
 /// Replaces `${NAME}`, `${NAME:default}` and `${NAME:?message}`. `$${` stands for a literal `${`.
 pub(super) struct Expansion<'a> {
     environment: Environment<'a>,
     /// Whether a warning must leave the value out.
     is_secret: bool,
+    /// If not, a secret that is unset is no error.
+    pub(super) needs_secrets: bool,
     /// Spellings that mean something else to a shell or to Kafka.
     pub(super) warnings: Vec<Problem>,
 }
 
 impl<'a> Expansion<'a> {
     pub(super) fn new(environment: Environment<'a>, is_secret: bool) -> Self {
-        Self { environment, is_secret, warnings: Vec::new() }
+        Self { environment, is_secret, needs_secrets: true, warnings: Vec::new() }
     }
 
     pub(super) fn expand(&mut self, text: &str) -> Result<String, Problem> {
@@ -59,6 +64,7 @@ impl<'a> Expansion<'a> {
         match (value, default.map(|default| (default, default.strip_prefix('?')))) {
             (Some(value), _) => Ok(value),
             (None, Some((default, None))) => self.expand(default),
+            _ if !self.needs_secrets && is_credential(name) => Ok(NO_SECRET.to_owned()),
             (None, Some((_, Some("")))) => Err((unset, "set it".to_owned())),
             (None, Some((_, Some(message)))) => {
                 Err((format!("{unset}: {message}"), "set it".to_owned()))
@@ -93,6 +99,13 @@ pub(super) fn looks_secret(name: &str) -> bool {
     let name = name.to_lowercase();
     let words = "pass pw secret token auth credential key jaas pem url dsn header cookie";
     words.split(' ').any(|word| name.contains(word))
+}
+
+/// Whether a variable with this name surely is one.
+fn is_credential(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let ends = "user username pass password pw passphrase secret token key";
+    ends.split(' ').any(|end| name.ends_with(end))
 }
 
 /// The name of the first variable in `text`.

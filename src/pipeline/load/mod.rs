@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod benthos_tests;
+pub(super) mod cases;
 mod probe;
 mod schema;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+use self::cases::Case;
 pub use self::schema::schema;
 use super::builder::{Builder, Findings, MAX_THREADS};
 use super::config::{
@@ -21,33 +23,65 @@ use super::config::{
 use super::definition::{Definition, Policy};
 use super::delivery::Delivery;
 use super::processor::Filter;
+use super::sink::StandIn;
 use super::topology::StateSettings;
 use super::{operator, sink, source, tables};
 use crate::table::Tables;
 
-/// A pipeline, and the remarks on its configuration.
-pub(super) type Loaded = Result<(Definition, Vec<Diagnostic>), ConfigError>;
+/// A configuration that has no error.
+pub(super) struct Loaded {
+    pub(super) definition: Definition,
+    pub(super) notes: Vec<Diagnostic>,
+    pub(super) cases: Vec<Case>,
+    pub(super) text: String,
+}
 
-pub(super) fn load(path: &Path, environment: Environment<'_>, purpose: Purpose) -> Loaded {
+pub(super) fn load(
+    path: &Path,
+    environment: Environment<'_>,
+    purpose: Purpose,
+) -> Result<Loaded, ConfigError> {
     let unreadable = |error| Err(Diagnostic::new(None, format!("cannot be read: {error}")));
     let text = config::read_text(path).unwrap_or_else(unreadable).map_err(ConfigError::one);
-    let mut loaded = text.and_then(|text| read(&text, environment, purpose));
-    let (Ok((_, diagnostics)) | Err(ConfigError { errors: diagnostics })) = &mut loaded;
-    diagnostics.iter_mut().for_each(|it| _ = it.file.get_or_insert(path.display().to_string()));
+    let mut loaded = text.and_then(|text| read(text, environment, purpose));
+    let (Ok(Loaded { notes: found, .. }) | Err(ConfigError { errors: found })) = &mut loaded;
+    found.iter_mut().for_each(|it| _ = it.file.get_or_insert(path.display().to_string()));
     loaded
 }
 
-pub(super) fn parse(bytes: &[u8], environment: Environment<'_>) -> Loaded {
-    read(&yaml::decode(bytes).map_err(ConfigError::one)?, environment, Purpose::Run)
+pub(super) fn parse(
+    bytes: &[u8],
+    environment: Environment<'_>,
+) -> Result<(Definition, Vec<Diagnostic>), ConfigError> {
+    let text = yaml::decode(bytes).map_err(ConfigError::one)?;
+    read(text, environment, Purpose::Run).map(|loaded| (loaded.definition, loaded.notes))
 }
 
-fn read(text: &str, environment: Environment<'_>, purpose: Purpose) -> Loaded {
+/// Reads the `text` of a [`Loaded`] again, with `stand_in` in place of every output.
+pub(super) fn for_trial(
+    text: &str,
+    environment: Environment<'_>,
+    purpose: Purpose,
+    stand_in: &StandIn,
+) -> Result<Builder, ConfigError> {
     let root = yaml::parse(text).map_err(ConfigError::one)?;
-    let reader = Reader { purpose, ..Reader::new(text, environment) };
-    let builder = reader.root(&root).map(top_level);
+    let reader = Reader { purpose, stand_in: Some(stand_in), ..Reader::new(text, environment) };
+    // Any other error is about a schema that the trial does without.
+    let (builder, _) = reader.root(&root).map(document).unzip();
+    builder.ok_or_else(|| ConfigError { errors: reader.errors.take() })
+}
+
+fn read(
+    text: String,
+    environment: Environment<'_>,
+    purpose: Purpose,
+) -> Result<Loaded, ConfigError> {
+    let root = yaml::parse(&text).map_err(ConfigError::one)?;
+    let reader = Reader { purpose, ..Reader::new(&text, environment) };
+    let (builder, cases) = reader.root(&root).map(document).unzip();
     let mut findings = Findings { errors: reader.errors.take(), notes: reader.notes.take() };
     let definition = builder.map(|builder| Definition {
-        fingerprint: fingerprint(text, &reader.files.borrow()),
+        fingerprint: fingerprint(&text, &reader.files.borrow()),
         ..builder.build(&mut findings)
     });
     // Copies of an input, and aliases, repeat what is said of them.
@@ -56,10 +90,17 @@ fn read(text: &str, environment: Environment<'_>, purpose: Purpose) -> Loaded {
         found.dedup_by(|one, other| (one.place, &one.hint) == (other.place, &other.hint));
         found
     });
-    match definition {
-        Some(definition) if errors.is_empty() => Ok((definition, notes)),
+    match definition.zip(cases) {
+        Some((definition, cases)) if errors.is_empty() => {
+            Ok(Loaded { definition, notes, cases, text })
+        }
         _ => Err(ConfigError { errors }),
     }
+}
+
+fn document(section: &mut Section<'_>) -> Option<(Builder, Vec<Case>)> {
+    let (builder, cases) = (top_level(section), cases::read(section));
+    Some((builder?, cases))
 }
 
 fn fingerprint(text: &str, files: &[String]) -> [u8; 32] {

@@ -47,7 +47,7 @@ impl Route {
         let text = text.to_string();
         let Ok(root) = yaml::parse(&text) else { return Vec::new() };
         let reader = Reader { trace: Some(RefCell::default()), ..Reader::new(&text, &|_| None) };
-        reader.root(&root).map(super::top_level);
+        reader.root(&root).map(super::document);
         let (trace, path) = (reader.trace.iter().flat_map(RefCell::take), self.path());
         trace.filter(|(at, _)| *at == path).map(|(_, access)| access).collect()
     }

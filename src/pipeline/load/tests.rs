@@ -16,7 +16,7 @@ output:
     topic: out
 ";
 
-pub(super) fn read(text: &str) -> Loaded {
+pub(super) fn read(text: &str) -> Result<(Definition, Vec<Diagnostic>), ConfigError> {
     parse(text.as_bytes(), &|name| (name == "SECRET").then(|| "hunter2".to_owned()))
 }
 

@@ -22,6 +22,7 @@ pub(crate) use self::extract::{CheckTime, RecordLimit};
 pub(crate) use self::signature::Signature;
 use super::config::{Diagnostic, Field, Site};
 use super::processor::{PROCESSORS, ProcessorConfig};
+use super::sink::StandIn;
 use crate::state::Slot;
 
 type ReadOperator = fn(&Field<'_>) -> Option<Arc<dyn OperatorConfig>>;
@@ -188,6 +189,9 @@ pub(crate) fn read(field: &Field<'_>) -> Option<Vec<Step>> {
             Ok(read) => Step::Stateless(read(&block)?),
             Err(read) => Step::Keyed(read(&block)?),
         };
+        if let (Step::Stateless(config), Some(stand_in)) = (&step, StandIn::of(item.reader)) {
+            stand_in.processors.borrow_mut().push(config.clone());
+        }
         let mut meters = item.reader.meters.borrow_mut();
         match &step {
             Step::Stateless(config) => meters.add_stateless(config, &block.path, label),

@@ -86,6 +86,8 @@ pub(crate) struct Effects {
     pub(crate) writes_raw: bool,
     /// It calls a service, and its records wait for the answers.
     pub(crate) calls: bool,
+    /// Those calls can change something.
+    pub(crate) may_write: bool,
     /// Set, to its name, if it takes the value as it was read, and so has to be the first.
     pub(crate) decodes_value: Option<&'static str>,
     /// Set if it only bounds the units of work.

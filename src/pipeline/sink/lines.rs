@@ -25,6 +25,10 @@ struct LinesConfig {
     envelope: bool,
 }
 
+pub(crate) fn stdout(envelope: bool) -> Arc<dyn SinkConfig> {
+    Arc::new(LinesConfig { path: None, envelope })
+}
+
 pub(super) fn read_stdout(block: &Field<'_>, _: Delivery) -> Option<Output> {
     block.map(|section| {
         let (envelope, formats) = (section.flag("envelope", false), Formats::read(section, false));

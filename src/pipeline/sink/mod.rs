@@ -7,12 +7,15 @@ mod lines;
 #[cfg(feature = "mongodb")]
 mod mongodb;
 mod reply;
+mod stand_in;
 
 use std::future::Ready;
 use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use self::kafka::{InternalAck, KafkaSink, KafkaSinkConfig};
+pub(crate) use self::lines::stdout;
+pub(crate) use self::stand_in::StandIn;
 use super::codec::{Encoders, Formats};
 use super::config::{Field, Site, benthos};
 use super::coordinator::Failure;
@@ -149,7 +152,7 @@ pub(crate) trait Ack: Future<Output = Result<Rejections, Failure>> + Send + Unpi
 impl Ack for Ready<Result<Rejections, Failure>> {}
 
 /// For a sink that has its answer by the time that it accepts a write.
-fn answered(rejections: Rejections) -> Box<dyn Ack> {
+pub(crate) fn answered(rejections: Rejections) -> Box<dyn Ack> {
     Box::new(std::future::ready(Ok(rejections)))
 }
 
@@ -158,10 +161,11 @@ pub(crate) type Rejections = Vec<(usize, BadData)>;
 
 /// Reads the `output` block.
 pub(crate) fn read(field: &Field<'_>, delivery: Delivery) -> Option<Output> {
+    let mut label = None;
     let (read, block) = field.map(|section| {
-        section.label();
+        label = section.label();
         benthos::refuse_unless_empty(section, "processors");
         section.component(OUTPUTS)
     })?;
-    read(&block, delivery)
+    stand_in::divert(field.reader, label, || read(&block, delivery))
 }

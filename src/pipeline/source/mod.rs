@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-pub(crate) use self::kafka::{Found, KafkaConfig, KafkaRecords, Topics};
+pub(crate) use self::kafka::{Found, KafkaConfig, KafkaRecords, Preview, Topics};
 pub(crate) use self::replay::{Replay, Replayed, for_each_record};
 pub(crate) use self::topic_settings::TopicSettings;
 use super::codec::Formats;
@@ -52,11 +52,14 @@ pub(crate) struct Input {
     pub(crate) processors: Vec<Step>,
     /// Whether records with the same key replace each other.
     pub(crate) is_table: bool,
+    /// If it is a join, each side's topic and formats.
+    pub(crate) sides: Vec<(String, Formats)>,
 }
 
 impl Input {
     pub(crate) fn new(site: Site, source: impl SourceConfig + 'static, formats: Formats) -> Self {
-        Self { site, source: Arc::new(source), formats, processors: Vec::new(), is_table: false }
+        let (processors, is_table, sides) = Default::default();
+        Self { site, source: Arc::new(source), formats, processors, is_table, sides }
     }
 }
 

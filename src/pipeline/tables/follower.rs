@@ -20,7 +20,7 @@ pub(super) struct Follower {
     loader: Box<Loader>,
 }
 
-struct Loader {
+pub(crate) struct Loader {
     config: TableConfig,
     skips_bad_rows: bool,
     /// For keys and values.
@@ -53,10 +53,7 @@ impl Follower {
     ) -> Result<Self, Error> {
         let (table, mut replay) = (config.table.clone(), Replay::connect(client).await?);
         replay.start(end_offsets(watermarks(&replay, &config).await?))?;
-        let decoders = [config.formats.key.decoder(), config.formats.value.decoder()];
-        let (tape, key, bare_key, value) = Default::default();
-        let loader =
-            Box::new(Loader { config, skips_bad_rows, decoders, tape, key, bare_key, value });
+        let loader = Box::new(Loader::new(config, skips_bad_rows));
         let mut follower = Self { replay, loader };
         while !follower.replay.is_caught_up() {
             follower = follower.step().await?;
@@ -140,6 +137,12 @@ fn end_offsets(watermarks: HashMap<TopicPartition, Watermarks>) -> HashMap<Topic
 }
 
 impl Loader {
+    pub(crate) fn new(config: TableConfig, skips_bad_rows: bool) -> Self {
+        let decoders = [config.formats.key.decoder(), config.formats.value.decoder()];
+        let (tape, key, bare_key, value) = Default::default();
+        Self { config, skips_bad_rows, decoders, tape, key, bare_key, value }
+    }
+
     /// Applies the records from the offset `from` on. The first has failed if there is a `failure`.
     fn apply(
         &mut self,
@@ -174,7 +177,11 @@ impl Loader {
         outcome
     }
 
-    fn store(&mut self, partition: i32, record: &Record<'_>) -> Result<(), ProcessError> {
+    pub(crate) fn store(
+        &mut self,
+        partition: i32,
+        record: &Record<'_>,
+    ) -> Result<(), ProcessError> {
         let Self { config, decoders, tape, key, bare_key, value, .. } = self;
         let TableConfig { table, topic, formats, unwraps, .. } = config;
         let mut read = |part: Part, bytes, json: &mut Vec<u8>| {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use self::follower::Follower;
+pub(crate) use self::follower::Loader;
 use super::codec::{Formats, Plain};
 use super::config::{self, Client, Field, Role, Section, Site};
 use super::delivery::Delivery;
@@ -18,8 +19,10 @@ use crate::table::Table;
 pub(crate) struct TableConfig {
     pub(crate) site: Site,
     pub(crate) table: Arc<Table>,
-    topic: String,
-    formats: Formats,
+    pub(crate) topic: String,
+    pub(crate) formats: Formats,
+    /// Set if a test puts the rows in, and no topic is read.
+    pub(crate) is_filled_by_test: bool,
     /// Whether the values are Debezium's events rather than rows.
     unwraps: bool,
     /// `None` is the cluster of the first Kafka input.
@@ -47,7 +50,8 @@ fn table<'a>(name: &str, section: &mut Section<'a>) -> Option<TableConfig> {
     let indexes = indexes.into_iter().collect::<Option<_>>()?;
     let table = Arc::new(Table::new(name, formats.key.plain == Plain::String, indexes, limit));
     let site = section.field.site();
-    Some(TableConfig { site, table, topic: topic?, formats, unwraps: unwraps?, client: client? })
+    let (topic, unwraps, client) = (topic?, unwraps?, client?);
+    Some(TableConfig { site, table, topic, formats, is_filled_by_test: false, unwraps, client })
 }
 
 /// Loads every table, however long that takes, and gives the tasks that go on following them. A
@@ -57,7 +61,7 @@ pub(crate) async fn load(
     skips_bad_rows: bool,
 ) -> Result<JoinSet<Error>, Error> {
     let mut followers = JoinSet::new();
-    for (table, client) in tables {
+    for (table, client) in tables.iter().filter(|(table, _)| !table.is_filled_by_test) {
         followers.spawn(Follower::load(table.clone(), client, skips_bad_rows).await?.follow());
     }
     Ok(followers)

@@ -46,11 +46,12 @@ fn identify(Source { topic, partition, offset }: Source<'_>) -> Option<RecordId>
 /// Names a record for people.
 pub(crate) fn describe(topology: &Topology, source: Source<'_>, key: &[u8]) -> String {
     let Source { topic, partition, offset } = source;
-    match (topic, offset, &topology.cluster) {
+    let is_kafka = topology.cluster.is_some() || !topology.local_partitions().is_empty();
+    match (topic, offset, is_kafka) {
         ("", ..) => format!("the result with the key {:.60}", String::from_utf8_lossy(key)),
         (_, ..0, _) => format!("a record of {topic}[{partition}]"),
-        (_, _, Some(_)) => format!("{topic}[{partition}] offset {offset}"),
-        (_, _, None) => format!("{topic} line {offset}"),
+        (_, _, true) => format!("{topic}[{partition}] offset {offset}"),
+        (_, _, false) => format!("{topic} line {offset}"),
     }
 }
 

@@ -120,7 +120,10 @@ impl Level {
         }
         let is_receiver = stage > 0 && index == topology.stages[stage].start;
         let expected = match (node.time, &topology.cluster) {
-            (TimeOrigin::Input, None) => topology.inputs,
+            (TimeOrigin::Input, None) => match topology.local_partitions() {
+                [] => topology.inputs,
+                partitions => partitions.len(),
+            },
             (TimeOrigin::Input, Some(_)) => 1,
             _ => 0,
         };

@@ -8,7 +8,7 @@ mod config;
 mod plan;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use self::config::StateSettings;
 pub(crate) use self::plan::{Plan, plan};
@@ -24,6 +24,8 @@ pub(crate) struct Topology {
     pub(crate) inputs: usize,
     /// `None` if the inputs are files, whose state ends with the process.
     pub(crate) cluster: Option<Cluster>,
+    /// With no cluster, the partitions that the one task reads, if it reads any. Each has its own time.
+    pub(crate) local_partitions: OnceLock<Vec<TopicPartition>>,
     pub(crate) settings: StateSettings,
     pub(crate) limit: RecordLimit,
 }
@@ -68,7 +70,12 @@ impl Node {
 
     /// Whether the records of `partition` pass it, if its stage reads that.
     pub(crate) fn sees(&self, partition: &TopicPartition) -> bool {
-        self.description().topic.as_ref().is_none_or(|topic| topic == partition.topic())
+        // The one task of a pipeline with no cluster has no topic, and reads them all.
+        partition.topic().is_empty() || self.is_for(partition.topic())
+    }
+
+    pub(crate) fn is_for(&self, topic: &str) -> bool {
+        self.description().topic.as_ref().is_none_or(|own| own == topic)
     }
 
     /// How many partitions its state has, if its stage reads `all`.
@@ -94,6 +101,10 @@ impl Cluster {
 }
 
 impl Topology {
+    pub(crate) fn local_partitions(&self) -> &[TopicPartition] {
+        self.local_partitions.get().map_or(&[], Vec::as_slice)
+    }
+
     pub(crate) fn stage_of_input(&self, input: usize) -> usize {
         (input + 1).saturating_sub(self.inputs)
     }

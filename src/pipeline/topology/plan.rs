@@ -80,6 +80,7 @@ pub(crate) fn plan(
             client: kafka.client.clone().with_override("isolation.level", "read_committed"),
             group: kafka.client.configured_group_id().unwrap_or_default().to_owned(),
         }),
+        local_partitions: Default::default(),
         settings,
         limit: RecordLimit::default(),
     };

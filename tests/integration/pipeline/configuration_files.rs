@@ -34,6 +34,8 @@ output: {stdout: {}}
     kajaq(&files, "lint p.yaml").ends(2).assert_logged("query.jq:2:5: pipeline.processors[0].jq");
     files.write("shared.jq", "def a: 1;\ndef double: . * ;");
     kajaq(&files, "lint p.yaml").ends(2).assert_logged("shared.jq:2:17: definitions_file");
+    files.write("query.jq", "\n");
+    kajaq(&files, "lint p.yaml").ends(2).assert_logged("query.jq is empty");
     std::fs::remove_file(files.path().join("query.jq")).unwrap();
     kajaq(&files, "lint p.yaml").ends(2).assert_logged("cannot read query.jq");
 }

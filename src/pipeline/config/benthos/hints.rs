@@ -6,8 +6,13 @@ const KAFKA: &str = "kafka kafka_balanced kafka_franz redpanda";
 const HINTS: &[(&str, &str, &str)] = &[
     (
         "",
-        "resources cache_resources rate_limit_resources input_resources output_resources \
-         processor_resources",
+        "cache_resources",
+        "keep rows in a topic under `tables`, or state in a `foreach` or `dedupe` processor",
+    ),
+    ("", "rate_limit_resources", "set `rate_limit` on the `http` processor or output itself"),
+    (
+        "",
+        "resources input_resources output_resources processor_resources",
         "write each input, processor and output in place; anchors under `x-…` keys can share them",
     ),
     ("", "error_handling", "set errors.policy"),

@@ -27,7 +27,7 @@ pub(crate) fn top_level(section: &mut Section<'_>) {
         match kinds.find(|kind| is_other(kind)) {
             Some(kind) => field.warn(
                 format!("has no effect: kajaq has no `{kind}`"),
-                "remove it; with http.address, Prometheus metrics are served at /metrics",
+                "remove it: there are only logs, and Prometheus metrics at http.address",
             ),
             None => field.note("has no effect: with http.address, metrics are served at /metrics"),
         }

@@ -12,7 +12,6 @@ use crate::pipeline::debezium;
 use crate::pipeline::error::{BadData, ErrorKind, ProcessError};
 use crate::pipeline::operator::extract::{MAX_BY, Scratch, push_row};
 use crate::pipeline::operator::{Processors, RecordLimit, carried};
-use crate::pipeline::processor::http::Responder;
 use crate::pipeline::processor::{
     Bindings, Chain, ChainConfig, Datum, Emitter, Message, Placement, Processor, ProcessorConfig,
     Reads,
@@ -47,11 +46,6 @@ impl ProcessorConfig for Sides {
             (config.topic.clone(), chain.instantiate())
         });
         Some(Box::new(Fork(chains)))
-    }
-
-    fn answer_with(&self, responder: &Responder) {
-        let own = Side::BOTH.into_iter().flat_map(|side| &self.join.side(side).processors);
-        own.chain(&self.after).for_each(|processor| processor.answer_with(responder));
     }
 }
 

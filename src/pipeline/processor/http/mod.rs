@@ -94,7 +94,7 @@ fn keys(section: &mut Section<'_>) -> Option<Http> {
 
 impl ProcessorConfig for Http {
     fn effects(&self) -> Effects {
-        Effects { calls: true, ..Effects::default() }
+        Effects { calls: true, may_write: !self.service.verb.is_safe(), ..Effects::default() }
     }
 
     fn instantiate(self: Arc<Self>, _: &Placement<'_>) -> Option<Box<dyn Processor>> {

@@ -235,6 +235,7 @@ fn read_headers(field: &Field<'_>) -> HeaderMap {
     let framing = [header::CONTENT_LENGTH, header::TRANSFER_ENCODING];
     let mut headers = HeaderMap::new();
     for (name, value) in field.section().iter().flat_map(Section::all) {
+        let (name, is_in_file) = name.strip_suffix("_file").map_or((name, false), |it| (it, true));
         // A name with no space after its colon holds its value, which may be a secret.
         let Ok(name) = HeaderName::try_from(name) else {
             field.refuse("has a name that no header can have", "write each as `Name: value`");
@@ -242,7 +243,7 @@ fn read_headers(field: &Field<'_>) -> HeaderMap {
         };
         if framing.contains(&name) {
             value.refuse("is set by kajaq", "remove it");
-        } else if let Some(text) = value.text() {
+        } else if let Some(text) = if is_in_file { value.secret_file() } else { value.text() } {
             match http::secret_header(text.trim()) {
                 Some(text) if headers.try_append(name, text.clone()).is_ok() => {}
                 _ => value.refuse("cannot be sent as a header", "give it on one line"),

@@ -19,7 +19,7 @@ fn run(keys: &str, value: &str) -> Result<String, String> {
         let body = String::from_utf8_lossy(body.unwrap_or_default());
         Ok((status, json!(format!("{verb} {url} {body}").trim()).to_string().into()))
     });
-    pipeline.definition.answer_http_with(&responder);
+    pipeline.definition.inputs[0].chain.processors[0].answer_with(&responder);
     let origin = Origin { topic: "orders", partition: 0, attachment: None };
     let (record, mut results) = (Record::plain(b"", Some(value.as_bytes()), 0), Records::default());
     match pipeline.definition.inputs[0].chain.instantiate().apply(

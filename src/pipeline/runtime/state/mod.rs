@@ -83,7 +83,11 @@ impl Tasks {
                     topics::await_inputs(&mut sources[..topology.inputs], until_end).await?;
                 Some(InternalTopics::prepare(definition, topology, cluster, inputs).await?)
             }
-            None => None,
+            None => {
+                let (partitions, _) = topics::find_inputs(sources).await?;
+                topology.local_partitions.get_or_init(|| partitions);
+                None
+            }
         };
         let (memory, group) =
             (topology.settings.memory, topology.cluster.as_ref().map(|it| it.group.clone()));

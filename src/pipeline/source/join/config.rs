@@ -39,7 +39,9 @@ fn keys(section: &mut Section<'_>, delivery: Delivery) -> Option<Input> {
     topics.dedup();
     let kafka =
         KafkaConfig { client: client?, topics: Topics::Names(topics.clone()), commit_period };
-    if keys.are_absent() && sides.iter().all(SideConfig::is_plain) {
+    // A test or a dry run has no group, so it joins by key on the state store too.
+    let is_trial = section.field.reader.stand_in.is_some();
+    if keys.are_absent() && sides.iter().all(SideConfig::is_plain) && !is_trial {
         let join = Join {
             kind,
             topics: sides.each_ref().map(|side| side.topic.clone()),
@@ -49,7 +51,7 @@ fn keys(section: &mut Section<'_>, delivery: Delivery) -> Option<Input> {
         };
         return by_key(&section.field, kafka, Arc::new(join));
     }
-    if let Some(field) = section.optional("memory_limit") {
+    if let Some(field) = section.optional("memory_limit").filter(|_| !is_trial) {
         return field.reject("is only for a join by key", "set state.memory instead");
     }
     // Each side reads its records in formats of its own.
@@ -59,6 +61,7 @@ fn keys(section: &mut Section<'_>, delivery: Delivery) -> Option<Input> {
         true => Input::new(site.clone(), kafka, formats),
         false => Input::new(site.clone(), TablesConfig { kafka, topics }, formats),
     };
+    input.sides = sides.iter().map(|side| (side.topic.clone(), side.formats.clone())).collect();
     input.processors = keys.into_steps(site, kind, sides);
     Some(input)
 }

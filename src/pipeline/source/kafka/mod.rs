@@ -2,6 +2,7 @@
 
 mod config;
 mod events;
+mod preview;
 mod records;
 mod start;
 mod topics;
@@ -16,6 +17,7 @@ use tokio::sync::Notify;
 
 pub(super) use self::config::read;
 pub(super) use self::events::{EventHandler, forward, forward_run};
+pub(crate) use self::preview::Preview;
 pub(crate) use self::records::KafkaRecords;
 use self::start::StartOffsets;
 pub(crate) use self::topics::{Found, Topics};

@@ -67,6 +67,9 @@ impl<'a> Flow<'a> {
     pub(super) fn feed(&mut self, levels: &mut [Level], mut row: Row<'_>) -> Result<(), Error> {
         let Some((level, rest)) = levels.split_first_mut() else { return Ok(()) };
         let node = &self.shared.topology.nodes[level.node];
+        if self.shared.topology.cluster.is_none() && !node.is_for(row.source.topic) {
+            return self.feed(rest, row);
+        }
         if let Some(clock) = &mut level.clock {
             let lane = if node.time == TimeOrigin::Input { self.lane } else { lane_of(row.source) };
             row.time = clock.observe(lane, row.timestamp, self.now);

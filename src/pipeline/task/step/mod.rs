@@ -130,7 +130,11 @@ impl Task {
 
     fn apply_rows(&mut self, rows: Rows<'_>, flow: &mut Flow<'_>) -> Result<(), Error> {
         let Rows { records, origin: Origin { topic, partition, .. }, input, cursor } = rows;
-        flow.lane = if self.shared.topology.cluster.is_some() { 0 } else { input as u64 };
+        let (topology, is_own) = (&self.shared.topology, |it: &TopicPartition| {
+            (it.topic(), it.partition()) == (topic, partition)
+        });
+        let local = topology.local_partitions().iter().position(is_own).unwrap_or(input);
+        flow.lane = if topology.cluster.is_some() { 0 } else { local as u64 };
         while cursor.0 < records.len() && !flow.is_full(&self.levels) {
             let Record { key, value, timestamp, offset, .. } = records.get(cursor.0);
             cursor.0 += 1;
