@@ -1,4 +1,4 @@
--- What MongoDB must hold: the three pipelines as one query.
+-- What must be served: the three pipelines as one query.
 SELECT json_build_object(
     '_id', policies.id,
     'holder', holder,

@@ -1,19 +1,22 @@
-//! From PostgreSQL, through Debezium, Kafka and three pipelines, to one MongoDB document per policy.
+//! From PostgreSQL, through Debezium, Kafka and three pipelines, to one document per policy.
 //!
-//! `cargo run --features mongodb --example insurance` starts every server on loopback, changes the
-//! database at random, kills half of the pipelines' processes, and fails unless MongoDB ends up
-//! equal to the same query in SQL.
+//! `cargo run --example insurance` starts every server on loopback, changes the database at random,
+//! kills half of the pipelines' processes, and fails unless the documents end up equal to the same
+//! query in SQL. They are served from a table, or with `--features mongodb` from MongoDB.
 
 mod changes;
+mod store;
 
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use kajaq::pipeline::Pipeline;
 use kajaq_testcontainers::{
-    DEADLINE, Debezium, Kafka, MongoDb, Postgres, Process, Registry, wait_until,
+    DEADLINE, Debezium, Kafka, Postgres, Process, Registry, Scratch, wait_until,
 };
 use serde_json::Value;
+
+use self::store::{Store, json_rows};
 
 const PIPELINES: [&str; 3] = ["claims", "policies", "serve"];
 const PARTITIONS: i32 = 4;
@@ -24,9 +27,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         tokio::runtime::Runtime::new()?.block_on(Pipeline::from_file(path)?.run())?;
         return Ok(());
     }
-    println!("Starting Kafka, the registry, PostgreSQL, MongoDB and Debezium");
+    println!("Starting Kafka, the registry, the databases and Debezium");
     let (kafka, registry) = (Kafka::builder().start(), Registry::shared());
-    let (postgres, mongodb, admin) = (Postgres::start(), MongoDb::start(), kafka.admin());
+    let (postgres, admin, files) = (Postgres::start(), kafka.admin(), Scratch::new("insurance"));
+    let store = Store::start(&postgres);
+    let serve = store.write_pipeline(&files);
     let mut random = fastrand::Rng::with_seed(1);
     let mut change = |count| drop(postgres.run(&changes::script(&mut random, count)));
     postgres.run(include_str!("schema.sql"));
@@ -46,9 +51,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("Starting two processes for each of {PIPELINES:?}");
     let start = |name| {
         let mut command = Command::new(std::env::current_exe().expect("this program has a path"));
-        command.arg(format!("{}/examples/insurance/{name}.yaml", env!("CARGO_MANIFEST_DIR")));
+        command.arg(match name {
+            "serve" => serve.clone(),
+            _ => format!("{}/examples/insurance/{name}.yaml", env!("CARGO_MANIFEST_DIR")).into(),
+        });
         command.env("KAJAQ_BROKERS", kafka.bootstrap()).env("REGISTRY_URL", registry.url());
-        Process::spawn(command.env("MONGODB_URL", mongodb.url()))
+        Process::spawn(command.envs([store.variable()]))
     };
     let (mut victims, mut survivors) = (PIPELINES.map(start), PIPELINES.map(start));
     for name in PIPELINES {
@@ -61,7 +69,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         });
     }
     change(2000);
-    await_agreement(&postgres, &mongodb, &mut survivors);
+    await_agreement(&postgres, &store, &mut survivors);
 
     println!("Killing one process of each pipeline with SIGKILL, while changes flow");
     let served = || admin.end_offsets("claims-by-policy");
@@ -71,7 +79,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         wait_until("changes to flow", || served() != before);
         victims.iter_mut().for_each(|victim| victim.signal("KILL"));
     });
-    let documents = await_agreement(&postgres, &mongodb, &mut survivors);
+    let documents = await_agreement(&postgres, &store, &mut survivors);
     let sample = documents.iter().find(|policy| {
         policy["claim"]["brand"].is_string() && policy["claim"]["repairer"].is_object()
     });
@@ -81,19 +89,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
 fn await_agreement(
     postgres: &Postgres,
-    mongodb: &MongoDb,
+    store: &Store<'_>,
     pipelines: &mut [Process],
 ) -> Vec<Value> {
-    let rows = postgres.run(include_str!("expected.sql"));
-    let expected: Vec<Value> =
-        rows.lines().map(|row| serde_json::from_str(row).expect("it is JSON")).collect();
+    let (name, expected) = (store.name(), json_rows(postgres, include_str!("expected.sql")));
     let start = Instant::now();
     loop {
-        let stored = mongodb.documents("insurance", "policies");
+        let stored = store.documents();
         if stored == expected {
             let claims = stored.iter().filter(|policy| !policy["claim"].is_null()).count();
             println!(
-                "MongoDB equals the SQL query: {} policies, {claims} with a claim",
+                "{name} equals the SQL query: {} policies, {claims} with a claim",
                 stored.len()
             );
             return stored;
@@ -102,7 +108,7 @@ fn await_agreement(
         let counts = (stored.len(), expected.len());
         assert!(
             start.elapsed() < DEADLINE,
-            "MongoDB and SQL have {counts:?} rows, and differ: {difference:#?}"
+            "{name} and SQL have {counts:?} rows, and differ: {difference:#?}"
         );
         assert!(
             pipelines.iter_mut().all(|each| matches!(each.try_wait(), Ok(None))),

@@ -10,8 +10,9 @@ pipeline:
   processors:
     - jq: {query: ".left + {claim: .right}"}
 output:
-  mongodb:
-    url: ${MONGODB_URL:mongodb://localhost:27017}
-    database: insurance
-    collection: policies
+  postgres:
+    url: ${POSTGRES_URL:postgres://postgres@localhost:5432/serving}
+    table: policies
+    primary_key: id
+    column: document
     key_format: json

@@ -77,12 +77,17 @@ impl Builder {
     }
 
     /// The result must not run if this has added errors to `findings`.
-    pub(crate) fn build(self, findings: &mut Findings) -> Definition {
+    pub(crate) fn build(mut self, findings: &mut Findings) -> Definition {
         self.check_files(findings);
-        if let Some(KafkaSinkConfig { client, topic: Some(topic), .. }) = self.output.sink.kafka() {
-            self.check_feedback(client, topic, &self.output.site, findings);
+        for Output { site, sink, .. } in self.output.destinations() {
+            if let Some(KafkaSinkConfig { client, topic: Some(topic), .. }) = sink.kafka() {
+                self.check_feedback(client, topic, site, findings);
+            }
         }
-        if self.delivery == Delivery::ExactlyOnce {
+        if self.output.sink.stores_offsets() {
+            self.check_stored_offsets(findings);
+            self.delivery = Delivery::AtLeastOnce;
+        } else if self.delivery == Delivery::ExactlyOnce {
             self.check_exactly_once(findings);
         }
         let cpus = || std::thread::available_parallelism().map_or(1, usize::from);
@@ -202,7 +207,7 @@ impl Builder {
     }
 
     fn check_processors(&self, input: &Input, findings: &mut Findings) {
-        let Output { site, sink, formats, .. } = &self.output;
+        let Output { site, formats, .. } = &self.output;
         let (mut effects, mut is_routed) = (Vec::new(), false);
         for step in input.processors.iter().chain(&self.processors) {
             let each = match step {
@@ -236,12 +241,11 @@ impl Builder {
             let remark = "a key that is computed from the value is not known for a delete: compute it from $key";
             findings.notes.push(input.site.describe(remark));
         }
-        if sink.rules().needs_topic && !is_routed {
-            findings.error(
-                site,
-                "`topic` is missing",
-                "add `topic: NAME`, or set `topic` in a jq processor",
-            );
+        for Output { site, sink, .. } in self.output.destinations() {
+            if sink.rules().needs_topic && !is_routed {
+                let hint = "add `topic: NAME`, or set `topic` in a jq processor";
+                findings.error(site, "`topic` is missing", hint);
+            }
         }
         if effects.last().is_some_and(|it| it.writes_raw) && formats.value.plain == Plain::Base64 {
             findings.error(
@@ -269,8 +273,10 @@ impl Builder {
     /// Dead letters go to the output's cluster, or else to the first Kafka input's.
     fn dead_letter_sink(&self, findings: &mut Findings) -> Option<Arc<dyn SinkConfig>> {
         let (Policy::DeadLetter { topic }, site) = &self.policy else { return None };
+        let mut outputs = self.output.destinations().into_iter().filter_map(|it| it.sink.kafka());
+        let is_shared = outputs.any(|output| output.topic.as_ref() == Some(topic));
         match (self.output.sink.kafka(), self.kafka_inputs().next()) {
-            (Some(output), _) if output.topic.as_ref() == Some(topic) => {
+            _ if is_shared => {
                 let problem = "dead letters would put unprocessed records in the output topic";
                 findings.error(site, problem, "give them a topic of their own");
             }
@@ -312,13 +318,28 @@ impl Builder {
             );
         }
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let mut read = self.inputs.iter().filter_map(|input| input.source.paths()).flatten();
-        if self.output.sink.path().is_some_and(|written| read.any(|it| real(it) == real(written))) {
-            findings.error(
-                &self.output.site,
-                "the pipeline also reads this file",
-                "write to another one",
-            );
+        let read = self.inputs.iter().filter_map(|input| input.source.paths()).flatten();
+        for Output { site, sink, .. } in self.output.destinations() {
+            if sink.path().is_some_and(|written| read.clone().any(|it| real(it) == real(written))) {
+                findings.error(site, "the pipeline also reads this file", "write to another one");
+            }
+        }
+    }
+
+    /// The output knows a result by the offset of its record, so each must come from one record alone.
+    fn check_stored_offsets(&self, findings: &mut Findings) {
+        let instead = "use `delivery: at_least_once` with a `primary_key`, or write to a topic \
+                       exactly once and copy that in a second pipeline";
+        for Input { site, source, processors, .. } in &self.inputs {
+            let mut steps = processors.iter().chain(&self.processors);
+            if source.kafka().is_none() {
+                let problem = "exactly-once delivery needs a Kafka input";
+                findings.error(site, problem, "use `delivery: at_least_once`");
+            } else if source.combines_records() || steps.any(|it| matches!(it, Step::Keyed(_))) {
+                let problem = "cannot deliver exactly once behind a join or a stateful processor, \
+                               since their state cannot commit in the database's transaction";
+                findings.error(&self.output.site, problem, instead);
+            }
         }
     }
 
@@ -326,7 +347,11 @@ impl Builder {
         let (site, instead) =
             (&self.output.site, "use Kafka on both sides, or `delivery: at_least_once`");
         let Some(output) = self.output.sink.kafka() else {
-            return findings.error(site, "exactly-once delivery needs a Kafka output", instead);
+            return findings.error(
+                site,
+                "exactly-once delivery needs a Kafka output, or a postgres one",
+                instead,
+            );
         };
         for Input { site, source, .. } in &self.inputs {
             match source.kafka() {

@@ -18,6 +18,7 @@ mod builder;
 mod codec;
 mod config;
 mod coordinator;
+pub mod custom;
 mod dead_letter;
 mod debezium;
 mod definition;
@@ -59,6 +60,7 @@ pub use monitor::{Monitor, Status};
 pub use pipe::Pipe;
 
 use self::config::Purpose;
+use self::custom::Components;
 use self::definition::Definition;
 use self::load::Loaded;
 use self::monitor::Board;
@@ -97,6 +99,27 @@ impl Pipeline {
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, ConfigError> {
         let (definition, notes) = load::parse(yaml.as_bytes(), &variable)?;
+        Ok(Self::new(definition, notes))
+    }
+
+    /// As [`from_file`](Self::from_file), with processors and outputs of your own.
+    pub fn from_file_with_components(
+        path: impl AsRef<Path>,
+        components: &Components,
+    ) -> Result<Self, ConfigError> {
+        let (path, custom) = (path.as_ref(), components.0.clone());
+        let Loaded { definition, notes, .. } =
+            load::load_with(path, &environment, Purpose::Run, custom)?;
+        Ok(Self::new(definition, notes))
+    }
+
+    /// As [`from_yaml`](Self::from_yaml), with processors and outputs of your own.
+    pub fn from_yaml_with_components(
+        yaml: &str,
+        components: &Components,
+    ) -> Result<Self, ConfigError> {
+        let (definition, notes) =
+            load::parse_with(yaml.as_bytes(), &environment, components.0.clone())?;
         Ok(Self::new(definition, notes))
     }
 

@@ -3,6 +3,7 @@
 
 pub(crate) mod benthos;
 mod client;
+mod custom;
 mod diagnostic;
 mod files;
 mod guarantee;
@@ -15,6 +16,7 @@ mod variables;
 pub(crate) mod yaml;
 
 pub(crate) use self::client::{Client, topic};
+pub(crate) use self::custom::{CustomKinds, Kind};
 pub use self::diagnostic::{ConfigError, Diagnostic};
 pub(crate) use self::diagnostic::{Place, Site};
 pub(crate) use self::files::read_text;

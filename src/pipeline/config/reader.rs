@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::benthos::hints;
+use super::custom::CustomKinds;
 use super::diagnostic::{Diagnostic, Place, Site};
 use super::scalar;
 use super::trace::Access;
@@ -41,6 +42,7 @@ pub(crate) struct Reader<'a> {
     pub(crate) purpose: Purpose,
     /// Set for a test or a dry run. It is a `sink::StandIn`, which this module cannot name.
     pub(crate) stand_in: Option<&'a dyn Any>,
+    pub(crate) custom: CustomKinds,
     /// The functions that every filter has.
     pub(crate) definitions: RefCell<String>,
     /// The values of the keys that end in `_file`.
@@ -62,6 +64,7 @@ impl<'a> Reader<'a> {
             tables: OnceCell::new(),
             purpose: Purpose::Run,
             stand_in: None,
+            custom: CustomKinds::default(),
             definitions: RefCell::default(),
             files: RefCell::default(),
             meters: RefCell::default(),

@@ -39,6 +39,7 @@ use self::tasks::{TaskState, Tasks};
 use self::write::SinkState;
 use super::delivery::Delivery;
 use crate::client::TopicPartition;
+use crate::client::internal::AssignmentId;
 
 /// The bytes of results that may wait for the sink, per worker thread and two more.
 const WINDOW_PER_THREAD: usize = 1 << 20;
@@ -157,6 +158,15 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
                     .or_else(|| self.poll_write(now))
             }
         }
+    }
+
+    /// The source, the partition and the committed offset of an assignment that is not over.
+    pub(crate) fn assignment(
+        &mut self,
+        id: AssignmentId,
+    ) -> Option<(usize, &TopicPartition, Option<i64>)> {
+        let Partition { state, progress, .. } = self.schedule.partition(id)?;
+        Some((state.source, &state.name, progress.committed()))
     }
 
     fn handle_source(&mut self, now: Instant, source: usize, event: SourceEvent) {

@@ -18,7 +18,8 @@ use self::cases::Case;
 pub use self::schema::schema;
 use super::builder::{Builder, Findings, MAX_THREADS};
 use super::config::{
-    self, ConfigError, Diagnostic, Environment, Purpose, Reader, Section, Site, benthos, yaml,
+    self, ConfigError, CustomKinds, Diagnostic, Environment, Purpose, Reader, Section, Site,
+    benthos, yaml,
 };
 use super::definition::{Definition, Policy};
 use super::delivery::Delivery;
@@ -41,9 +42,18 @@ pub(super) fn load(
     environment: Environment<'_>,
     purpose: Purpose,
 ) -> Result<Loaded, ConfigError> {
+    load_with(path, environment, purpose, CustomKinds::default())
+}
+
+pub(super) fn load_with(
+    path: &Path,
+    environment: Environment<'_>,
+    purpose: Purpose,
+    custom: CustomKinds,
+) -> Result<Loaded, ConfigError> {
     let unreadable = |error| Err(Diagnostic::new(None, format!("cannot be read: {error}")));
     let text = config::read_text(path).unwrap_or_else(unreadable).map_err(ConfigError::one);
-    let mut loaded = text.and_then(|text| read(text, environment, purpose));
+    let mut loaded = text.and_then(|text| read(text, environment, purpose, custom));
     let (Ok(Loaded { notes: found, .. }) | Err(ConfigError { errors: found })) = &mut loaded;
     found.iter_mut().for_each(|it| _ = it.file.get_or_insert(path.display().to_string()));
     loaded
@@ -53,8 +63,16 @@ pub(super) fn parse(
     bytes: &[u8],
     environment: Environment<'_>,
 ) -> Result<(Definition, Vec<Diagnostic>), ConfigError> {
+    parse_with(bytes, environment, CustomKinds::default())
+}
+
+pub(super) fn parse_with(
+    bytes: &[u8],
+    environment: Environment<'_>,
+    custom: CustomKinds,
+) -> Result<(Definition, Vec<Diagnostic>), ConfigError> {
     let text = yaml::decode(bytes).map_err(ConfigError::one)?;
-    read(text, environment, Purpose::Run).map(|loaded| (loaded.definition, loaded.notes))
+    read(text, environment, Purpose::Run, custom).map(|loaded| (loaded.definition, loaded.notes))
 }
 
 /// Reads the `text` of a [`Loaded`] again, with `stand_in` in place of every output.
@@ -75,9 +93,10 @@ fn read(
     text: String,
     environment: Environment<'_>,
     purpose: Purpose,
+    custom: CustomKinds,
 ) -> Result<Loaded, ConfigError> {
     let root = yaml::parse(&text).map_err(ConfigError::one)?;
-    let reader = Reader { purpose, ..Reader::new(&text, environment) };
+    let reader = Reader { purpose, custom, ..Reader::new(&text, environment) };
     let (builder, cases) = reader.root(&root).map(document).unzip();
     let mut findings = Findings { errors: reader.errors.take(), notes: reader.notes.take() };
     let definition = builder.map(|builder| Definition {

@@ -20,7 +20,7 @@ pub(crate) use self::carried::read as carried_record;
 pub(crate) use self::context::{Context, FailedResult, Fault, Output, Row, Source};
 pub(crate) use self::extract::{CheckTime, RecordLimit};
 pub(crate) use self::signature::Signature;
-use super::config::{Diagnostic, Field, Site};
+use super::config::{Diagnostic, Field, Kind, Site};
 use super::processor::{PROCESSORS, ProcessorConfig};
 use super::sink::StandIn;
 use crate::state::Slot;
@@ -182,12 +182,13 @@ pub(crate) fn read(field: &Field<'_>) -> Option<Vec<Step>> {
     }
     let stateless = PROCESSORS.iter().map(|(name, read)| (*name, Ok(*read)));
     let keyed = OPERATORS.iter().map(|(name, read)| (*name, Err(*read)));
-    let kinds: Vec<_> = stateless.chain(keyed).collect();
+    let kinds = field.reader.custom.before::<Step, _>(stateless.chain(keyed));
     let read_one = |item: &Field<'_>| {
         let (label, (read, block)) = item.map(|it| Some((it.label(), it.component(&kinds)?)))?;
         let step = match read {
-            Ok(read) => Step::Stateless(read(&block)?),
-            Err(read) => Step::Keyed(read(&block)?),
+            Kind::Custom(read) => read(&block)?,
+            Kind::BuiltIn(Ok(read)) => Step::Stateless(read(&block)?),
+            Kind::BuiltIn(Err(read)) => Step::Keyed(read(&block)?),
         };
         if let (Step::Stateless(config), Some(stand_in)) = (&step, StandIn::of(item.reader)) {
             stand_in.processors.borrow_mut().push(config.clone());

@@ -15,7 +15,7 @@ use crate::pipeline::definition::{Definition, Policy};
 use crate::pipeline::error::{Error, ErrorKind};
 use crate::pipeline::monitor::TopicCounts;
 use crate::pipeline::records::{OffsetRange, Records, Summary};
-use crate::pipeline::sink::{Ack, InternalAck, Sink};
+use crate::pipeline::sink::{Ack, InternalAck, Position, Sink};
 use crate::pipeline::task::InternalRecords;
 use crate::pipeline::worker::{Counts, Processed};
 
@@ -60,6 +60,7 @@ impl Written {
         definition: Arc<Definition>,
         sinks: Sinks,
         mut processed: Box<Processed>,
+        position: Option<Position>,
     ) -> (Records, Self) {
         let mut results = std::mem::take(&mut processed.results);
         let summaries = results.summaries();
@@ -78,7 +79,15 @@ impl Written {
                     sink.write_internal(&topic, &records).await?,
                 ));
             }
-            let ack = write(&*sinks.results, &mut results).await?;
+            let ack = match position {
+                Some(position) => {
+                    let ack;
+                    (results, ack) =
+                        sinks.results.write_at(std::mem::take(&mut results), position).await?;
+                    Some(ack)
+                }
+                None => write(&*sinks.results, &mut results).await?,
+            };
             Ok([ack, write(&*sinks.dead_letters, &mut processed.dead_letters).await?])
         };
         let acks = acks.await;

@@ -79,8 +79,9 @@ impl Runtime {
         counters.filtered.inc_by(counts.filtered as u64);
         counters.failed.inc_by(counts.failed as u64);
         self.monitor.count_errors(&counts.causes);
+        let position = self.position(&processed.range);
         self.output.writing =
-            Some(Box::pin(Written::write(self.definition.clone(), sinks, processed)));
+            Some(Box::pin(Written::write(self.definition.clone(), sinks, processed, position)));
     }
 
     fn commit_transaction(&mut self, sinks: Sinks, offsets: Vec<Vec<Offset>>) {
@@ -125,9 +126,19 @@ impl Runtime {
         self.sources.iter().for_each(|source| source.rewind());
     }
 
-    /// Leaves the groups. With `abort`, it spares readers the wait for a transaction to time out.
-    pub(super) async fn close(mut self, abort: bool) {
+    /// Closes the output, and leaves the groups. With `abort`, it spares readers the wait for a
+    /// transaction to time out.
+    pub(super) async fn close(mut self, abort: bool) -> Result<(), Error> {
         let sinks = std::mem::take(&mut self.output).sinks;
+        let results = sinks.as_ref().map(|sinks| sinks.results.clone());
+        let limit = self.definition.shutdown_timeout;
+        let output_closed = async {
+            let Some(sink) = results else { return Ok(()) };
+            timeout(limit, sink.close()).await.unwrap_or_else(|_| {
+                let message = format_args!("gave up closing the output after {limit:?}");
+                Err(Error::new(ErrorKind::Unfinished, message))
+            })
+        };
         self.publish();
         self.failure_log.flush();
         self.late_log.flush();
@@ -154,6 +165,11 @@ impl Runtime {
                 tasks.shut_down().await;
             }
         };
-        let _ = tokio::join!(timeout(CLOSE_TIMEOUT, all_closed), timeout(SAVE_TIMEOUT, saved));
+        tokio::join!(
+            output_closed,
+            timeout(CLOSE_TIMEOUT, all_closed),
+            timeout(SAVE_TIMEOUT, saved)
+        )
+        .0
     }
 }

@@ -6,6 +6,7 @@
 mod acknowledge;
 mod commands;
 mod failure_log;
+mod positions;
 mod requests;
 mod result_topics;
 mod sinks;
@@ -26,6 +27,7 @@ use tokio::time::MissedTickBehavior;
 
 use self::acknowledge::{Acknowledged, Written};
 use self::failure_log::FailureLog;
+use self::positions::InputPartitions;
 use self::sinks::Sinks;
 use self::state::Tasks;
 use super::coordinator::{self, Coordinator, Offset, RevocationId, SourceEvent};
@@ -78,6 +80,8 @@ struct Runtime {
     /// Units start their requests one unit at a time, in order.
     request_turn: Arc<tokio::sync::Mutex<()>>,
     open_options: OpenOptions,
+    /// Empty unless the sink stores offsets.
+    input_partitions: InputPartitions,
     output: Output,
     failure_log: FailureLog,
     late_log: FailureLog,
@@ -164,8 +168,7 @@ impl Runtime {
             }
             while let Some(command) = self.coordinator.poll(Instant::now()) {
                 if let Some((outcome, abort)) = self.execute(command) {
-                    self.close(abort).await;
-                    return outcome;
+                    return outcome.and(self.close(abort).await);
                 }
             }
         }
@@ -211,6 +214,9 @@ impl Runtime {
                 self.handle(Event::Source(source, event));
             }
             Report::Records(range, fetched) => {
+                if self.definition.sink.stores_offsets() {
+                    self.note_input_partition(range.id);
+                }
                 self.handle(Event::Fetched(WorkUnit::new(range, source, fetched, Instant::now())));
             }
             Report::Failed(error) => self.handle(Event::Failed(error)),

@@ -85,6 +85,7 @@ impl Runtime {
             waits: JoinSet::new(),
             request_turn: Arc::default(),
             open_options,
+            input_partitions: Default::default(),
             output: Output { sinks: Some(sinks), ..Output::default() },
             failure_log: FailureLog::new(&definition.policy, Instant::now()),
             definition,
@@ -123,7 +124,12 @@ fn open_options(definition: &Definition) -> OpenOptions {
         Policy::DeadLetter { topic } => Some(topic.clone()),
         Policy::Stop | Policy::Skip => None,
     };
-    OpenOptions { transactional_id: transactional_id(definition), dead_letter_topic }
+    let stops_at_bad_data = matches!(definition.policy, Policy::Stop);
+    OpenOptions {
+        transactional_id: transactional_id(definition),
+        dead_letter_topic,
+        stops_at_bad_data,
+    }
 }
 
 /// One per process. It is the group's generation that fences a stale process, not this id.

@@ -5,18 +5,17 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::{Accepted, OpenOptions, Output, Sink, SinkConfig, answered};
+use super::line::LineFormat;
+use super::{Accepted, OpenOptions, Output, Sink, SinkConfig, answered, rolling};
 use crate::client::internal::lock;
-use crate::jq;
 use crate::pipeline::blocking::blocking;
 use crate::pipeline::codec::Formats;
 use crate::pipeline::config::Field;
 use crate::pipeline::coordinator::Failure;
 use crate::pipeline::delivery::Delivery;
 use crate::pipeline::error::{BoxFuture, Error, ErrorKind};
-use crate::pipeline::processor::{OutputRules, headers_to_json};
-use crate::pipeline::records::{Record, Records};
-use crate::schema::write_base64;
+use crate::pipeline::processor::OutputRules;
+use crate::pipeline::records::Records;
 
 #[derive(Clone)]
 struct LinesConfig {
@@ -39,14 +38,14 @@ pub(super) fn read_stdout(block: &Field<'_>, _: Delivery) -> Option<Output> {
 pub(super) fn read_file(block: &Field<'_>, _: Delivery) -> Option<Output> {
     block.map(|section| {
         let envelope = section.flag("envelope", false);
-        let path =
-            section.required("path", "results.jsonl").and_then(|it| Some((it.name()?, it.site())));
-        let (formats, (path, site)) = (Formats::read(section, false), path?);
-        Some(Output::new(
-            site,
-            LinesConfig { path: Some(path.into()), envelope: envelope? },
-            formats?,
-        ))
+        let (rolling, formats) = (rolling::Keys::read(section), Formats::read(section, false));
+        if rolling.directory.is_some() && section.optional("path").is_none() {
+            return rolling.finish(envelope?, formats?);
+        }
+        let field = section.required("path", "results.jsonl")?;
+        rolling.refuse_all();
+        let config = LinesConfig { path: Some(field.name()?.into()), envelope: envelope? };
+        Some(Output::new(field.site(), config, formats?))
     })
 }
 
@@ -91,9 +90,8 @@ struct LineWriter {
     /// `None` is standard output.
     file: Option<File>,
     name: String,
-    envelope: bool,
+    format: LineFormat,
     text: Vec<u8>,
-    headers: Vec<u8>,
 }
 
 impl LineWriter {
@@ -102,18 +100,12 @@ impl LineWriter {
             path.as_ref().map_or("standard output".to_owned(), |it| it.display().to_string());
         let file = path.as_deref().map(open_at_line_start).transpose();
         let file = file.map_err(|error| Error::io(&name, error))?;
-        Ok(Self { file, name, envelope, text: Vec::new(), headers: Vec::new() })
+        Ok(Self { file, name, format: LineFormat::new(envelope), text: Vec::new() })
     }
 
     fn write(&mut self, records: &Records) -> Result<(), Error> {
         self.text.clear();
-        for record in records.iter() {
-            match self.envelope {
-                true => self.describe(&record),
-                false => self.text.extend_from_slice(record.value.unwrap_or_default()),
-            }
-            self.text.push(b'\n');
-        }
+        records.iter().for_each(|record| self.format.write(&record, &mut self.text));
         let written = match &mut self.file {
             Some(file) => file.write_all(&self.text),
             None => io::stdout().write_all(&self.text).and_then(|()| io::stdout().flush()),
@@ -131,29 +123,6 @@ impl LineWriter {
         let is_regular = |file: &&File| file.metadata().is_ok_and(|metadata| metadata.is_file());
         let synced = self.file.as_ref().filter(is_regular).map_or(Ok(()), File::sync_data);
         synced.map_err(|error| Error::io(&self.name, error))
-    }
-
-    /// Writes all of `record` as one JSON object.
-    fn describe(&mut self, record: &Record<'_>) {
-        let text = &mut self.text;
-        // Writing to a vector cannot fail.
-        let _ = write!(text, "{{\"timestamp\":{}", record.timestamp);
-        if let Some(partition) = record.partition {
-            let _ = write!(text, ",\"partition\":{partition}");
-        }
-        if let Some(topic) = record.topic {
-            write_field("topic", Some(topic.as_bytes()), text);
-        }
-        write_field("key", record.key, text);
-        match headers_to_json(record.headers, &mut self.headers) {
-            Ok(()) => {
-                text.extend_from_slice(b",\"headers\":");
-                text.extend_from_slice(&self.headers);
-            }
-            Err(_) => text.extend_from_slice(b",\"headers\":null"),
-        }
-        write_field("value", record.value, text);
-        text.push(b'}');
     }
 }
 
@@ -178,15 +147,4 @@ fn open_at_line_start(path: &Path) -> io::Result<File> {
         }
     }
     Ok(file)
-}
-
-fn write_field(name: &str, bytes: Option<&[u8]>, json: &mut Vec<u8>) {
-    let text = bytes.map(|bytes| std::str::from_utf8(bytes).map_err(|_| bytes));
-    let suffix = if matches!(text, Some(Err(_))) { "_base64" } else { "" };
-    let _ = write!(json, ",\"{name}{suffix}\":");
-    match text {
-        None => json.extend_from_slice(b"null"),
-        Some(Ok(text)) => jq::write_string(text, json),
-        Some(Err(bytes)) => write_base64(bytes, json),
-    }
 }

@@ -3,13 +3,18 @@
 mod address;
 mod http;
 mod kafka;
+mod line;
 mod lines;
 #[cfg(feature = "mongodb")]
 mod mongodb;
+mod postgres;
 mod reply;
+mod rolling;
 mod stand_in;
+mod switch;
 
 use std::future::Ready;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,13 +22,13 @@ pub(crate) use self::kafka::{InternalAck, KafkaSink, KafkaSinkConfig};
 pub(crate) use self::lines::stdout;
 pub(crate) use self::stand_in::StandIn;
 use super::codec::{Encoders, Formats};
-use super::config::{Field, Site, benthos};
+use super::config::{Field, Kind, Site, benthos};
 use super::coordinator::Failure;
 use super::delivery::Delivery;
 use super::error::{BadData, BoxFuture, Error, ErrorKind};
 use super::processor::{OutputRules, ProcessorConfig};
 use super::records::Records;
-use crate::client::{Commit, GroupMetadata};
+use crate::client::{Commit, GroupMetadata, TopicPartition};
 
 type ReadOutput = fn(&Field<'_>, Delivery) -> Option<Output>;
 
@@ -35,6 +40,8 @@ const OUTPUTS: &[(&str, ReadOutput)] = &[
     ("file", lines::read_file),
     ("stdout", lines::read_stdout),
     ("http_client", http::read),
+    ("postgres", postgres::read),
+    ("switch", switch::read),
     #[cfg(feature = "mongodb")]
     ("mongodb", mongodb::read),
     #[cfg(not(feature = "mongodb"))]
@@ -56,6 +63,14 @@ pub(crate) struct Output {
 impl Output {
     pub(crate) fn new(site: Site, sink: impl SinkConfig + 'static, formats: Formats) -> Self {
         Self { site, sink: Arc::new(sink), formats, encoders: Encoders::default() }
+    }
+
+    /// The outputs that records end up in: itself, unless it is a switch.
+    pub(crate) fn destinations(&self) -> Vec<&Self> {
+        match self.sink.cases() {
+            [] => vec![self],
+            cases => cases.iter().flat_map(Self::destinations).collect(),
+        }
     }
 }
 
@@ -84,6 +99,17 @@ pub(crate) trait SinkConfig: Send + Sync {
         false
     }
 
+    /// Whether it delivers exactly once by itself, through [`Sink::write_at`]. To the rest of the
+    /// pipeline, delivery is then at least once.
+    fn stores_offsets(&self) -> bool {
+        false
+    }
+
+    /// The outputs that it passes its records on to.
+    fn cases(&self) -> &[Output] {
+        &[]
+    }
+
     /// Its cluster and topic, if it writes to Kafka. It then takes the dead letters too.
     fn kafka(&self) -> Option<&KafkaSinkConfig> {
         None
@@ -104,6 +130,23 @@ pub(crate) struct OpenOptions {
     /// With one, opening ends any transaction of that id, and all writes are in transactions.
     pub(crate) transactional_id: Option<String>,
     pub(crate) dead_letter_topic: Option<String>,
+    pub(crate) stops_at_bad_data: bool,
+}
+
+/// The input that a write holds all the results of.
+pub(crate) struct Position {
+    pub(crate) partition: Arc<InputPartition>,
+    pub(crate) offsets: Range<i64>,
+    /// The group's offset. Nothing before it is read again.
+    pub(crate) committed: Option<i64>,
+}
+
+#[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct InputPartition {
+    pub(crate) group: Arc<str>,
+    pub(crate) name: TopicPartition,
+    /// Brokers before 2.8 have none.
+    pub(crate) topic_id: Option<String>,
 }
 
 /// An open sink.
@@ -112,6 +155,12 @@ pub(crate) trait Sink: Send + Sync {
     /// much later, and many may be outstanding. If this is cancelled, some may still be delivered.
     fn write(&self, records: Records) -> BoxFuture<'_, Result<Accepted, Failure>>;
 
+    /// Takes the place of [`write`](Self::write) if the sink stores offsets. The positions of one
+    /// assignment follow each other with no gap, so `records` may be empty.
+    fn write_at(&self, records: Records, _: Position) -> BoxFuture<'_, Result<Accepted, Failure>> {
+        self.write(records)
+    }
+
     /// Asks for all that is accepted to be acknowledged soon: a commit or a rebalance is waiting.
     fn flush(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
@@ -119,6 +168,11 @@ pub(crate) trait Sink: Send + Sync {
 
     /// Makes what is acknowledged as durable as the commit that is about to follow.
     fn sync(&self) -> BoxFuture<'_, Result<(), Error>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Finishes what it has written, as the run ends. A crash or a rewind leaves this out.
+    fn close(&self) -> BoxFuture<'_, Result<(), Error>> {
         Box::pin(async { Ok(()) })
     }
 
@@ -161,11 +215,15 @@ pub(crate) type Rejections = Vec<(usize, BadData)>;
 
 /// Reads the `output` block.
 pub(crate) fn read(field: &Field<'_>, delivery: Delivery) -> Option<Output> {
+    let kinds = field.reader.custom.before::<Output, _>(OUTPUTS.iter().copied());
     let mut label = None;
-    let (read, block) = field.map(|section| {
+    let (kind, block) = field.map(|section| {
         label = section.label();
         benthos::refuse_unless_empty(section, "processors");
-        section.component(OUTPUTS)
+        section.component(&kinds)
     })?;
-    stand_in::divert(field.reader, label, || read(&block, delivery))
+    stand_in::divert(field.reader, label, || match kind {
+        Kind::Custom(read) => read(&block),
+        Kind::BuiltIn(read) => read(&block, delivery),
+    })
 }

@@ -77,6 +77,11 @@ pub(crate) trait SourceConfig: Send + Sync {
         None
     }
 
+    /// Whether what it gives for a record depends on other records.
+    fn combines_records(&self) -> bool {
+        false
+    }
+
     /// The files that it reads, if it reads files. An empty list is standard input.
     fn paths(&self) -> Option<&[PathBuf]> {
         None
@@ -105,6 +110,11 @@ pub(crate) trait Source: Send {
     /// Whether this assignment has not been replaced since it was reported.
     fn is_current(&self, _partition: &TopicPartition, _id: AssignmentId) -> bool {
         true
+    }
+
+    /// What tells a topic from an earlier one of the same name.
+    fn topic_id(&self, _topic: &str) -> Option<String> {
+        None
     }
 
     /// How far each partition could be read at its latest fetch.

@@ -1,7 +1,7 @@
 //! PostgreSQL with logical replication.
 
 use std::fs;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, chown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
@@ -17,11 +17,13 @@ const NOBODY: u32 = 65534;
 /// A server whose user and database are both `postgres`, with no password.
 #[derive(Debug)]
 pub struct Postgres {
-    process: Process,
+    process: Option<Process>,
     port: Port,
     programs: PathBuf,
+    data: PathBuf,
+    is_root: bool,
+    logs: Scratch,
     _remover: Child,
-    _logs: Scratch,
 }
 
 impl Postgres {
@@ -36,21 +38,55 @@ impl Postgres {
         if is_root {
             chown(&data, Some(NOBODY), Some(NOBODY)).expect("root can give a directory away");
         }
-        let command = |program: &str| {
-            let mut command = Command::new(programs.join(program));
-            if is_root {
-                command.uid(NOBODY).gid(NOBODY);
-            }
-            command.current_dir(&data).arg("-D").arg(&data);
-            command
-        };
+        let mut server =
+            Self { process: None, port, programs, data, is_root, logs, _remover: remover };
         let flags = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"];
-        run(command("initdb").args(flags));
-        let mut server = command("postgres");
-        server.args(["-p", &port.address().port().to_string(), "-h", "127.0.0.1", "-k", ""]);
-        server.args(["-c", "wal_level=logical", "-c", "fsync=off"]);
-        let process = launch("PostgreSQL", &mut server, &logs, "ready to accept connections");
-        Self { process, port, programs, _remover: remover, _logs: logs }
+        run(server.command("initdb").args(flags));
+        server.write_file("postgresql.auto.conf", "wal_level = logical\nfsync = off\n");
+        server.resume();
+        server
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.programs.join(program));
+        if self.is_root {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command.current_dir(&self.data).arg("-D").arg(&self.data);
+        command
+    }
+
+    /// Ends it at once, so that it has to recover from its log. A kill would leave shared memory behind.
+    pub fn crash(&mut self) {
+        if let Some(mut process) = self.process.take()
+            && matches!(process.try_wait(), Ok(None))
+        {
+            process.signal("QUIT");
+            let _ = process.wait();
+        }
+    }
+
+    /// Starts it again, on the same port and data.
+    pub fn resume(&mut self) {
+        let mut server = self.command("postgres");
+        server.args(["-p", &self.port().to_string(), "-h", "127.0.0.1", "-k", ""]);
+        let ready = "ready to accept connections";
+        self.process = Some(launch("PostgreSQL", &mut server, &self.logs, ready));
+    }
+
+    /// Writes a file in its data directory. Its settings are in `postgresql.auto.conf`.
+    pub fn write_file(&self, name: &str, contents: &str) {
+        let path = self.data.join(name);
+        fs::write(&path, contents).expect("the directory is ours");
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).expect("the file is ours");
+        if self.is_root {
+            chown(&path, Some(NOBODY), Some(NOBODY)).expect("root can give a file away");
+        }
+    }
+
+    /// Its connection string.
+    pub fn url(&self) -> String {
+        format!("postgres://postgres@{}/postgres", self.port.address())
     }
 
     /// Its port on 127.0.0.1.
@@ -69,11 +105,7 @@ impl Postgres {
 
 impl Drop for Postgres {
     fn drop(&mut self) {
-        // A kill would leave shared memory behind.
-        if matches!(self.process.try_wait(), Ok(None)) {
-            self.process.signal("QUIT");
-            let _ = self.process.wait();
-        }
+        self.crash();
     }
 }
 

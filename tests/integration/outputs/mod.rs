@@ -1,7 +1,11 @@
 //! The outputs that are not Kafka, and the `http` processor, each on a real server.
 
+mod custom;
 mod http_client;
 mod http_processor;
+mod postgres;
+mod rolling;
+mod switch;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -69,7 +73,10 @@ fn refusal(config: &Value) -> String {
     Kajaq::run(config, &[]).ends(2).log()
 }
 
-/// A processor with state, which lets every event pass. Of several partitions, it mixes the order.
+/// A processor with state, which drops the events that come again. It needs no repartitioning, so
+/// the input's offsets wait for the output.
 fn dedupe() -> Value {
-    json!({"dedupe": {"name": "seen", "by": ".n", "within": "1h"}})
+    let update = "{n: ([.n, $state.n] | max), is_new: (.n > $state.n)}";
+    let extract = "select($state.is_new)";
+    json!({"foreach": {"name": "latest", "by": "$key", "update": update, "extract": extract}})
 }

@@ -8,7 +8,7 @@ use kajaq_testcontainers::{Action, Fault, Record, api, wait_until};
 
 use super::harness::{Job, Kajaq};
 
-fn peak_megabytes(kajaq: &Kajaq) -> usize {
+pub fn peak_megabytes(kajaq: &Kajaq) -> usize {
     let status = std::fs::read_to_string(format!("/proc/{}/status", kajaq.process.id())).unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     line.trim().trim_end_matches(" kB").parse::<usize>().unwrap() * 1024 / 1_000_000

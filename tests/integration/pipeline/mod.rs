@@ -14,7 +14,7 @@ pub mod harness;
 mod late_partitions;
 mod ledger;
 mod line_output;
-mod memory;
+pub mod memory;
 mod operations;
 mod outages;
 mod patterns;

@@ -33,7 +33,7 @@ const HINTS: &[(&str, &str, &str)] = &[
         "resource",
         "write it in place, or as an alias of an anchor",
     ),
-    ("output", "broker", "give each output a pipeline of its own: `kajaq run` takes several"),
+    ("output", "broker", "use `switch`, with `continue: true` to write to several outputs"),
     ("output", "fallback try reject_errored", "set `errors: {policy: dead_letter, topic: NAME}`"),
     ("output", "retry drop_on", "outages are always retried; `errors` says what bad data does"),
     ("output batching", "processors", "move them to pipeline.processors"),

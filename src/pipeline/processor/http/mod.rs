@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use self::calls::{Call, OwnedMessage};
 pub(crate) use self::calls::{Calls, QueuedRequest};
 use self::exchange::{Answer, Cache, Exchange, Request};
-pub(crate) use self::service::{Defaults, Refusal, Service, content_type};
+pub(crate) use self::service::{Defaults, Refusal, Service, content_type, positive_duration};
 pub(crate) use self::target::{FilterBuffers, Target};
 use super::{
     Bindings, Datum, Effects, Emitter, Filter, Message, Placement, Processor, ProcessorConfig,

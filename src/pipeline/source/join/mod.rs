@@ -68,6 +68,10 @@ impl SourceConfig for JoinConfig {
         })
     }
 
+    fn combines_records(&self) -> bool {
+        true
+    }
+
     fn kafka(&self) -> Option<&KafkaConfig> {
         Some(&self.kafka)
     }

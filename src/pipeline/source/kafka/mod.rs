@@ -183,6 +183,10 @@ impl Source for Member {
         self.consumer.is_current(partition, id)
     }
 
+    fn topic_id(&self, topic: &str) -> Option<String> {
+        self.consumer.topic_id(topic).map(|id| id.to_string())
+    }
+
     fn fetched_ends(&self) -> Vec<(TopicPartition, i64)> {
         self.consumer.end_offsets()
     }
