@@ -10,7 +10,7 @@ use super::Failure;
 #[command(next_help_heading = "Connection")]
 pub(crate) struct Connect {
     /// Bootstrap servers [default: $KAJAQ_BROKERS]
-    #[arg(short, long, value_name = "HOST:PORT[,…]")]
+    #[arg(short, long, visible_alias = "bootstrap-server", value_name = "HOST:PORT[,…]")]
     brokers: Option<String>,
 
     /// A client property, by its librdkafka or Java name; may be repeated

@@ -36,7 +36,15 @@ impl Failure {
         }
     }
 
+    /// An exit status of the command's own, which needs no message if that is empty.
+    pub(crate) fn with_status(status: u8, message: impl Display) -> Self {
+        Self { status, ..Self::running(message) }
+    }
+
     pub(super) fn report(self) -> ExitCode {
+        if self.message.is_empty() {
+            return ExitCode::from(self.status);
+        }
         if super::logging::is_json() {
             self.log();
         } else {

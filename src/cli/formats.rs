@@ -60,6 +60,10 @@ impl Options {
         self.settings().map(|it| it.is_some_and(|it| it.proto_file.is_none()))
     }
 
+    pub(super) fn has_key_schema(&self) -> bool {
+        self.settings()[0].is_some()
+    }
+
     /// For keys and for values, where they have a schema.
     pub(super) fn formats(&self, config: &Config) -> Result<[Option<Format>; 2], Failure> {
         self.check()?;

@@ -1,11 +1,15 @@
 //! The command line: one file per command, which parses arguments, calls the library and prints.
 
+mod acls;
 mod bench;
 mod broker;
+mod cluster;
+mod colour;
 mod completions;
 mod configs;
 mod connect;
 mod consume;
+mod dead_letters;
 mod demo;
 mod doctor;
 mod dump;
@@ -14,26 +18,32 @@ mod files;
 mod formats;
 mod groups;
 mod jq;
+mod json;
+mod lag;
 mod lint;
 mod listing;
+mod live;
 pub(crate) mod logging;
 mod notation;
+mod offsets;
 mod pipe;
 mod produce;
 mod reader;
 mod run;
+mod scan;
 mod schema;
 mod session;
 mod signals;
 mod stdout;
 mod table;
 mod test;
+mod top;
 mod topics;
 mod units;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use failure::Failure;
 
@@ -80,10 +90,18 @@ enum Command {
     Produce(produce::Arguments),
     /// Print a topic's records, through a jq filter if one is given
     Consume(consume::Arguments),
-    /// List, create, describe and delete topics
+    /// List, create, describe, alter and delete topics
     Topics(topics::Arguments),
     /// List, describe, reset and delete consumer groups
     Groups(groups::Arguments),
+    /// Show the brokers, their disks, and partitions that are offline or under-replicated
+    Cluster(cluster::Arguments),
+    /// List, create and delete access control entries
+    Acls(acls::Arguments),
+    /// Watch topics' rates and groups' lag
+    Top(top::Arguments),
+    /// Count a pipeline's dead letters by error, and replay them
+    DeadLetters(dead_letters::Arguments),
     /// Find out why a connection fails: DNS, TCP, TLS, SASL and each advertised listener
     Doctor(doctor::Arguments),
     /// Move files of any size through a topic, verified
@@ -96,8 +114,23 @@ enum Command {
     Completions(completions::Arguments),
 }
 
+/// Lets the word after any flag that needs a value be that value, even if it starts with `-`.
+fn with_hyphen_values(command: clap::Command) -> clap::Command {
+    let allow = |argument: clap::Arg| {
+        let needs_value = argument.get_action().takes_values()
+            && argument.get_num_args().is_none_or(|count| count.min_values() > 0);
+        if needs_value && !argument.is_positional() {
+            return argument.allow_hyphen_values(true);
+        }
+        argument
+    };
+    command.mut_args(allow).mut_subcommands(with_hyphen_values)
+}
+
 pub(crate) fn main() -> ExitCode {
-    let Arguments { command, logging } = Arguments::parse();
+    let matches = with_hyphen_values(Arguments::command()).get_matches();
+    let Arguments { command, logging } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let moves_files = matches!(&command, Command::Files(arguments) if arguments.is_service());
     logging.install(moves_files || matches!(command, Command::Run(_) | Command::Pipe(_)));
     let outcome: Result<(), Failure> = match command {
@@ -112,6 +145,10 @@ pub(crate) fn main() -> ExitCode {
         Command::Consume(arguments) => consume::run(&arguments),
         Command::Topics(arguments) => topics::run(&arguments),
         Command::Groups(arguments) => groups::run(&arguments),
+        Command::Cluster(arguments) => cluster::run(&arguments),
+        Command::Acls(arguments) => acls::run(&arguments),
+        Command::Top(arguments) => top::run(&arguments),
+        Command::DeadLetters(arguments) => dead_letters::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
         Command::Files(arguments) => files::run(&arguments),

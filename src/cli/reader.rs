@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 /// A partition may end in transaction markers or a gap, which no batch reports. So positions are
 /// looked at whenever nothing has come for this long.
-const IDLE_INTERVAL: Duration = Duration::from_millis(20);
+pub(crate) const IDLE_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A consumer's batches, cut off at the end of each partition if there are ends.
 pub(crate) struct BoundedReader<'a> {
@@ -48,6 +48,15 @@ impl<'a> BoundedReader<'a> {
         }
         let ends = Some(partitions.iter().cloned().zip(ends).collect());
         Ok(Self { consumer, ends, unfinished: partitions.iter().cloned().collect() })
+    }
+
+    /// How many offsets are yet to be read, of the partitions whose positions are known.
+    pub(crate) fn left(&self) -> u64 {
+        let Some(ends) = &self.ends else {
+            return self.consumer.lag().iter().map(|(_, lag)| *lag as u64).sum();
+        };
+        let left = |name| u64::try_from(ends.get(name)? - self.consumer.position(name)?).ok();
+        self.unfinished.iter().filter_map(left).sum()
     }
 
     /// The next records, or `None` once every assigned partition is at its end. Cancel-safe.

@@ -1,4 +1,4 @@
-//! Noticing that the process was started with standard output closed.
+//! What standard output is, and above all whether the process was started with it closed.
 //!
 //! Before `main`, Rust's runtime opens `/dev/null` for reading and writing in place of a closed
 //! descriptor, so every write succeeds. A shell's `>/dev/null` opens it only for writing, which
@@ -28,14 +28,30 @@ pub(crate) fn warn_if_closed() {
 }
 
 #[cfg(unix)]
-fn is_closed() -> bool {
-    use std::fs::{self, File};
-    use std::io::{self, Read};
+fn as_file() -> std::io::Result<std::fs::File> {
     use std::os::fd::AsFd;
+    std::io::stdout().as_fd().try_clone_to_owned().map(Into::into)
+}
+
+#[cfg(unix)]
+pub(crate) fn is_pipe() -> bool {
+    use std::os::unix::fs::FileTypeExt;
+    as_file().and_then(|file| file.metadata()).is_ok_and(|it| it.file_type().is_fifo())
+}
+
+#[cfg(not(unix))]
+pub(crate) fn is_pipe() -> bool {
+    true
+}
+
+#[cfg(unix)]
+fn is_closed() -> bool {
+    use std::fs;
+    use std::io::{self, Read};
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
     let is_readable_null = || -> io::Result<bool> {
-        let mut stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let mut stdout = as_file()?;
         let (own, null) = (stdout.metadata()?, fs::metadata("/dev/null")?);
         let is_null = own.file_type().is_char_device() && own.rdev() == null.rdev();
         Ok(is_null && stdout.read(&mut [0]).is_ok())

@@ -1,9 +1,10 @@
-//! Output for people: aligned columns, grouped digits, and colour where a terminal shows it.
+//! Output for people: aligned columns and grouped digits.
 
 use std::fmt::{self, Display};
-use std::io::{self, IsTerminal};
 
 use comfy_table::{CellAlignment, presets};
+
+use super::colour::bold;
 
 /// Rows under a heading. Columns of numbers are aligned to the right.
 pub(crate) struct Table(comfy_table::Table);
@@ -21,7 +22,7 @@ impl Table {
     pub(crate) fn push(&mut self, cells: impl IntoIterator<Item = impl Display>) {
         let cells = printable_cells(cells);
         for (column, cell) in self.0.column_iter_mut().zip(&cells) {
-            if !cell.bytes().all(|byte| b"0123456789,.-".contains(&byte)) {
+            if !is_quantity(cell) {
                 column.set_cell_alignment(CellAlignment::Left);
             }
         }
@@ -38,19 +39,15 @@ impl Display for Table {
     }
 }
 
-fn printable_cells(cells: impl IntoIterator<Item = impl Display>) -> Vec<String> {
-    cells.into_iter().map(|cell| printable(&cell.to_string())).collect()
+/// A number, with or without a short unit, or a dash for none.
+fn is_quantity(cell: &str) -> bool {
+    let number = cell.trim_end_matches(|letter: char| letter.is_ascii_alphabetic()).trim_end();
+    let has_short_unit = !number.is_empty() && cell.len() <= number.len() + " MB".len();
+    cell.is_empty() || has_short_unit && number.bytes().all(|byte| b"0123456789,.-".contains(&byte))
 }
 
-/// `text`, in bold if standard output is a terminal and `NO_COLOR` is not set.
-pub(crate) fn bold(text: &str) -> String {
-    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-    let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    if io::stdout().is_terminal() && !is_dumb && !is_declined {
-        format!("\x1b[1m{text}\x1b[0m")
-    } else {
-        text.to_owned()
-    }
+fn printable_cells(cells: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+    cells.into_iter().map(|cell| printable(&cell.to_string())).collect()
 }
 
 /// Other people choose the names of groups and clients, so control characters are escaped.
@@ -69,4 +66,9 @@ pub(crate) fn printable(text: &str) -> String {
 /// `number` with commas between its thousands.
 pub(crate) fn digits(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
+}
+
+/// `count` and `noun`, in the plural unless it is one.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", digits(count as u64), if count == 1 { "" } else { "s" })
 }

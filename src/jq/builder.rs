@@ -120,7 +120,7 @@ impl Builder {
             .map(|(index, (name, slot))| Variable { name: name.clone(), index, slot })
             .filter(|variable| root.reads_slot(variable.slot))
             .collect();
-        let reads_input = root.reads_input();
+        let (reads_input, only_selects) = (root.reads_input(), root.only_selects());
         root.outline(self.interpret_only)
             .map_err(|span| in_filter(Diagnostic::new(span, "the interpreter cannot run this")))?;
         Ok(Program {
@@ -132,6 +132,7 @@ impl Builder {
             lookups: planner.lookups,
             variables,
             reads_input,
+            only_selects,
             limits: self.limits,
             raw_output: self.raw_output,
         })

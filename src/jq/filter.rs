@@ -55,6 +55,7 @@ pub(super) struct Program {
     /// Those that the filter reads.
     pub(super) variables: Vec<Variable>,
     pub(super) reads_input: bool,
+    pub(super) only_selects: bool,
     pub(super) limits: Limits,
     pub(super) raw_output: bool,
 }
@@ -91,6 +92,12 @@ impl Filter {
     /// False if the results cannot depend on the input.
     pub fn reads_input(&self) -> bool {
         self.0.reads_input
+    }
+
+    /// True if it passes its input on or drops it without looking at it, as `select($n > 1)` does.
+    /// A run on [`Input::Null`] then tells how often any input would be passed on.
+    pub fn only_selects(&self) -> bool {
+        self.0.only_selects
     }
 
     /// False if the results cannot depend on the variable with this number.

@@ -69,4 +69,5 @@ apis! {
     AlterPartitionReassignments = alter_partition_reassignments::AlterPartitionReassignmentsRequest,
     ListPartitionReassignments = list_partition_reassignments::ListPartitionReassignmentsRequest,
     ElectLeaders = elect_leaders::ElectLeadersRequest,
+    DescribeLogDirs = describe_log_dirs::DescribeLogDirsRequest,
 }

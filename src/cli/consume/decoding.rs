@@ -1,8 +1,9 @@
 //! Showing keys and values that have a schema as JSON.
 
 use kajaq::client::{Config, MessageRef};
-use kajaq::pipeline::transcoder::{DecodeError, Decoder};
+use kajaq::pipeline::transcoder::Decoder;
 
+use super::error::RecordError;
 use crate::cli::Failure;
 use crate::cli::formats::Options;
 
@@ -30,10 +31,17 @@ impl Decoding {
         Ok(Self { keys, values, ..Self::default() })
     }
 
+    /// For a filter whose results do not depend on the value.
+    pub(super) fn without_values(self) -> Self {
+        Self { values: None, ..self }
+    }
+
+    /// Decodes the key, and then the value if the record `is_wanted`.
     pub(super) fn decode<'a>(
         &'a mut self,
         message: MessageRef<'a>,
-    ) -> Result<DecodedRecord<'a>, DecodeError> {
+        is_wanted: impl FnOnce(DecodedRecord<'_>) -> Result<bool, RecordError>,
+    ) -> Result<Option<DecodedRecord<'a>>, RecordError> {
         let mut record = DecodedRecord {
             message,
             key: message.key(),
@@ -48,10 +56,13 @@ impl Decoding {
             }
             record.key = Some(&self.key);
         }
+        if !is_wanted(record)? {
+            return Ok(None);
+        }
         if let (Some(decoder), Some(bytes)) = (&mut self.values, record.value) {
             decoder.decode(message.topic(), bytes, Some(message.headers()), &mut self.value)?;
             record.value = Some(&self.value);
         }
-        Ok(record)
+        Ok(Some(record))
     }
 }

@@ -1,7 +1,7 @@
 //! Running a jq filter on a consumed record, with the variables that a pipeline's filters have.
 
-use kajaq::jq::{Filter, Input, Output};
-use kajaq::pipeline::record_view::{self, HEADERS, KEY, Variables};
+use kajaq::jq::{Filter, Input, Output, RunError, RunErrorKind};
+use kajaq::pipeline::record_view::{self, HEADERS, INPUT, KEY, VARIABLES, Variables};
 
 use super::decoding::DecodedRecord;
 use super::error::RecordError;
@@ -31,6 +31,8 @@ pub(super) struct RecordFilter {
     filter: Filter,
     results: Output,
     headers: Vec<u8>,
+    /// Whether it picks records by something other than their values, and passes those on.
+    is_selector: bool,
 }
 
 impl RecordFilter {
@@ -45,11 +47,44 @@ impl RecordFilter {
             builder = builder.argument(name, value);
         }
         let filter = builder.compile(text).map_err(Failure::usage)?;
-        Ok(Self { filter, results: Output::new(), headers: Vec::new() })
+        let is_selector = filter.only_selects()
+            && !filter.reads_variable(INPUT)
+            && (0..VARIABLES.len()).any(|index| filter.reads_variable(index));
+        Ok(Self { filter, results: Output::new(), headers: Vec::new(), is_selector })
+    }
+
+    pub(super) fn reads_value(&self) -> bool {
+        self.filter.reads_input() || self.filter.reads_variable(INPUT)
+    }
+
+    /// False if the record has no result, whatever its value is.
+    pub(super) fn may_select(&mut self, record: DecodedRecord<'_>) -> Result<bool, RecordError> {
+        if !self.is_selector {
+            return Ok(true);
+        }
+        self.evaluate(DecodedRecord { value: None, ..record })??;
+        Ok(!self.results.is_empty())
+    }
+
+    /// Gives each result to `emit`. A selector passes a value that is not JSON on as it is.
+    pub(super) fn run(
+        &mut self,
+        record: DecodedRecord<'_>,
+        mut emit: impl FnMut(Option<&[u8]>),
+    ) -> Result<(), RecordError> {
+        match self.evaluate(record)? {
+            Ok(()) => self.results.iter().for_each(|result| emit(Some(result))),
+            Err(error) if self.is_selector && error.kind() == RunErrorKind::Input => {
+                self.may_select(record)?;
+                self.results.iter().for_each(|_| emit(record.value));
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
     }
 
     /// A tombstone's value is `null` here. What the filter does not read is not looked at.
-    pub(super) fn run(&mut self, record: DecodedRecord<'_>) -> Result<&Output, RecordError> {
+    fn evaluate(&mut self, record: DecodedRecord<'_>) -> Result<Result<(), RunError>, RecordError> {
         let message = record.message;
         let key = record.key.filter(|_| self.filter.reads_variable(KEY)).map(str::from_utf8);
         let key = key.transpose().map_err(|_| RecordError::bad_data("$key is not UTF-8"))?;
@@ -71,7 +106,6 @@ impl RecordFilter {
             Input::Bool(message.value().is_none()),
         ];
         self.results.clear();
-        let outcome = self.filter.run_with(value, &variables, &mut self.results);
-        outcome.map(|()| &self.results).map_err(RecordError::from)
+        Ok(self.filter.run_with(value, &variables, &mut self.results))
     }
 }

@@ -4,10 +4,12 @@ use std::io::Write;
 use std::str::FromStr;
 
 use kajaq::jq::write_string;
+use serde::de::IgnoredAny;
 
 use super::Arguments;
 use super::decoding::DecodedRecord;
 use crate::cli::dump;
+use crate::cli::json::Style;
 use crate::cli::notation::unescape;
 
 pub(super) enum Layout {
@@ -15,8 +17,9 @@ pub(super) enum Layout {
     Template {
         template: Template,
         null: &'static [u8],
+        style: Style,
     },
-    Envelope,
+    Envelope(Style),
     Dump,
 }
 
@@ -30,19 +33,25 @@ impl Layout {
             Template(key.chain([Token::Value, Token::Text(end)]).collect())
         };
         match (json, dump) {
-            (true, _) => Self::Envelope,
+            (true, _) => Self::Envelope(Style::for_stdout()),
             (_, true) => Self::Dump,
             _ => Self::Template {
                 template: format.clone().unwrap_or_else(plain),
                 null: if *null { b"NULL" } else { b"" },
+                style: Style::for_stdout(),
             },
         }
     }
 
     pub(super) fn write(&self, record: DecodedRecord<'_>, out: &mut Vec<u8>) {
         match self {
-            Self::Template { template, null } => template.write(record, null, out),
-            Self::Envelope => write_envelope(record, out),
+            Self::Template { template, null, style } => template.write(record, null, *style, out),
+            Self::Envelope(style) if style.has_colour => {
+                let mut plain = Vec::new();
+                write_envelope(record, &mut plain);
+                style.append(&plain, out);
+            }
+            Self::Envelope(_) => write_envelope(record, out),
             Self::Dump => dump::write(record.message, out),
         }
     }
@@ -97,13 +106,16 @@ impl FromStr for Template {
 }
 
 impl Template {
-    fn write(&self, record: DecodedRecord<'_>, null: &[u8], out: &mut Vec<u8>) {
+    fn write(&self, record: DecodedRecord<'_>, null: &[u8], style: Style, out: &mut Vec<u8>) {
         let DecodedRecord { message, key, value, .. } = record;
         let length = |bytes: Option<&[u8]>| bytes.map_or(-1, |bytes| bytes.len() as i32);
         for token in &self.0 {
             match token {
                 Token::Text(text) => out.extend(text),
-                Token::Value => out.extend(value.unwrap_or(null)),
+                Token::Value => match value.unwrap_or(null) {
+                    json if style.has_colour && is_document(json) => style.append(json, out),
+                    bytes => out.extend(bytes),
+                },
                 Token::ValueLength => write_number(length(value), out),
                 Token::BinaryValueLength => out.extend(length(value).to_be_bytes()),
                 Token::Key => out.extend(key.unwrap_or(null)),
@@ -123,6 +135,12 @@ impl Template {
             }
         }
     }
+}
+
+/// Whether it is a JSON object or array, which no other kind of value is by chance.
+fn is_document(value: &[u8]) -> bool {
+    matches!(value.trim_ascii_start(), [b'{' | b'[', ..])
+        && serde_json::from_slice::<IgnoredAny>(value).is_ok()
 }
 
 fn write_number(number: impl Into<i64>, out: &mut Vec<u8>) {

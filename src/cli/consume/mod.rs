@@ -11,7 +11,7 @@ mod start;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kajaq::client::Position;
+use kajaq::client::{OffsetReset, Position};
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
@@ -22,7 +22,7 @@ use self::start::Plan;
 use super::connect::Connect;
 use super::notation::{self, Delimiter};
 use super::reader::BoundedReader;
-use super::session::{block_on, defaults};
+use super::session::{block_on, defaults, notify};
 use super::signals::Signals;
 use super::{Failure, formats, logging, stdout};
 
@@ -30,19 +30,21 @@ use super::{Failure, formats, logging, stdout};
 const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 const EXAMPLES: &str = r"Examples:
-  kajaq consume -t orders -e                              read to the end, then exit
-  kajaq consume -t orders -o -5 -e                        the last five of each partition
+  kajaq consume -t orders -e                    read to the end, then exit
+  kajaq consume -t orders -o -5 -e              the last five of each partition
+  kajaq consume -t orders -e --key 7            the history of one key
   kajaq consume -t orders -o s@-2h 'select(.total > 100) | {id, key: $key}'
-  kajaq consume -t orders -G audit -f '%p:%o %k %s\n'     in a group, committing offsets
-  kajaq consume -t jobs --share workers                   from a queue that others read too
+  kajaq consume -t orders -G audit -f '%p:%o %k %s\n'     commits its offsets
+  kajaq consume -t jobs --share workers         a queue that others read too
   kajaq consume -t orders -e --dump > orders.dump
 
 Format tokens:
-  %s value    %S its length    %k key          %K its length    %h headers    %% a percent sign
-  %t topic    %p partition     %o offset       %T timestamp     %R the value's length in 4 bytes
+  %s value     %S its length    %R its length in 4 bytes    %h headers
+  %k key       %K its length    %T timestamp                %% a percent sign
+  %t topic     %p partition     %o offset
 
-A filter can read $key, $headers, $topic, $partition, $offset, $timestamp, $tombstone and $input,
-and call header(NAME).";
+A filter can read $key, $headers, $topic, $partition, $offset, $timestamp,
+$tombstone and $input, and call header(NAME).";
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = EXAMPLES)]
@@ -63,6 +65,14 @@ pub(crate) struct Arguments {
     /// [default: beginning, or stored in a group]
     #[arg(short, long = "offset", value_name = "PLACE", allow_hyphen_values = true, value_parser = bound)]
     offsets: Vec<Bound>,
+
+    /// As in Kafka's tools: start at the beginning, unless the group has an offset
+    #[arg(long, conflicts_with = "offsets")]
+    from_beginning: bool,
+
+    /// Print only the records with this key, and read only the partition that it maps to
+    #[arg(short, long, conflicts_with_all = ["group", "share"])]
+    key: Option<String>,
 
     /// Exit at the end offsets seen at startup
     #[arg(short = 'e', long, alias = "exit")]
@@ -146,7 +156,8 @@ fn bound(text: &str) -> Result<Bound, String> {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let plan = Plan::new(arguments)?;
-    if plan.commits() || arguments.share.is_some() {
+    let commits = plan.commits() || arguments.share.is_some();
+    if commits {
         stdout::require_open()?;
     }
     stdout::warn_if_closed();
@@ -156,8 +167,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         // Each batch costs a handover to the printing thread.
         None => defaults()?.set("max.poll.records", "1000000")?,
     };
-    let config = arguments.connect.apply(config.set("auto.offset.reset", "earliest")?)?;
-    let printer = Arc::new(Mutex::new(Printer::new(arguments, &config)?));
+    let mut config = arguments.connect.apply(config.offset_reset(OffsetReset::Earliest))?;
+    if arguments.from_beginning {
+        config = config.offset_reset(OffsetReset::Earliest);
+    }
+    let printer = Arc::new(Mutex::new(Printer::new(arguments, &config, commits)?));
     if let Some(group) = &arguments.share {
         return block_on(share::run(arguments, config.group_id(group), group, &printer));
     }
@@ -168,12 +182,19 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             false => BoundedReader::unbounded(&consumer),
         };
         let mut signals = Signals::listen().map_err(Failure::running)?;
+        let not_found = plan.note_if_key_is_missing(&partitions);
         plan.begin(&consumer, partitions).await?;
         let outcome = tokio::select! {
             outcome = copy(&mut reader, &printer) => outcome,
             () = signals.next() => Ok(()),
         };
-        drop(timeout(LAST_WRITE_TIMEOUT, printer.lock()).await);
+        if let Ok(mut printer) = timeout(LAST_WRITE_TIMEOUT, printer.lock()).await {
+            printer.progress.hide();
+            not_found
+                .filter(|_| outcome.is_ok() && !printer.has_seen_key)
+                .into_iter()
+                .for_each(notify);
+        }
         tokio::select! {
             closed = consumer.close() => outcome.and(closed.map_err(Failure::from)),
             () = signals.next() => Err(Failure::running("stopped before the last commit")),
@@ -190,6 +211,7 @@ async fn copy(
         && let Some(slice) = reader.next().await?
     {
         let mut printer = Arc::clone(printer).lock_owned().await;
+        printer.progress.advance(slice.count, reader);
         spawn_blocking(move || printer.print(slice.iter())).await.map_err(Failure::running)??;
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! Writing records to standard output, and marking them as done only once they are written.
 
+use std::io::{self, IsTerminal};
+
 use kajaq::client::{Config, MessageRef};
 
 use super::Arguments;
@@ -7,8 +9,9 @@ use super::decoding::{DecodedRecord, Decoding};
 use super::error::RecordError;
 use super::filter::RecordFilter;
 use super::format::Layout;
-use crate::cli::Failure;
+use crate::cli::scan::ScanProgress;
 use crate::cli::session::deliver;
+use crate::cli::{Failure, stdout};
 
 const WRITE_SIZE: usize = 64 << 10;
 
@@ -16,7 +19,15 @@ pub(super) struct Printer {
     layout: Layout,
     decoding: Decoding,
     filter: Option<RecordFilter>,
+    /// The only key that is wanted.
+    key: Option<String>,
+    pub(super) has_seen_key: bool,
     skips_errors: bool,
+    /// Whether a record that is skipped is not read again.
+    commits: bool,
+    pub(super) progress: ScanProgress,
+    /// Whether what is written may end up on the screen that has the progress line.
+    shares_screen: bool,
     /// How many more records are wanted. None are, once no one reads the output.
     remaining: u64,
     buffer: Vec<u8>,
@@ -27,12 +38,24 @@ pub(super) struct Printer {
 }
 
 impl Printer {
-    pub(super) fn new(arguments: &Arguments, config: &Config) -> Result<Self, Failure> {
+    pub(super) fn new(
+        arguments: &Arguments,
+        config: &Config,
+        commits: bool,
+    ) -> Result<Self, Failure> {
         let compile = |text| RecordFilter::compile(text, &arguments.options);
+        let filter = arguments.filter.as_deref().map(compile).transpose()?;
+        let decoding = Decoding::new(&arguments.formats, config)?;
+        let reads_value = filter.as_ref().is_none_or(RecordFilter::reads_value);
         Ok(Self {
             layout: Layout::new(arguments),
-            decoding: Decoding::new(&arguments.formats, config)?,
-            filter: arguments.filter.as_deref().map(compile).transpose()?,
+            decoding: if reads_value { decoding } else { decoding.without_values() },
+            filter,
+            key: arguments.key.clone(),
+            has_seen_key: false,
+            commits,
+            progress: ScanProgress::new(),
+            shares_screen: io::stdout().is_terminal() || stdout::is_pipe() && !arguments.dump,
             skips_errors: arguments.options.skip_errors,
             remaining: arguments.count.unwrap_or(u64::MAX),
             buffer: Vec::new(),
@@ -61,7 +84,12 @@ impl Printer {
                 }
                 if !self.skips_errors {
                     self.write(last)?;
-                    let hint = "hint: --skip-errors skips such records";
+                    let hint = match self.commits {
+                        true => {
+                            "hint: it is not committed: fix the filter or the format, and run again"
+                        }
+                        false => "hint: --skip-errors reads on past such records",
+                    };
                     return Err(Failure::running(format_args!("{place}: {why}\n  {hint}")));
                 }
                 tracing::warn!("skipped {place}: {}", why.lines().next().unwrap_or_default());
@@ -79,22 +107,32 @@ impl Printer {
     }
 
     fn render(&mut self, message: MessageRef<'_>) -> Result<(), RecordError> {
-        let record = self.decoding.decode(message)?;
-        let Some(filter) = &mut self.filter else {
-            self.layout.write(record, &mut self.buffer);
-            self.remaining -= 1;
-            return Ok(());
+        let is_wanted = |record: DecodedRecord<'_>| {
+            if self.key.as_ref().is_some_and(|key| record.key != Some(key.as_bytes())) {
+                return Ok(false);
+            }
+            self.has_seen_key = true;
+            self.filter.as_mut().map_or(Ok(true), |filter| filter.may_select(record))
         };
-        let results = filter.run(record)?;
-        results.iter().for_each(|result| {
-            self.layout.write(DecodedRecord { value: Some(result), ..record }, &mut self.buffer)
-        });
-        self.remaining -= u64::from(!results.is_empty());
+        let Some(record) = self.decoding.decode(message, is_wanted)? else { return Ok(()) };
+        let mut has_result = false;
+        let mut emit = |value: Option<&[u8]>| {
+            self.layout.write(DecodedRecord { value, ..record }, &mut self.buffer);
+            has_result = true;
+        };
+        match &mut self.filter {
+            Some(filter) => filter.run(record, emit)?,
+            None => emit(record.value),
+        }
+        self.remaining -= u64::from(has_result);
         Ok(())
     }
 
     /// Empties the buffer, which ends with the record `last`, given with its index.
     fn write(&mut self, last: Option<(usize, MessageRef<'_>)>) -> Result<(), Failure> {
+        if self.shares_screen && !self.buffer.is_empty() {
+            self.progress.hide();
+        }
         match (deliver(&self.buffer)?, last) {
             (true, Some((index, message))) => {
                 message.mark_done();

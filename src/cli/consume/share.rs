@@ -35,7 +35,7 @@ pub(super) async fn run(
     printer: &Arc<Mutex<Printer>>,
 ) -> Result<(), Failure> {
     let start = match arguments.offsets[..] {
-        [] => None,
+        [] => arguments.from_beginning.then_some("earliest"),
         [Bound::Start(Position::Beginning)] => Some("earliest"),
         [Bound::Start(Position::End)] => Some("latest"),
         _ => return Err(Failure::usage("with --share, -o takes only beginning or end")),

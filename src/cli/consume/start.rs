@@ -59,10 +59,32 @@ impl<'a> Plan<'a> {
         let consumer = Consumer::connect_with(&config, self.seeks.clone()).await?;
         let mut partitions = Vec::new();
         for topic in self.arguments.topics.iter().collect::<BTreeSet<_>>() {
-            partitions
-                .extend(chosen(consumer.partitions(topic).await?, &self.arguments.partitions)?);
+            let all = consumer.partitions(topic).await?;
+            let of_key =
+                self.placing_key().and_then(|key| config.partition_of(key.as_bytes(), all.len()));
+            let numbers =
+                if of_key.is_some() { of_key.as_slice() } else { &self.arguments.partitions };
+            partitions.extend(chosen(all, numbers)?);
         }
         Ok((consumer, partitions))
+    }
+
+    /// The key that picks the partitions. The bytes of one that has a schema are not known.
+    fn placing_key(&self) -> Option<&str> {
+        let Arguments { key, partitions, formats, .. } = self.arguments;
+        key.as_deref().filter(|_| partitions.is_empty() && !formats.has_key_schema())
+    }
+
+    /// A key that is not in its partition may still be in another.
+    pub(super) fn note_if_key_is_missing(&self, partitions: &[TopicPartition]) -> Option<String> {
+        self.placing_key().map(|_| {
+            format!(
+                "note: no record with this key was found in {partitions:?}\n  \
+                 hint: it may be elsewhere if partitions were added, or if its producer is on \
+                 librdkafka (-X partitioner=consistent_random); the filter select($key == \"…\") \
+                 reads every partition"
+            )
+        })
     }
 
     pub(super) async fn begin(

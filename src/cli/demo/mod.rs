@@ -15,11 +15,12 @@ use kajaq::pipeline::Pipe;
 use self::check::Verifier;
 use self::windows::Windows;
 use super::Failure;
+use super::colour::bold;
 use super::connect::Connect;
 use super::reader::BoundedReader;
 use super::session::{block_on, defaults, notify, print};
 use super::signals::Signals;
-use super::table::{bold, digits};
+use super::table::digits;
 
 const PARTITIONS: i32 = 4;
 const POSTS_PER_CALL: usize = 1000;

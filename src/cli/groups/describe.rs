@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use kajaq::client::{Admin, Error, ErrorKind, OffsetAt, TopicPartition};
+use kajaq::client::{Admin, Error, TopicPartition};
 use serde::Serialize;
 
-use crate::cli::listing::or_dash;
+use crate::cli::lag::{Lag, LagMeter, by_partition};
+use crate::cli::listing::{Notes, Report, or_dash};
 use crate::cli::table::{Table, printable};
+use crate::cli::units;
 
 #[derive(Serialize)]
 pub(super) struct Description {
@@ -17,6 +19,8 @@ pub(super) struct Description {
     assignor: String,
     /// The sum over the partitions whose lag is known.
     lag: i64,
+    /// The age of the oldest record that is not yet read.
+    lag_ms: Option<i64>,
     members: Vec<Member>,
     partitions: Vec<Partition>,
 }
@@ -36,16 +40,22 @@ struct Partition {
     partition: i32,
     committed: Option<i64>,
     end: Option<i64>,
-    lag: Option<i64>,
+    #[serde(flatten)]
+    lag: Lag,
     member: Option<String>,
 }
 
 /// Covers each partition that the group has an offset for, or that a member owns.
-pub(super) async fn gather(admin: &Admin, group: &str) -> Result<Description, Error> {
+pub(super) async fn gather(
+    admin: &Admin,
+    meter: &mut LagMeter<'_>,
+    group: &str,
+) -> Result<Report<Description>, Error> {
     let found = admin.describe_group(group).await?;
     let mut rows = BTreeMap::<TopicPartition, Partition>::new();
-    for commit in admin.group_offsets(group).await? {
-        rows.entry(commit.partition().clone()).or_default().committed = Some(commit.offset());
+    let committed = [by_partition(admin.group_offsets(group).await?)];
+    for (partition, offset) in &committed[0] {
+        rows.entry(partition.clone()).or_default().committed = Some(*offset);
     }
     let mut members = Vec::new();
     for member in found.members {
@@ -60,50 +70,34 @@ pub(super) async fn gather(admin: &Admin, group: &str) -> Result<Description, Er
             host: member.host,
         });
     }
-    let ends = ends(admin, &rows.keys().cloned().collect::<Vec<_>>()).await?;
+    let mut notes = Notes::default();
+    meter.measure(&committed, rows.keys(), &mut notes).await?;
     let complete = |(name, row): (TopicPartition, Partition)| {
-        let end = ends.get(&name).copied();
-        let lag = end.zip(row.committed).map(|(end, committed)| (end - committed).max(0));
+        let end = meter.end(&name);
+        let lag = row.committed.map(|offset| meter.lag(&name, offset)).unwrap_or_default();
         Partition { topic: name.topic().to_owned(), partition: name.partition(), end, lag, ..row }
     };
     let partitions: Vec<_> = rows.into_iter().map(complete).collect();
-    Ok(Description {
+    let total = Lag::total(partitions.iter().map(|row| row.lag));
+    let data = Description {
         name: found.id,
         state: found.state,
         protocol: found.protocol,
         assignor: found.assignor,
-        lag: partitions.iter().filter_map(|row| row.lag).sum(),
+        lag: total.lag.unwrap_or(0),
+        lag_ms: total.lag_ms,
         members,
         partitions,
-    })
-}
-
-/// Leaves out the partitions that have no leader, and those of topics that are gone.
-async fn ends(
-    admin: &Admin,
-    sorted: &[TopicPartition],
-) -> Result<BTreeMap<TopicPartition, i64>, Error> {
-    let mut led = Vec::new();
-    for of_topic in sorted.chunk_by(|a, b| a.topic() == b.topic()) {
-        match admin.describe_topic(of_topic[0].topic()).await {
-            Err(error) if error.kind() == ErrorKind::UnknownTopic => {}
-            topic => led.extend(
-                topic?
-                    .partitions
-                    .into_iter()
-                    .filter_map(|each| each.leader.map(|_| each.partition)),
-            ),
-        }
-    }
-    let ends = admin.list_offsets(&led, OffsetAt::End).await?;
-    Ok(led.into_iter().zip(ends).collect())
+    };
+    Ok(Report { text: data.to_string(), data, notes })
 }
 
 impl fmt::Display for Description {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, state, protocol, assignor, lag, .. } = self;
         let assignor = if assignor.is_empty() { String::new() } else { format!(" ({assignor})") };
-        let title = format!("group {name}: {state}, {protocol} protocol{assignor}, lag {lag}");
+        let mut title = format!("group {name}: {state}, {protocol} protocol{assignor}, lag {lag}");
+        title.extend(self.lag_ms.map(|millis| format!(", {} behind", units::span(millis))));
         writeln!(formatter, "{}", printable(&title))?;
         if !self.members.is_empty() {
             let mut table = Table::new(["MEMBER", "INSTANCE", "CLIENT", "HOST", "PARTITIONS"]);
@@ -118,15 +112,18 @@ impl fmt::Display for Description {
             }
             write!(formatter, "\n{table}")?;
         }
-        let mut table = Table::new(["TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "MEMBER"]);
+        let mut table =
+            Table::new(["TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "BEHIND", "MEMBER"]);
         for Partition { topic, partition, committed, end, lag, member } in &self.partitions {
-            let [committed, end, lag] = [*committed, *end, *lag].map(or_dash);
+            let [_, behind] = lag.cells();
+            let [committed, end, lag] = [*committed, *end, lag.lag].map(or_dash);
             table.push([
                 topic,
                 &partition.to_string(),
                 &committed,
                 &end,
                 &lag,
+                &behind,
                 &or_dash(member.as_ref()),
             ]);
         }

@@ -3,21 +3,21 @@
 mod describe;
 mod reset;
 
-use serde_json::json;
-
 use super::Failure;
 use super::connect::Connect;
-use super::listing::{Listing, with_admin};
+use super::lag::LagMeter;
+use super::listing::{Listing, Notes, Report, with_admin, with_cluster};
+use super::live::Watch;
 use super::session::notify;
 use super::table::Table;
 
 const EXAMPLES: &str = "\
 Examples:
-  kajaq groups list
-  kajaq groups describe billing                              members and lag
-  kajaq groups reset billing -t orders --to s@-2h            shows what would change
+  kajaq groups list --watch
+  kajaq groups describe billing
+  kajaq groups reset billing -t orders --to s@-2h       shows what would change
   kajaq groups reset billing -t orders --to s@-2h --execute
-  kajaq groups reset billing -t orders -p 3 --shift 1 --execute      skips one record
+  kajaq groups reset billing -t orders -p 3 --shift -100 --execute
   kajaq groups delete billing";
 
 #[derive(clap::Args, Debug)]
@@ -29,14 +29,21 @@ pub(crate) struct Arguments {
 
 #[derive(clap::Subcommand, Debug)]
 enum Action {
-    /// List the groups
+    /// List the groups, with their lag in offsets and in time
     #[command(after_help = EXAMPLES)]
-    List(Listing),
+    List {
+        #[command(flatten)]
+        watch: Watch,
+        #[command(flatten)]
+        listing: Listing,
+    },
     /// Show a group's members, offsets and lag
     #[command(after_help = EXAMPLES)]
     Describe {
         /// The group
         group: String,
+        #[command(flatten)]
+        watch: Watch,
         #[command(flatten)]
         listing: Listing,
     },
@@ -56,20 +63,26 @@ enum Action {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     match &arguments.action {
-        Action::List(listing) => with_admin(&listing.connect, async |admin| {
-            let (mut table, mut objects) = (Table::new(["GROUP", "STATE", "PROTOCOL"]), Vec::new());
-            for group in admin.list_groups().await? {
-                table.push([&group.id, &group.state, &group.protocol]);
-                objects.push(
-                    json!({"name": group.id, "protocol": group.protocol, "state": group.state}),
-                );
-            }
-            listing.show(&objects, table)
+        Action::List { watch, listing } => with_cluster(&listing.connect, async |admin, config| {
+            let mut meter = LagMeter::new(admin, config);
+            let look = async || {
+                let mut notes = Notes::default();
+                let data = meter.all_groups(&mut notes).await?;
+                let mut table = Table::new(["GROUP", "STATE", "PROTOCOL", "LAG", "BEHIND"]);
+                for group in &data {
+                    let [lag, behind] = group.lag.cells();
+                    table.push([&group.name, &group.state, &group.protocol, &lag, &behind]);
+                }
+                Ok(Report { data, text: table.to_string(), notes })
+            };
+            watch.show(listing, look).await
         }),
-        Action::Describe { group, listing } => with_admin(&listing.connect, async |admin| {
-            let description = describe::gather(admin, group).await?;
-            listing.show(&description, &description)
-        }),
+        Action::Describe { group, watch, listing } => {
+            with_cluster(&listing.connect, async |admin, config| {
+                let mut meter = LagMeter::new(admin, config);
+                watch.show(listing, async || describe::gather(admin, &mut meter, group).await).await
+            })
+        }
         Action::Reset(arguments) => reset::run(arguments),
         Action::Delete { groups, connect } => with_admin(connect, async |admin| {
             for group in groups {

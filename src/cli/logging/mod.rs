@@ -4,7 +4,7 @@ mod queue;
 mod writer;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::panic::PanicHookInfo;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -13,6 +13,7 @@ use tracing::level_filters::LevelFilter;
 
 pub(crate) use self::queue::Progress;
 use self::queue::{Message, Queue};
+use super::colour;
 
 /// How long a message may hold up its sender, so that it stays in order with standard output.
 const MESSAGE_TIMEOUT: Duration = Duration::from_millis(200);
@@ -55,8 +56,7 @@ impl Logging {
             .log_internal_errors(false);
         match FORMAT.get_or_init(|| self.log_format) {
             Format::Text => {
-                let has_colour = is_interactive() && std::env::var_os("NO_COLOR").is_none();
-                logs.with_max_level(level).with_ansi(has_colour).init();
+                logs.with_max_level(level).with_ansi(colour::is_wanted(&io::stderr())).init();
             }
             // The error that ends a command is a log line here, so it cannot be switched off.
             Format::Json => {
@@ -73,8 +73,7 @@ pub(crate) fn is_json() -> bool {
 
 /// Whether standard error is an interactive terminal.
 pub(crate) fn is_interactive() -> bool {
-    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-    io::stderr().is_terminal() && !is_dumb && !is_json()
+    colour::is_screen(&io::stderr()) && !is_json()
 }
 
 /// Queues `text` for standard error, as it is. It never blocks.
@@ -84,7 +83,7 @@ pub(crate) fn write(text: &[u8]) {
 
 /// Writes a line for the user, and waits for it briefly unless standard error is already behind.
 pub(crate) fn write_line(line: impl std::fmt::Display) {
-    wait_briefly(|| write(format!("{line}\n").as_bytes()));
+    wait_briefly(|| write(colour::labelled(format!("{line}\n")).as_bytes()));
 }
 
 /// Shows or replaces the progress line.
@@ -94,6 +93,12 @@ pub(crate) fn show_progress(progress: Progress) {
 
 pub(crate) fn clear_progress() {
     QUEUE.push(Message::ClearProgress);
+}
+
+/// As [`clear_progress`], before something else is written to the same screen.
+pub(crate) fn clear_progress_now() {
+    clear_progress();
+    QUEUE.wait_until_written(MESSAGE_TIMEOUT);
 }
 
 /// Waits, for a bounded time, for the queue to be written when it is dropped.

@@ -7,6 +7,7 @@ mod encoding;
 mod input;
 mod split;
 mod thread;
+mod transaction;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -31,7 +32,8 @@ Examples:
   kajaq produce -t orders --value-format protobuf --proto-file order.proto orders.jsonl
   kajaq produce -t restored --dump orders.dump
 
-The exit status is 0 only if every record was acknowledged.";
+The exit status is 0 only if every record was acknowledged.
+With -X transactional.id=NAME, all of the input is one transaction.";
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(after_help = EXAMPLES)]
@@ -109,6 +111,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let encoding = Encoding::open(&arguments.encoding, &arguments.topic, &config)?;
     block_on(async {
         let producer = Producer::connect(&config).await?;
+        if config.is_transactional() {
+            producer.init_transactions().await?;
+            producer.begin_transaction().await?;
+        }
         let (stop, second_signal) = Signals::listen().map_err(Failure::running)?.first_and_second();
         tokio::select! {
             outcome = produce(&producer, &config, arguments, encoding, stop) => outcome,
@@ -140,6 +146,9 @@ async fn produce(
         None => input.finish().await.err(),
         error => error,
     };
+    if config.is_transactional() {
+        return transaction::end(producer, error).await;
+    }
     error.map_or(Ok(()), |error| {
         let DeliveryReport { acknowledged, failed, .. } = report;
         let counts = format!("{acknowledged} records were acknowledged, and {failed} failed");

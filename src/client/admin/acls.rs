@@ -156,6 +156,15 @@ impl Acl {
         Self { host: host.to_owned(), ..self }
     }
 
+    fn description(&self) -> String {
+        let Self { resource, name, principal, host, operation, .. } = self;
+        let verb = if self.is_allowed { "allows" } else { "denies" };
+        let prefix = if self.is_prefix { " prefix" } else { "" };
+        format!(
+            "the ACL that {verb} {principal:?} from {host:?} {operation:?} on {resource:?}{prefix} {name:?}"
+        )
+    }
+
     fn creation(&self) -> AclCreation {
         AclCreation {
             resource_type: self.resource.code(),
@@ -250,7 +259,7 @@ impl Admin {
                     let outcome = check(
                         result.error_code,
                         result.error_message.as_deref(),
-                        format_args!("creating {acl:?}"),
+                        format_args!("creating {}", acl.description()),
                     );
                     (acl, outcome)
                 });
@@ -278,7 +287,7 @@ impl Admin {
 }
 
 fn deletion(acl: &Acl, result: &DeleteAclsFilterResult) -> Result<(), Error> {
-    let what = format!("deleting {acl:?}");
+    let what = format!("deleting {}", acl.description());
     check(result.error_code, result.error_message.as_deref(), &what)?;
     match result.matching_acls.first() {
         Some(matched) => check(matched.error_code, matched.error_message.as_deref(), &what),

@@ -25,6 +25,11 @@ impl Config {
         self.checked_later("transactional.id", id)
     }
 
+    /// Whether it has a `transactional.id`, so that a producer sends only in transactions.
+    pub fn is_transactional(&self) -> bool {
+        self.settings.transactional_id.is_some()
+    }
+
     /// Sets `auto.offset.reset`.
     pub fn offset_reset(mut self, reset: OffsetReset) -> Self {
         self.settings.offset_reset = reset;

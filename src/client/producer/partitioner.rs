@@ -1,6 +1,16 @@
 //! Which partition a key belongs to, as other clients have it.
 
+use crate::client::Config;
 use crate::client::config::Partitioner;
+
+impl Config {
+    /// The partition among `count` that the `partitioner` property gives `key`, or `None` if it
+    /// takes any. A [custom partitioner](Self::partitioner) plays no part.
+    pub fn partition_of(&self, key: &[u8], count: usize) -> Option<i32> {
+        let chosen = by_key(self.settings.partitioner, Some(key), count);
+        chosen.filter(|_| !self.settings.ignore_keys)?.try_into().ok()
+    }
+}
 
 /// The partition of `key` among `count`, or `None` where any will do.
 #[inline]

@@ -4,6 +4,7 @@ mod collections;
 mod compiled;
 pub(super) mod enrich;
 mod formats;
+mod hashes;
 mod math;
 mod moment;
 mod oniguruma;
@@ -89,6 +90,7 @@ pub(super) fn natives() -> &'static [&'static Native] {
             math::NATIVES,
             time::NATIVES,
             enrich::NATIVES,
+            hashes::NATIVES,
         ];
         tables.into_iter().flatten().collect()
     });

@@ -280,6 +280,18 @@ impl Node {
         }
     }
 
+    /// Whether each result is the input itself, and nothing looks at the input.
+    pub(super) fn only_selects(&self) -> bool {
+        use Operation::*;
+        match &self.operation {
+            Identity | Empty => true,
+            Pipe(_) | Comma(_) => self.operands().into_iter().all(Self::only_selects),
+            If(nodes) => !nodes[0].reads_input() && nodes[1..].iter().all(Self::only_selects),
+            Bind(_, nodes) => !nodes[0].reads_input() && nodes[1].only_selects(),
+            _ => false,
+        }
+    }
+
     /// Hands the interpreter each outermost part that the plan cannot run, or else all of it.
     pub(super) fn outline(&mut self, all: bool) -> Result<(), Span> {
         let defines = |node: &Self| matches!(node.operation, Operation::Define(..));

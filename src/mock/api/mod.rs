@@ -5,6 +5,7 @@ mod configs;
 mod context;
 mod fetch;
 mod groups;
+mod log_dirs;
 mod metadata;
 mod offsets;
 mod partitions;
@@ -137,4 +138,5 @@ handlers! {
     AlterPartitionReassignments => partitions::reassign,
     ListPartitionReassignments => partitions::list_reassignments,
     ElectLeaders => partitions::elect_leaders,
+    DescribeLogDirs => log_dirs::describe,
 }

@@ -7,12 +7,12 @@ use super::bounds::RUNAWAYS;
 
 const KAJAQ: &str = env!("CARGO_BIN_EXE_kajaq");
 
-fn start(command: &mut Command) -> Child {
+pub(super) fn start(command: &mut Command) -> Child {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
 /// The exit status, standard output and standard error.
-fn finish(mut child: Child, input: &[u8]) -> (Option<i32>, String, String) {
+pub(super) fn finish(mut child: Child, input: &[u8]) -> (Option<i32>, String, String) {
     // A command that fails early does not read its input.
     let _ = child.stdin.take().unwrap().write_all(input);
     let output = child.wait_with_output().unwrap();
@@ -20,7 +20,7 @@ fn finish(mut child: Child, input: &[u8]) -> (Option<i32>, String, String) {
     (output.status.code(), text(output.stdout), text(output.stderr))
 }
 
-fn jq(arguments: &[&str], input: &[u8]) -> (Option<i32>, String, String) {
+pub(super) fn jq(arguments: &[&str], input: &[u8]) -> (Option<i32>, String, String) {
     finish(start(Command::new(KAJAQ).arg("jq").args(arguments)), input)
 }
 
@@ -77,9 +77,12 @@ fn bad_usage_and_unreadable_input_have_their_own_statuses() {
     for (arguments, input, status, message) in [
         (&[".a |"][..], &b""[..], 2, "expected a filter"),
         (&["--argjson", "a", "{", "."], b"", 2, "$a is not JSON"),
-        (&["--slurp", "."], b"", 2, "there is no option --slurp"),
-        (&["--sort-keys", "."], b"", 2, "there is no option --sort-keys"),
-        (&["-s", ".a"], b"", 2, "there is no option -s"),
+        (&["--stream", "."], b"", 2, "there is no option --stream"),
+        (&["-a", ".a"], b"", 2, "there is no option -a"),
+        (&["-f", "no-such-file"], b"", 2, "cannot read no-such-file"),
+        (&["--slurpfile", "a", "no-such-file", "."], b"", 2, "cannot read no-such-file"),
+        (&["-s", "."], b"1\n2,3", 1, "<stdin>:2: not JSON"),
+        (&["--raw-output0", "."], br#""\u0000""#, 1, "NUL"),
         (&[".", "no-such-file"], b"", 1, "cannot read no-such-file"),
         (&["."], b"\xff\xfe1\0", 1, "UTF-16"),
         (&["--max-results", "1", "1, 2"], b"0", 1, "limit of 1 results"),

@@ -53,7 +53,7 @@ fn every_builtin_of_jq_exists_or_is_refused_by_name() {
     let theirs = builtins_of_jq();
     assert!(theirs.len() > 200);
     let added: Vec<_> = ours.iter().filter(|builtin| !theirs.contains(builtin)).collect();
-    assert_eq!(added, ["geo_distance/5"]);
+    assert_eq!(added, ["sha256/0", "sha1/0", "md5/0", "hmac_sha256/1", "uuid/0", "geo_distance/5"]);
     for builtin in theirs.iter().filter(|builtin| !ours.contains(builtin)) {
         let error = Filter::compile(&call(builtin, &["."])).unwrap_err();
         assert!(error.message().ends_with("is not supported"), "{error}");
@@ -65,8 +65,8 @@ fn every_builtin_treats_every_type_as_jq_does() {
     const VALUES: [&str; 11] =
         ["null", "true", "0", "-1", "1", "\"\"", "\"a\"", "[]", "[1,\"a\",[0]]", "{}", "{\"a\":1}"];
     // These never end, depend on the clock or the C library, print, or are kajaq's own.
-    const UNCOMPARED: &str =
-        "repeat recurse while until range now debug stderr builtins fromjson geo_distance";
+    const UNCOMPARED: &str = "repeat recurse while until range now debug stderr builtins fromjson \
+                              geo_distance sha256 sha1 md5 hmac_sha256 uuid";
     let ours: Vec<String> = serde_json::from_str(&run("builtins", "null").unwrap()).unwrap();
     let mut filters = Vec::new();
     for builtin in ours

@@ -5,7 +5,10 @@ mod bounds;
 mod cases;
 #[cfg(feature = "cli")]
 mod command;
+#[cfg(feature = "cli")]
+mod flags;
 mod generator;
+mod hashes;
 mod meaning;
 mod messages;
 mod oracle;

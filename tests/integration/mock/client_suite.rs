@@ -45,7 +45,6 @@ const NOT_APPLICABLE: &[&str] = &[
     "compaction",
     "denied_access",
     "java_sees_the_member_come_and_go",
-    "log_directories",
     "idle_partitions_add_nothing", // Fetch sessions.
 ];
 

@@ -164,11 +164,14 @@ fn a_record_that_cannot_be_redacted_reaches_only_the_dead_letters() {
 fn the_replay_example_restores_stored_dead_letters() {
     let job = Job::new(1);
     job.feed(&["letter", "reference"].map(|name| fixture(name, &job.to, "why")));
+    job.feed(&[fixture("letter", &job.to, "why").header("kajaq.dead_letter.attempts", "3")]);
     let mut replay = job.example("replay");
     let kajaq = Kajaq::spawn(replay.env("DEAD_LETTER_TOPIC", &job.from).arg("--until-end")).ends(0);
     kajaq.assert_logged("too large to keep");
+    kajaq.assert_logged("replayed 3 times");
     let [restored] = job.results().try_into().unwrap();
-    assert_eq!(restored, Record { topic: job.to.clone(), partition: 0, offset: 0, ..card() });
+    let counted = card().header("kajaq.dead_letter.attempts", "1");
+    assert_eq!(restored, Record { topic: job.to.clone(), partition: 0, offset: 0, ..counted });
 }
 
 #[test]

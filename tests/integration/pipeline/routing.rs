@@ -18,6 +18,10 @@ fn meets_each_policy(job: impl Fn() -> Job<'static> + Sync, route: Value, count:
 
         if policy == "stop" {
             kajaq.assert_logged(&format!("error: {first}"));
+            assert!(!kajaq.log().contains("skip"), "a hint must not lose records");
+            if route.get("partition").is_some() {
+                kajaq.assert_logged("kajaq topics alter");
+            }
             assert_eq!(job.committed()[0].unwrap_or(0), i64::from(bad[0]));
             let mut numbers = job.numbers();
             if job.config["delivery"] == "at_least_once" {

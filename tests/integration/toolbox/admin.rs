@@ -1,11 +1,7 @@
-use kajaq_testcontainers::{Kafka, Record, unique, wait_for, wait_until};
+use kajaq_testcontainers::{Kafka, Listing, Record, unique, wait_for, wait_until};
 use serde_json::json;
 
-use super::{kajaq, numbered};
-
-fn has_row(table: &str, cells: &[&str]) -> bool {
-    table.lines().any(|line| line.split_whitespace().eq(cells.iter().copied()))
-}
+use super::{has_row, has_row_starting, kajaq, numbered};
 
 #[test]
 fn a_topic_is_created_shown_and_deleted() {
@@ -21,14 +17,21 @@ fn a_topic_is_created_shown_and_deleted() {
     admin.delete_records(&name, 1, 1);
 
     let id = admin.partitions(&name)[1].leader.unwrap();
-    let described = kajaq(&format!("topics describe {name} --json")).json();
-    let second = json!({"partition": 1, "leader": id, "replicas": [id], "in_sync": [id], "start": 1, "end": 3});
+    let described = kajaq(&format!("topics describe {name} --json --sample 0")).json();
+    let size = admin.list(Listing::LogDirs, &format!("{name}-1")).remove(0);
+    let size: u64 = size.rsplit(' ').next().unwrap().parse().unwrap();
+    let second = json!({
+        "partition": 1, "leader": id, "replicas": [id], "in_sync": [id], "start": 1, "end": 3,
+        "stable": 3, "bytes": size, "records_per_second": null,
+    });
     assert_eq!(described["partitions"][1], second);
     assert_eq!(described["configs"], json!({"retention.ms": "86400000"}));
     let (table, id) = (kajaq(&format!("topics describe {name}")).text(), &id.to_string());
     assert!(
-        has_row(&table, &["1", id, id, id, "1", "3"])
-            && has_row(&table, &["retention.ms=86400000"])
+        has_row(
+            &table,
+            &["1", id, &format!("[{id}]"), "1/1", "1", "3", "3", &size.to_string(), "B", "0"]
+        ) && has_row(&table, &["retention.ms=86400000"])
     );
 
     let listed = json!({"name": name, "partitions": 2, "replicas": 1, "internal": false});
@@ -53,17 +56,21 @@ fn a_live_group_shows_its_members_and_lag_and_cannot_be_changed() {
         (member.assignment.len() == 1).then_some(member.id)
     });
     let described = kajaq(&format!("groups describe {group} --json")).json();
-    let row =
-        json!({"topic": topic, "partition": 0, "committed": 2, "end": 6, "lag": 4, "member": id});
+    let row = json!({
+        "topic": topic, "partition": 0, "committed": 2, "end": 6, "lag": 4, "member": id,
+        "lag_ms": described["partitions"][0]["lag_ms"].as_i64().unwrap(),
+    });
     assert_eq!((&described["lag"], &described["partitions"]), (&json!(4), &json!([row])));
     assert_eq!(described["members"][0]["client_id"], "red\x1b[31m");
     let table = kajaq(&format!("groups describe {group}")).text();
     let shown = id.replace('\x1b', r"\u{1b}");
     assert!(
-        has_row(&table, &[&topic, "0", "2", "6", "4", &shown]) && !table.contains('\x1b'),
+        has_row_starting(&table, &format!("{topic} 0 2 6 4"))
+            && table.ends_with(&format!("{shown}\n"))
+            && !table.contains('\x1b'),
         "{table}"
     );
-    assert!(has_row(&kajaq("groups list").text(), &[&group, "Stable", "classic"]));
+    assert!(has_row_starting(&kajaq("groups list").text(), &format!("{group} Stable classic 4")));
 
     kajaq(&format!("groups reset {group} --to end --execute")).fails(1, &["stop its members"]);
     kajaq(&format!("groups delete {group}")).fails(1, &["stop its members"]);

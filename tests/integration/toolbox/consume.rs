@@ -124,7 +124,7 @@ fn a_bad_record_stops_a_group_just_before_it() {
     let (topic, group) = (topic_of(&["1", "2", "oops", "4"].map(Record::new)), unique("group"));
     let line = format!("consume -e -t {topic} -G {group}");
     let printed =
-        kajaq_with(&line, ". * 10").fails(1, &[&format!("{topic}[0] offset 2"), "--skip-errors"]);
+        kajaq_with(&line, ". * 10").fails(1, &[&format!("{topic}[0] offset 2"), "not committed"]);
     assert_eq!(printed, "10\n20\n");
     assert_eq!(Kafka::shared().admin().committed(&group, &topic), [Some(2)]);
     let skipping = kajaq_with(&format!("{line} --skip-errors"), ". * 10");

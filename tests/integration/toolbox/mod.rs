@@ -1,10 +1,14 @@
 //! The toolbox commands, run as a user runs them against real Kafka.
 
+mod acls;
 mod admin;
 mod bench;
 mod consume;
+mod dead_letters;
 mod demo;
 mod dump;
+mod on_call;
+mod picking;
 mod produce;
 mod share;
 #[cfg(target_os = "linux")]
@@ -13,6 +17,8 @@ mod signals;
 mod standalone;
 #[cfg(unix)]
 mod streams;
+#[cfg(unix)]
+mod terminal;
 mod usage;
 
 use std::fs::File;
@@ -113,6 +119,20 @@ impl Outcome {
         assert!(words.iter().all(|word| stderr.contains(word)), "{words:?} not in: {stderr}");
         String::from_utf8(self.stdout).unwrap()
     }
+}
+
+fn has_row(table: &str, cells: &[&str]) -> bool {
+    table.lines().any(|line| line.split_whitespace().eq(cells.iter().copied()))
+}
+
+/// Whether a line of `table` starts with the words of `start`.
+fn has_row_starting(table: &str, start: &str) -> bool {
+    let start = Vec::from_iter(start.split_whitespace());
+    table.lines().any(|line| Vec::from_iter(line.split_whitespace()).starts_with(&start))
+}
+
+fn now_in_millis() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64
 }
 
 /// The values of `topic` as kcat reads them.

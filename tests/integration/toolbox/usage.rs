@@ -77,7 +77,7 @@ fn flags_take_the_sizes_and_durations_of_yaml_and_bare_seconds() {
 
 #[test]
 fn help_has_examples_and_bash_completes_commands() {
-    for name in ["produce", "consume", "topics", "groups reset", "bench", "demo", "completions"] {
+    for name in "produce,consume,topics,groups reset,bench,demo,completions,run,pipe,jq,cluster,acls,top,dead-letters".split(',') {
         assert!(kajaq(&format!("{name} --help")).text().contains("Examples:\n"), "{name}");
     }
     let ask = r#"COMP_WORDS=(kajaq groups res); COMP_CWORD=2; _kajaq kajaq res groups; echo "${COMPREPLY[@]}""#;

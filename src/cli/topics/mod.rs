@@ -1,21 +1,24 @@
 //! `kajaq topics`
 
-use std::collections::BTreeMap;
+mod alter;
+mod describe;
+mod transactions;
 
-use kajaq::client::{Admin, ErrorKind, NewTopic, OffsetAt, Resource, TopicDescription};
+use kajaq::client::{Admin, ErrorKind, NewTopic, TopicDescription};
 use serde::Serialize;
 
 use super::Failure;
 use super::connect::Connect;
-use super::listing::{Listing, or_dash, with_admin};
+use super::listing::{Listing, with_admin};
 use super::session::notify;
-use super::table::{Table, printable};
+use super::table::Table;
 
 const EXAMPLES: &str = "\
 Examples:
   kajaq topics list
   kajaq topics create orders --partitions 8 --config cleanup.policy=compact
   kajaq topics describe orders --json
+  kajaq topics alter orders --partitions 16 --config retention.ms=86400000
   kajaq topics delete orders";
 
 #[derive(clap::Args, Debug)]
@@ -39,14 +42,12 @@ enum Action {
     /// Create topics
     #[command(after_help = EXAMPLES)]
     Create(Create),
-    /// Show a topic's partitions, their offsets, and its own configuration
+    /// Show a topic's partitions, offsets, sizes, rates, open transactions and own configuration
     #[command(after_help = EXAMPLES)]
-    Describe {
-        /// The topic
-        topic: String,
-        #[command(flatten)]
-        listing: Listing,
-    },
+    Describe(describe::Arguments),
+    /// Change topics' configuration, or add partitions
+    #[command(after_help = EXAMPLES)]
+    Alter(alter::Arguments),
     /// Delete topics with all their records
     #[command(after_help = EXAMPLES)]
     Delete {
@@ -102,9 +103,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         Action::Create(arguments) => {
             with_admin(&arguments.connect, async |admin| create(admin, arguments).await)
         }
-        Action::Describe { topic, listing } => {
-            with_admin(&listing.connect, async |admin| describe(admin, topic, listing).await)
-        }
+        Action::Describe(arguments) => describe::run(arguments),
+        Action::Alter(arguments) => alter::run(arguments),
         Action::Delete { topics, if_exists, connect } => with_admin(connect, async |admin| {
             for topic in topics {
                 match admin.delete_topic(topic).await {
@@ -154,72 +154,4 @@ fn list(topics: &[TopicDescription], listing: &Listing) -> Result<(), Failure> {
         });
     }
     listing.show(&summaries, table)
-}
-
-#[derive(Serialize)]
-struct Description<'a> {
-    name: &'a str,
-    partitions: Vec<Partition<'a>>,
-    /// The settings that differ from the broker's.
-    configs: BTreeMap<String, Option<String>>,
-}
-
-#[derive(Serialize)]
-struct Partition<'a> {
-    partition: i32,
-    leader: Option<i32>,
-    replicas: &'a [i32],
-    in_sync: &'a [i32],
-    start: Option<i64>,
-    end: Option<i64>,
-}
-
-async fn describe(admin: &Admin, name: &str, listing: &Listing) -> Result<(), Failure> {
-    let topic = admin.describe_topic(name).await?;
-    // A partition with no leader has no offsets to give, and is just what one comes here to see.
-    let led = topic.partitions.iter().filter(|each| each.leader.is_some());
-    let led: Vec<_> = led.map(|each| each.partition.clone()).collect();
-    let starts = admin.list_offsets(&led, OffsetAt::Beginning).await?;
-    let mut bounds = starts.into_iter().zip(admin.list_offsets(&led, OffsetAt::End).await?);
-    let mut table = Table::new(["PARTITION", "LEADER", "REPLICAS", "IN-SYNC", "START", "END"]);
-    let mut partitions = Vec::new();
-    for each in &topic.partitions {
-        let (partition, leader) = (each.partition.partition(), each.leader);
-        let (start, end) = leader.and_then(|_| bounds.next()).unzip();
-        let (replicas, in_sync) = (&each.replicas, &each.in_sync);
-        let ids = |ids: &[i32]| ids.iter().map(i32::to_string).collect::<Vec<_>>().join(",");
-        let (first, last) = (or_dash(start), or_dash(end));
-        table.push([
-            partition.to_string(),
-            or_dash(leader),
-            ids(replicas),
-            ids(in_sync),
-            first,
-            last,
-        ]);
-        partitions.push(Partition { partition, leader, replicas, in_sync, start, end });
-    }
-    let configs = own_configs(admin, name).await?;
-    let mut text = table.to_string();
-    text.extend((!configs.is_empty()).then_some('\n'));
-    for (name, value) in &configs {
-        text += &(printable(&format!("{name}={}", value.as_deref().unwrap_or("(hidden)"))) + "\n");
-    }
-    listing.show(&Description { name, partitions, configs }, text)
-}
-
-async fn own_configs(
-    admin: &Admin,
-    topic: &str,
-) -> Result<BTreeMap<String, Option<String>>, Failure> {
-    let entries = match admin.describe_configs(Resource::Topic(topic)).await {
-        // DescribeConfigs has its own ACL, and not every broker supports it.
-        Err(error) if matches!(error.kind(), ErrorKind::Authorization | ErrorKind::Unsupported) => {
-            notify(format_args!("note: the configuration is left out: {error}"));
-            Vec::new()
-        }
-        outcome => outcome?,
-    };
-    let own = entries.into_iter().filter(|entry| entry.overridden);
-    Ok(own.map(|entry| (entry.name, entry.value)).collect())
 }
