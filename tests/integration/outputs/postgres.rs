@@ -285,4 +285,14 @@ fn tls_and_passwords_are_checked_and_what_is_missing_is_named() {
         assert!(log.contains(problem) && !log.contains("hunter2"), "{log}");
     }
     assert_eq!(postgres.run("TABLE t"), "1\n");
+
+    certificates.write("password", "hunter2\r\n");
+    let output = json!({"postgres": {
+        "url": postgres.url().replace("postgres@", "app@"),
+        "password_file": certificates.path("password"),
+        "table": "t",
+        "tls": {"root_cas_file": certificates.path("ca.pem")},
+    }});
+    Kajaq::run(json!({"input": {"file": {"path": input}}, "output": output}), &[]).ends(0);
+    assert_eq!(postgres.run("TABLE t"), "1\n1\n");
 }

@@ -1,5 +1,7 @@
 //! `kajaq run --dry-run`, behind a proxy that sees every request.
 
+use std::net::TcpListener;
+
 use kajaq_testcontainers::{Proxy, Record, Scratch, api, unique, wait_until};
 use serde_json::{Value, json};
 
@@ -101,4 +103,22 @@ fn a_join_reads_both_sides_whole_and_needs_no_internal_topic() {
     let job = job.set("input", json!({"join": join}));
     assert_eq!(dry_run(&job, &["--until-end"]).ends(0).output(), "[\"pen\",7]\n");
     assert_only_read(&proxy);
+}
+
+#[test]
+fn no_output_of_a_switch_is_opened() {
+    let (files, server) = (Scratch::new("dry"), TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = server.local_addr().unwrap();
+    let cases = [
+        json!({"file": {"directory": files.path()}}),
+        json!({"http_client": {"url": format!("http://{address}/")}}),
+        json!({"postgres": {"url": format!("postgres://me@{address}/d"), "table": "t"}}),
+    ];
+    let cases = cases.map(|output| json!({"continue": true, "output": output}));
+    let job = Job::new(1).set("output", json!({"switch": {"cases": cases}}));
+    job.feed_values(&["{}"]);
+    assert_eq!(dry_run(&job, &["--until-end"]).ends(0).output(), "{}\n{}\n{}\n");
+    server.set_nonblocking(true).unwrap();
+    assert!(server.accept().is_err(), "it has connected to an output");
+    assert_eq!(std::fs::read_dir(files.path()).unwrap().count(), 0);
 }

@@ -234,3 +234,29 @@ tests: [{{name: joins, {test_keys}}}]"
   expect: [{value: [1, 3]}, {value: [2, null]}]",
     );
 }
+
+#[test]
+fn a_switch_routes_to_outputs_that_are_never_opened() {
+    let config = r#"
+input: {kafka: {addresses: SERVER, topics: [in], consumer_group: g}}
+output:
+  switch:
+    cases:
+      - {check: .n == 1, continue: true, output: {label: archive, file: {directory: archive}}}
+      - {check: .n == 1, output: {label: hook, http_client: {url: 'http://SERVER/'}}}
+      - check: .n == 2
+        output: {label: rows, postgres: {url: 'postgres://me:${NO_SUCH_PASSWORD}@SERVER/d', table: t}}
+      - {check: .n == 3, output: {kafka: {addresses: SERVER, topic: out}}}
+errors: {policy: dead_letter, topic: dead}
+tests:
+  - name: routes
+    input: [{value: {n: 1}}, {value: {n: 2}}, {value: {n: 3}}, {value: {n: 4}}]
+    expect:
+      - {topic: archive, value: {n: 1}}
+      - {topic: hook, value: {n: 1}}
+      - {topic: rows, value: {n: 2}}
+      - {topic: out, value: {n: 3}}
+      - {topic: dead, value: {n: 4}}
+"#;
+    test(config, 0);
+}

@@ -59,6 +59,7 @@ fn names(field: &Field<'_>) -> Option<Vec<String>> {
 /// No message repeats the connection string, which may hold a password.
 fn server(section: &mut Section<'_>) -> Option<Server> {
     let tls = section.optional("tls").and_then(|field| Some((Client::tls_only(&field)?, field)));
+    let password = section.secret("password", "password_file");
     let field = section.required("url", "postgres://USER@localhost:5432/DATABASE")?;
     // The driver knows neither word, and the certificate is checked in any case.
     let url = ["sslmode=verify-full", "sslmode=verify-ca"]
@@ -70,6 +71,12 @@ fn server(section: &mut Section<'_>) -> Option<Server> {
                     percent-encoded, and give certificates under `tls`";
         return field.reject("is not a connection string", hint);
     };
+    if let Some(password) = password {
+        if config.get_password().is_some_and(|own| !own.is_empty()) {
+            return password.field.reject("`url` has a password too", "keep one of the two");
+        }
+        config.password(password.text?);
+    }
     let mode = match (config.get_ssl_mode(), &tls) {
         (SslMode::Disable, Some((Some(_), field))) | (SslMode::Require, Some((None, field))) => {
             return field.reject("contradicts the sslmode of `url`", "keep one of the two");
