@@ -18,7 +18,7 @@ input:
     value_format: avro
 pipeline:
   processors:
-    - unwrap_cdc: {}
+    - unwrap_cdc: {trust_before: true}  # The table has REPLICA IDENTITY FULL.
     - jq:
         query: |
           select(.status != "rejected" and .amount > 0)

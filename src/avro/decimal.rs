@@ -7,7 +7,7 @@ use crate::schema::SchemaMismatch;
 pub(super) const MAX_DIGITS: usize = 4096;
 
 /// Appends `unscaled` × 10^-`scale`, with all of its `scale` places.
-pub(super) fn write(unscaled: &[u8], scale: i32, json: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
+pub(crate) fn write(unscaled: &[u8], scale: i32, json: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
     if unscaled.len() > MAX_DIGITS / 2 || scale.unsigned_abs() as usize > MAX_DIGITS {
         return Err(too_long());
     }

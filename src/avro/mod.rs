@@ -13,8 +13,9 @@ mod schema;
 mod tests;
 
 pub(crate) use self::branches::{Branches, Original};
+pub(crate) use self::decimal::write as write_decimal;
 pub(crate) use self::decode::Unions;
 pub use self::decoder::{DecodeError, Decoder};
 pub use self::encode::Encoder;
 pub use self::encoder::EncodeError;
-pub(crate) use self::schema::Schema;
+pub(crate) use self::schema::{Column, Schema};

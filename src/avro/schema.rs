@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::decimal::MAX_DIGITS;
 use crate::jq;
-use crate::schema::time::{Clock, Temporal};
+use crate::schema::time::Temporal;
 use crate::schema::{Compile, Reference, quote};
 
 /// The place of a type in [`Schema::types`].
@@ -99,20 +99,42 @@ impl Compile for Schema {
     }
 }
 
+/// What a schema says about one value of a row.
+#[derive(Clone, Copy)]
+pub(crate) struct Column {
+    /// Whether it could have been null.
+    pub(crate) is_optional: bool,
+    /// False only if it is certainly not the default.
+    pub(crate) may_be_default: bool,
+}
+
 impl Schema {
-    /// Whether `value` is the default of `column`, in the record that the field `row` may hold.
-    pub(crate) fn is_default(&self, row: &str, column: &str, value: jq::View<'_>) -> bool {
-        let default = self
-            .field(self.root, row)
-            .and_then(|row| self.field(row.type_id, column)?.default.as_ref());
-        match (default, value.content()) {
-            (Some(Value::String(default)), jq::Content::String(text)) => *default == text,
-            (Some(Value::Number(default)), jq::Content::Number(literal)) => {
-                default.as_f64() == literal.parse().ok()
+    /// About the `value` of `column`, in the record that the field `row` may hold.
+    pub(crate) fn column(&self, row: &str, column: &str, value: jq::View<'_>) -> Option<Column> {
+        let field = self.field(self.field(self.root, row)?.type_id, column)?;
+        let branches = match &self.types[field.type_id] {
+            Type::Nullable(branches) => branches,
+            _ => std::slice::from_ref(&field.type_id),
+        };
+        let mut types = branches.iter().map(|id| &self.types[*id]);
+        let own = types.find(|it| !matches!(it, Type::Null))?;
+        let may_be_default = match (&field.default, own, value.content()) {
+            (None | Some(Value::Null), ..) => false,
+            (Some(default), Type::Temporal { meaning, .. }, jq::Content::String(text)) => {
+                default.as_i64() == meaning.parse(&text)
             }
-            (Some(Value::Bool(default)), jq::Content::Bool(truth)) => *default == truth,
-            _ => false,
-        }
+            (
+                Some(default),
+                Type::String | Type::Uuid | Type::Enum(_),
+                jq::Content::String(text),
+            ) => *default == *text,
+            (Some(default), Type::Int | Type::Long, jq::Content::Number(literal)) => {
+                default.as_i64() == literal.parse().ok()
+            }
+            (Some(default), Type::Boolean, jq::Content::Bool(truth)) => *default == truth,
+            _ => true,
+        };
+        Some(Column { is_optional: branches.len() > 1, may_be_default })
     }
 
     fn field(&self, record: TypeId, name: &str) -> Option<&Field> {
@@ -188,7 +210,7 @@ impl Compiler {
     }
 
     fn simple(&mut self, name: &str, object: &Object, namespace: &str) -> Result<TypeId, String> {
-        let integer = |plain, is_long| match temporal(object, is_long) {
+        let integer = |plain, is_long| match Temporal::named(logical_names(object), is_long) {
             Some(meaning) => Type::Temporal { meaning, is_long },
             None => plain,
         };
@@ -303,30 +325,6 @@ fn meaning(object: &Object, size: Option<usize>) -> Meaning {
         (["duration", _], Some(12)) => Meaning::Duration,
         _ => Meaning::Opaque,
     }
-}
-
-fn temporal(object: &Object, is_long: bool) -> Option<Temporal> {
-    let [logical, connect] = logical_names(object);
-    let time = if connect.starts_with("io.debezium.") { Clock::Span } else { Clock::TimeOfDay };
-    let connect = (connect.strip_prefix("io.debezium.time."))
-        .or(connect.strip_prefix("org.apache.kafka.connect.data."));
-    let of = |name: &str| {
-        let (clock, digits) = match (name, is_long) {
-            ("date" | "Date", false) => (Clock::Date, 0),
-            ("time-millis" | "Time", false) => (time, 3),
-            ("time-micros" | "MicroTime", true) => (time, 6),
-            ("NanoTime", true) => (time, 9),
-            ("timestamp-millis", true) => (Clock::Utc, 3),
-            ("timestamp-micros", true) => (Clock::Utc, 6),
-            ("timestamp-nanos", true) => (Clock::Utc, 9),
-            ("local-timestamp-millis" | "Timestamp", true) => (Clock::Local, 3),
-            ("local-timestamp-micros" | "MicroTimestamp", true) => (Clock::Local, 6),
-            ("local-timestamp-nanos" | "NanoTimestamp", true) => (Clock::Local, 9),
-            _ => return None,
-        };
-        Some(Temporal { clock, digits })
-    };
-    of(logical).or_else(|| of(connect?))
 }
 
 fn logical_names(object: &Object) -> [&str; 2] {

@@ -179,6 +179,12 @@ impl BadData {
         self
     }
 
+    /// Adds a remark to the end of the message.
+    pub(crate) fn because(mut self, remark: impl fmt::Display) -> Self {
+        self.0.message = format!("{}; {remark}", self.0.message);
+        self
+    }
+
     pub(crate) fn hint(mut self, hint: &str) -> Self {
         self.0.hint = Some(hint.to_owned());
         self

@@ -124,7 +124,7 @@ impl Pipeline {
     }
 
     fn new(definition: Definition, notes: Vec<Diagnostic>) -> Self {
-        let monitor = Monitor::new(definition.meters.clone());
+        let monitor = Monitor::new(definition.meters.clone(), definition.lookup_tables());
         Self { definition: Arc::new(definition), notes, monitor, until_end: false }
     }
 

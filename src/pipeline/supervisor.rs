@@ -194,7 +194,7 @@ impl Supervisor {
 
     fn start(&mut self, name: Name, pipeline: Pipeline, mut previous: Option<Pipeline>) {
         let Pipeline { definition, notes, until_end, .. } = pipeline;
-        let monitor = Monitor::new(definition.meters.clone());
+        let monitor = Monitor::new(definition.meters.clone(), definition.lookup_tables());
         let pipeline =
             Pipeline { definition: definition.clone(), notes, monitor: monitor.clone(), until_end };
         let kept = Pipeline { definition, notes: Vec::new(), monitor: monitor.clone(), until_end };

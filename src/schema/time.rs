@@ -21,6 +21,30 @@ pub(crate) enum Clock {
 }
 
 impl Temporal {
+    /// The type with this name in Avro, or else this one in Kafka Connect. Either may be empty.
+    pub(crate) fn named([logical, connect]: [&str; 2], is_long: bool) -> Option<Self> {
+        let time = if connect.starts_with("io.debezium.") { Clock::Span } else { Clock::TimeOfDay };
+        let connect = (connect.strip_prefix("io.debezium.time."))
+            .or(connect.strip_prefix("org.apache.kafka.connect.data."));
+        let of = |name: &str| {
+            let (clock, digits) = match (name, is_long) {
+                ("date" | "Date", false) => (Clock::Date, 0),
+                ("time-millis" | "Time", false) => (time, 3),
+                ("time-micros" | "MicroTime", true) => (time, 6),
+                ("NanoTime", true) => (time, 9),
+                ("timestamp-millis", true) => (Clock::Utc, 3),
+                ("timestamp-micros", true) => (Clock::Utc, 6),
+                ("timestamp-nanos", true) => (Clock::Utc, 9),
+                ("local-timestamp-millis" | "Timestamp", true) => (Clock::Local, 3),
+                ("local-timestamp-micros" | "MicroTimestamp", true) => (Clock::Local, 6),
+                ("local-timestamp-nanos" | "NanoTimestamp", true) => (Clock::Local, 9),
+                _ => return None,
+            };
+            Some(Self { clock, digits })
+        };
+        of(logical).or_else(|| of(connect?))
+    }
+
     /// Appends `count` as a JSON string. Every count has a text, and every text of a type has
     /// the same number of places, so that they sort.
     pub(crate) fn write(self, count: i64, json: &mut Vec<u8>) {

@@ -1,6 +1,7 @@
 //! Tables that filters read by key, or by the value of an indexed field.
 
 use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use super::index::Index;
@@ -23,6 +24,8 @@ pub(crate) struct Table {
     has_text_keys: bool,
     pub(crate) indexed_fields: Vec<String>,
     content: RwLock<Content>,
+    has_had_placeholders: AtomicBool,
+    misses: AtomicU64,
 }
 
 struct Content {
@@ -51,7 +54,40 @@ impl Table {
     ) -> Self {
         let indexes = indexed_fields.iter().map(|_| Index::new()).collect();
         let content = Content { rows: CountedMap::new(), indexes, memory: Memory::new(limit) };
-        Self { name: name.to_owned(), has_text_keys, indexed_fields, content: RwLock::new(content) }
+        Self {
+            name: name.to_owned(),
+            has_text_keys,
+            indexed_fields,
+            content: RwLock::new(content),
+            has_had_placeholders: AtomicBool::new(false),
+            misses: AtomicU64::new(0),
+        }
+    }
+
+    /// How many lookups have found nothing.
+    pub(crate) fn misses(&self) -> u64 {
+        self.misses.load(Ordering::Relaxed)
+    }
+
+    /// Whether a row has ever been stored with a value that Debezium left out.
+    #[inline]
+    pub(crate) fn has_had_placeholders(&self) -> bool {
+        self.has_had_placeholders.load(Ordering::Relaxed)
+    }
+
+    /// To be called before such a row is stored. The lock then shows it to whoever finds the row.
+    pub(crate) fn expect_placeholders(&self) {
+        self.has_had_placeholders.store(true, Ordering::Relaxed);
+    }
+
+    /// The row of a key. Both are JSON texts.
+    pub(crate) fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
+        SCRATCH.with_borrow_mut(|(tape, canonical)| {
+            canonical.clear();
+            tape.read(key).ok()?.write_canonical(canonical);
+            let content = self.content.read().unwrap_or_else(PoisonError::into_inner);
+            Some(content.rows.get_key_value(&**canonical)?.0.json().to_vec())
+        })
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -147,6 +183,9 @@ impl Table {
             let content = self.content.read().unwrap_or_else(PoisonError::into_inner);
             let Some(index) = index else {
                 let row = content.rows.get_key_value(key).filter(|_| wanted != "null");
+                if row.is_none() {
+                    self.misses.fetch_add(1, Ordering::Relaxed);
+                }
                 answer.extend_from_slice(row.map_or(b"null", |(row, ())| row.json()));
                 return Ok(());
             };
@@ -157,6 +196,9 @@ impl Table {
                 if answer.len() > MAX_ANSWER {
                     return Err("the rows that share the value take more than 128 MiB".into());
                 }
+            }
+            if answer.ends_with(b"[") {
+                self.misses.fetch_add(1, Ordering::Relaxed);
             }
             answer.push(b']');
             Ok(())

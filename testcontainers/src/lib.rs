@@ -36,8 +36,8 @@ pub use process::Process;
 pub use proxy::{Action, Fault, Injection, Proxy, Request, api};
 pub use scratch::{Scratch, unique};
 pub use servers::{
-    Debezium, Issuer, Kdc, MongoDb, Postgres, Registry, WebRequest, WebServer, aws_signer, hex,
-    python, python_formats, unhex,
+    Connector, Debezium, Issuer, Kdc, MongoDb, Postgres, Registry, WebRequest, WebServer,
+    aws_signer, hex, python, python_formats, unhex,
 };
 pub use tools::{java, jq};
 pub use wait::{DEADLINE, wait_for, wait_until};

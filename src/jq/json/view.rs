@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Bounded, Document, Shape, unescape};
-use crate::jq::Limits;
+use crate::jq::{Limits, write_string};
 
 /// The reusable buffers for one text at a time.
 #[derive(Default)]
@@ -92,6 +92,34 @@ impl<'a> View<'a> {
     /// Appends it as compact JSON.
     pub(crate) fn write(self, json: &mut Vec<u8>) {
         self.document.write(self.at, 0, &mut Bounded { bytes: json, most: usize::MAX });
+    }
+
+    /// As [`write`](Self::write), but `child` appends each item, or each field given its name.
+    pub(crate) fn rewrite<E>(
+        self,
+        json: &mut Vec<u8>,
+        mut child: impl FnMut(Option<&'a str>, Self, &mut Vec<u8>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let [open, close] = match self.shape() {
+            Shape::Object => *b"{}",
+            Shape::Array => *b"[]",
+            _ => {
+                self.write(json);
+                return Ok(());
+            }
+        };
+        json.push(open);
+        for (index, value) in self.elements().enumerate() {
+            json.extend((index > 0).then_some(b','));
+            let name = self.is_object().then(|| self.document.span(value.at - 1));
+            if let Some(name) = name {
+                write_string(name, json);
+                json.push(b':');
+            }
+            child(name, value, json)?;
+        }
+        json.push(close);
+        Ok(())
     }
 
     /// The start of its JSON, for a message.

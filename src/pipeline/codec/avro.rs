@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::registry::{self, ADD_REGISTRY, Writer};
 use super::{Codec, Decoder, Encoded, Encoder, Format, Part};
-use crate::avro::{self, Branches, Original, Schema, Unions};
+use crate::avro::{self, Branches, Column, Original, Schema, Unions};
 use crate::jq::View;
 use crate::pipeline::config::{Field, Section};
 use crate::pipeline::error::ProcessError;
@@ -38,6 +38,10 @@ impl Avro {
 impl Codec for Avro {
     fn name(&self) -> &'static str {
         Schema::NAME
+    }
+
+    fn has_logical_types(&self) -> bool {
+        true
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -90,8 +94,8 @@ impl Decoder for AvroDecoder {
         read.ok().and_then(|()| original.branches())
     }
 
-    fn is_default(&self, record: &str, field: &str, value: View<'_>) -> bool {
-        self.reader.latest().is_some_and(|schema| schema.is_default(record, field, value))
+    fn column(&self, record: &str, field: &str, value: View<'_>) -> Option<Column> {
+        self.reader.latest()?.column(record, field, value)
     }
 }
 

@@ -22,6 +22,7 @@ use self::plain::PlainDecoder;
 pub(crate) use self::protobuf::{FramedProtobuf, PlainProtobuf};
 use super::config::{Field, Purpose, Section};
 use super::error::{BadData, BoxFuture, Error, ProcessError};
+pub(crate) use crate::avro::Column;
 use crate::avro::{Branches, Original};
 use crate::jq::View;
 use crate::schema::Framed;
@@ -48,6 +49,11 @@ pub(crate) trait Codec: Send + Sync {
     /// Whether each record names its schema in a registry.
     fn is_framed(&self) -> bool {
         true
+    }
+
+    /// Whether its JSON has Kafka Connect's decimals as numbers, and its times as text.
+    fn has_logical_types(&self) -> bool {
+        false
     }
 
     /// Whether it can only read, because writing takes a registry and none is configured.
@@ -87,9 +93,9 @@ pub(crate) trait Decoder: Send {
         None
     }
 
-    /// Whether `value` is the default of `record.field` in the schema of what was decoded last.
-    fn is_default(&self, _record: &str, _field: &str, _value: View<'_>) -> bool {
-        false
+    /// About the `value` of `record.field`, by the schema of what was decoded last.
+    fn column(&self, _record: &str, _field: &str, _value: View<'_>) -> Option<Column> {
+        None
     }
 }
 

@@ -21,6 +21,7 @@ pub(crate) use self::state::{OperatorFigures, StateFigures};
 use super::meter::Meters;
 use crate::client::TopicPartition;
 use crate::client::internal::lock;
+use crate::table::Tables;
 
 /// A view of a pipeline, before, during and after its run. Cheap to clone.
 #[derive(Clone)]
@@ -34,6 +35,7 @@ struct Metrics {
     meters: Meters,
     breakdown: Mutex<Breakdown>,
     has_started: watch::Sender<bool>,
+    tables: Tables,
 }
 
 /// A pipeline's figures at one moment. The counts include records that were processed again after
@@ -93,7 +95,7 @@ pub(crate) struct Snapshot {
 }
 
 impl Monitor {
-    pub(crate) fn new(meters: Meters) -> Self {
+    pub(crate) fn new(meters: Meters, tables: Tables) -> Self {
         let counters = Counters {
             records_in: Counter::default(),
             bytes_in: Counter::default(),
@@ -115,6 +117,7 @@ impl Monitor {
             meters,
             breakdown: Mutex::default(),
             has_started: watch::Sender::new(false),
+            tables,
         }))
     }
 
@@ -186,11 +189,20 @@ impl Monitor {
         registry.register("latency_seconds", help, all.latency);
         self.register_gauges(&mut registry);
         self.register_breakdown(&mut registry);
+        self.register_tables(&mut registry);
         self.register_state(&mut registry);
         let mut text = String::new();
         // Writing to a string cannot fail.
         let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
         text
+    }
+
+    fn register_tables(&self, registry: &mut Registry) {
+        let misses = Family::<[(&str, String); 1], Counter>::default();
+        for table in &self.0.tables.0 {
+            misses.get_or_create(&[("table", table.name.clone())]).inc_by(table.misses());
+        }
+        registry.register("lookup_misses", "Lookups that found no row", misses);
     }
 
     fn register_gauges(&self, registry: &mut Registry) {

@@ -51,7 +51,10 @@ impl ChainConfig {
     pub(crate) fn instantiate(&self) -> Chain {
         let Self { input, output, .. } = self;
         let rekeys = self.is_last && self.effects().any(|it| it.rekeys);
-        let placement = Placement { input, output, rekeys, meters: &self.meters };
+        let completes_rows = self.effects().any(|it| it.completes_rows);
+        let calls = self.effects().any(|it| it.calls);
+        let placement =
+            Placement { input, output, rekeys, completes_rows, calls, meters: &self.meters };
         let decodes_value = self.effects().all(|it| it.decodes_value.is_none());
         let stage = |processor: Option<_>, meter| {
             Some(Stage { processor: processor?, meter, records: 0, records_before: 0 })
@@ -70,7 +73,7 @@ impl ChainConfig {
                 .chain(configured)
                 .flatten()
                 .collect(),
-            makes_calls: self.effects().any(|it| it.calls),
+            makes_calls: calls,
             input: [input.key.plain, input.value.plain],
             serializer: Serializer {
                 formats: [output.key.plain, output.value.plain],

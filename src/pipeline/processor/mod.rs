@@ -8,6 +8,7 @@ mod headers;
 pub(crate) mod http;
 mod jq;
 mod keep_deletes;
+mod placeholders;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ pub(crate) use self::headers::to_json as headers_to_json;
 use self::http::Responder;
 pub(crate) use self::jq::{Bindings, Filter, Reads, from_query};
 pub(crate) use self::keep_deletes::{KeepDeletes, emit_or_delete};
+pub(crate) use self::placeholders::PlaceholderCheck;
 pub(crate) use self::split::{SMALL_UNITS, Split};
 pub(crate) use self::transcode::without_header;
 use super::codec::Formats;
@@ -82,6 +84,8 @@ pub(crate) struct Effects {
     pub(crate) rekeys: bool,
     /// It makes tombstones that have only their key to go by.
     pub(crate) deletes_by_key: bool,
+    /// Its results go to state that fills in Debezium's placeholders, with `complete_row`.
+    pub(crate) completes_rows: bool,
     /// It writes strings without their quotes.
     pub(crate) writes_raw: bool,
     /// It calls a service, and its records wait for the answers.
@@ -101,6 +105,10 @@ pub(crate) struct Placement<'a> {
     /// Whether the chain gives keys that are computed from values to the output.
     pub(crate) rekeys: bool,
     pub(crate) meters: &'a Meters,
+    /// As [`Effects::completes_rows`], for any processor of the chain.
+    pub(crate) completes_rows: bool,
+    /// Likewise for [`Effects::calls`].
+    pub(crate) calls: bool,
 }
 
 /// A record between two processors.

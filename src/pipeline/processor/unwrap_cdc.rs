@@ -2,21 +2,36 @@
 
 use std::sync::Arc;
 
-use super::{Datum, Effects, Emitter, Message, Placement, Processor, ProcessorConfig};
-use crate::jq::{Tape, View};
+use super::{
+    Datum, Effects, Emitter, Message, PlaceholderCheck, Placement, Processor, ProcessorConfig,
+};
+use crate::jq::Tape;
 use crate::pipeline::codec::{Decoder, Encoded, Part, Plain};
 use crate::pipeline::config::Field;
-use crate::pipeline::debezium::{self, Change};
+use crate::pipeline::debezium::{
+    self, Change, Placeholder, RowSettings, RowWriter, may_hold_placeholder,
+};
 use crate::pipeline::error::{BadData, ProcessError};
 use crate::pipeline::records::{Record, Records};
 
 struct Config {
     trusts_before: bool,
+    keeps_placeholders: bool,
+    rows: RowSettings,
 }
 
 pub(super) fn read(block: &Field<'_>) -> Option<Arc<dyn ProcessorConfig>> {
-    let trusts_before = block.map(|section| section.flag("trust_before", false))?;
-    Some(Arc::new(Config { trusts_before }))
+    let config = block.map(|section| {
+        let trusts_before = section.flag("trust_before", false);
+        let keeps_placeholders = section.flag("keep_placeholders", false);
+        let rows = RowSettings::read(section)?;
+        Some(Config {
+            trusts_before: trusts_before?,
+            keeps_placeholders: keeps_placeholders?,
+            rows,
+        })
+    });
+    Some(Arc::new(config?))
 }
 
 impl ProcessorConfig for Config {
@@ -25,12 +40,14 @@ impl ProcessorConfig for Config {
     }
 
     fn instantiate(self: Arc<Self>, placement: &Placement<'_>) -> Option<Box<dyn Processor>> {
+        let format = &placement.input.value;
         Some(Box::new(Unwrap {
             rekeys: placement.rekeys,
             trusts_before: self.trusts_before,
-            decoder: placement.input.value.codec.as_ref().map(|codec| codec.decoder()),
+            decoder: format.codec.as_ref().map(|codec| codec.decoder()),
+            writer: self.rows.writer(format),
+            check: (!self.keeps_placeholders).then(|| PlaceholderCheck::new(placement)),
             buffers: Buffers::default(),
-            rows: Rows::default(),
         }))
     }
 }
@@ -41,18 +58,20 @@ struct Unwrap {
     trusts_before: bool,
     /// For events that are not JSON.
     decoder: Option<Box<dyn Decoder>>,
+    writer: RowWriter,
+    check: Option<PlaceholderCheck>,
     buffers: Buffers,
-    rows: Rows,
 }
 
 #[derive(Default)]
 struct Buffers {
     decoded: Vec<u8>,
     event: Tape,
-    key_tape: Tape,
     key: Vec<u8>,
-    before: Vec<u8>,
-    after: Vec<u8>,
+    row: Vec<u8>,
+    /// The results of the row as it was, and as it is.
+    old: Records,
+    new: Records,
 }
 
 impl Processor for Unwrap {
@@ -61,14 +80,14 @@ impl Processor for Unwrap {
         message: &Message<'_>,
         next: &mut Emitter<'_>,
     ) -> Result<(), ProcessError> {
-        let Self { rekeys, trusts_before, decoder, buffers, rows } = self;
-        let Buffers { decoded, event, key_tape, key, before, after } = buffers;
+        let Self { rekeys, trusts_before, decoder, writer, check, buffers } = self;
+        let Buffers { decoded, event, key, row, old, new } = buffers;
         let mut json = match next.record.value {
             // It has no row to make a key from, and the delete event before it has done its work.
             None if *rekeys => return Ok(()),
             None => {
                 return next
-                    .emit(&Message { key: bare_key(message.key, key_tape, key), ..*message });
+                    .emit(&Message { key: bare_key(message.key, writer, key)?, ..*message });
             }
             Some(bytes) => bytes,
         };
@@ -79,15 +98,17 @@ impl Processor for Unwrap {
                 bytes: json,
                 headers: next.record.headers,
             };
-            if let Some([old, new]) =
+            if let Some([before, after]) =
                 debezium::decode_rows(&mut **decoder, encoded, *rekeys, decoded)
             {
                 let row = |place| Message { value: Datum::Json(&decoded[place]), ..*message };
-                if old.is_empty() {
-                    return next.emit(&row(new));
+                if before.is_empty() {
+                    return next.emit(&row(after));
                 }
-                rows.collect_old(&row(old), next)?;
-                return rows.replace(Some(&row(new)), next);
+                collect_old(&row(before), old, next)?;
+                next.collect(&row(after), new)?;
+                replace(old, new, next);
+                return Ok(());
             }
             decoded.clear();
             decoder.decode(encoded, decoded)?;
@@ -100,91 +121,83 @@ impl Processor for Unwrap {
         })?;
         let Some(change) = Change::read(value)? else { return Ok(()) };
         let key =
-            if change.is_wrapped { bare_key(message.key, key_tape, key) } else { message.key };
-        let new = Message { key, value: datum(change.after, after), ..*message };
-        let old = if *rekeys { change.before()? } else { None };
-        let Some(old) = old else { return next.emit(&new) };
+            if change.is_wrapped() { bare_key(message.key, writer, key)? } else { message.key };
+        let (after, before) = (change.after()?, if *rekeys { change.before()? } else { None });
 
-        rows.collect_old(&Message { value: datum(Some(old), before), ..new }, next)?;
-        if change.may_be_padded() && !*trusts_before {
-            let primary_key = match key {
-                Datum::Wire(json, _) | Datum::Json(json) => key_tape.read(json).ok(),
-                Datum::Absent | Datum::Text(_) => None,
-            };
-            let primary_key = primary_key.map(|key| debezium::payload(key).unwrap_or(key));
-            let is_default = |column: &str, value: View<'_>| {
-                decoder.as_ref().is_some_and(|it| it.is_default("before", column, value))
-            };
-            let is_zero = |result: Record<'_>| matches!(result.key, Some(b"" | b"0" | b"\"\""));
-            if debezium::is_padding(old, primary_key.filter(|key| key.is_object()), is_default)
-                || rows.old.iter().any(is_zero)
-            {
-                return Err(change.padded().into());
+        old.clear();
+        if let Some(before) = before {
+            if !*trusts_before {
+                change.check_whole(before, decoder.as_deref())?;
+            }
+            writer.write(before, row)?;
+            collect_old(&Message { key, value: Datum::Json(row), ..*message }, old, next)?;
+            if old.iter().filter_map(|result| result.key).any(may_hold_placeholder) {
+                let problem = "the old key is made from a value that Debezium did not send";
+                return Err(change.distrust(problem, "").into());
             }
         }
-        rows.replace(change.after.map(|_| &new), next)
-    }
-}
 
-/// The results of a row as it was, and as it is.
-#[derive(Default)]
-struct Rows {
-    old: Records,
-    new: Records,
-}
-
-impl Rows {
-    fn collect_old(
-        &mut self,
-        row: &Message<'_>,
-        next: &mut Emitter<'_>,
-    ) -> Result<(), ProcessError> {
-        match next.collect(row, &mut self.old) {
-            // A row that the processors fail on failed when it was new too, and never got a key.
-            Err(error) if error.is_bad_data() => Ok(()),
-            outcome => outcome,
-        }
-    }
-
-    /// Emits a tombstone for each old result that no new one overwrites, and then the new ones.
-    fn replace(
-        &mut self,
-        row: Option<&Message<'_>>,
-        next: &mut Emitter<'_>,
-    ) -> Result<(), ProcessError> {
-        fn place<'a>(record: &Record<'a>) -> (Option<&'a str>, Option<i32>, Option<&'a [u8]>) {
-            (record.topic, record.partition, record.key)
-        }
-        let Self { old, new } = self;
         new.clear();
-        if let Some(row) = row {
-            next.collect(row, new)?;
+        let Some(after) = after else {
+            if before.is_none() {
+                return next.emit(&Message { key, value: Datum::Absent, ..*message });
+            }
+            replace(old, new, next);
+            return Ok(());
+        };
+        writer.write(after, row)?;
+        let message = Message { key, value: Datum::Json(row), ..*message };
+        match check.as_mut().and_then(|check| Some((check, Placeholder::find(row)?))) {
+            Some((check, placeholder)) => {
+                let setting = change.unchanged_values_setting();
+                replace(old, check.collect(&message, &placeholder, Some(&setting), next)?, next);
+            }
+            None if old.is_empty() => next.emit(&message)?,
+            None => {
+                next.collect(&message, new)?;
+                replace(old, new, next);
+            }
         }
-        let is_same_single =
-            old.len() == 1 && new.len() == 1 && place(&old.get(0)) == place(&new.get(0));
-        if !is_same_single {
-            let mut handled: foldhash::HashSet<_> = new.iter().map(|it| place(&it)).collect();
-            let gone = old.iter().filter(|it| it.key.is_some() && handled.insert(place(it)));
-            gone.for_each(|record| next.push(&Record { value: None, ..record }));
-        }
-        new.iter().for_each(|record| next.push(&record));
         Ok(())
     }
 }
 
-fn datum<'a>(row: Option<View<'_>>, json: &'a mut Vec<u8>) -> Datum<'a> {
-    let Some(row) = row else { return Datum::Absent };
-    json.clear();
-    row.write(json);
-    Datum::Json(json)
+fn collect_old(
+    row: &Message<'_>,
+    results: &mut Records,
+    next: &mut Emitter<'_>,
+) -> Result<(), ProcessError> {
+    next.collect(row, results).map_err(|error| match error {
+        ProcessError::Failed(bad) => {
+            bad.because("that is for the row in `before`, whose old key is now unknown").into()
+        }
+        pending => pending,
+    })
+}
+
+/// Emits a tombstone for each old result that no new one overwrites, and then the new ones.
+fn replace(old: &Records, new: &Records, next: &mut Emitter<'_>) {
+    fn place<'a>(record: &Record<'a>) -> (Option<&'a str>, Option<i32>, Option<&'a [u8]>) {
+        (record.topic, record.partition, record.key)
+    }
+    let is_same_single =
+        old.len() == 1 && new.len() == 1 && place(&old.get(0)) == place(&new.get(0));
+    if !is_same_single {
+        let mut handled: foldhash::HashSet<_> = new.iter().map(|it| place(&it)).collect();
+        let gone = old.iter().filter(|it| it.key.is_some() && handled.insert(place(it)));
+        gone.for_each(|record| next.push(&Record { value: None, ..record }));
+    }
+    new.iter().for_each(|record| next.push(&record));
 }
 
 /// The payload of a JSON key that is `{schema, payload}`. Any other key is as it was.
-fn bare_key<'a>(key: Datum<'a>, tape: &mut Tape, json: &'a mut Vec<u8>) -> Datum<'a> {
+fn bare_key<'a>(
+    key: Datum<'a>,
+    writer: &mut RowWriter,
+    json: &'a mut Vec<u8>,
+) -> Result<Datum<'a>, BadData> {
     match key {
-        Datum::Wire(bytes, Plain::Json) => {
-            Datum::Wire(debezium::bare_key(bytes, tape, json), Plain::Json)
-        }
-        _ => key,
+        Datum::Wire(bytes, Plain::Json) => Ok(Datum::Wire(writer.key(bytes, json)?, Plain::Json)),
+        _ => Ok(key),
     }
 }

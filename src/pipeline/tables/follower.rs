@@ -8,7 +8,9 @@ use crate::client::{Config, TopicPartition, Watermarks};
 use crate::jq::Tape;
 use crate::pipeline::blocking::blocking;
 use crate::pipeline::codec::{Decoder, Encoded, Part};
-use crate::pipeline::debezium::{self, Change};
+use crate::pipeline::debezium::{
+    Change, Placeholder, RowWriter, complete_row, may_hold_placeholder,
+};
 use crate::pipeline::error::{BadData, Error, ErrorKind, ProcessError, Wait};
 use crate::pipeline::records::Record;
 use crate::pipeline::retry::retry;
@@ -25,6 +27,8 @@ pub(crate) struct Loader {
     skips_bad_rows: bool,
     /// For keys and values.
     decoders: [Box<dyn Decoder>; 2],
+    /// Set if the values are Debezium's events.
+    rows: Option<RowWriter>,
     tape: Tape,
     key: Vec<u8>,
     bare_key: Vec<u8>,
@@ -139,8 +143,9 @@ fn end_offsets(watermarks: HashMap<TopicPartition, Watermarks>) -> HashMap<Topic
 impl Loader {
     pub(crate) fn new(config: TableConfig, skips_bad_rows: bool) -> Self {
         let decoders = [config.formats.key.decoder(), config.formats.value.decoder()];
+        let rows = config.unwraps.as_ref().map(|it| it.writer(&config.formats.value));
         let (tape, key, bare_key, value) = Default::default();
-        Self { config, skips_bad_rows, decoders, tape, key, bare_key, value }
+        Self { config, skips_bad_rows, decoders, rows, tape, key, bare_key, value }
     }
 
     /// Applies the records from the offset `from` on. The first has failed if there is a `failure`.
@@ -182,8 +187,8 @@ impl Loader {
         partition: i32,
         record: &Record<'_>,
     ) -> Result<(), ProcessError> {
-        let Self { config, decoders, tape, key, bare_key, value, .. } = self;
-        let TableConfig { table, topic, formats, unwraps, .. } = config;
+        let Self { config, decoders, rows, tape, key, bare_key, value, .. } = self;
+        let TableConfig { table, topic, formats, .. } = config;
         let mut read = |part: Part, bytes, json: &mut Vec<u8>| {
             json.clear();
             decoders[part as usize]
@@ -193,19 +198,29 @@ impl Loader {
         if let Some(bytes) = record.value {
             read(Part::Value, bytes, value)?;
         }
-        if has_row && *unwraps {
+        if let Some(rows) = rows.as_mut().filter(|_| has_row) {
             let Some(change) = Change::read(tape.read(value).map_err(BadData::new)?)? else {
                 return Ok(());
             };
-            has_row = change.after.is_some();
-            value.clear();
-            change.after.inspect(|row| row.write(value));
+            match change.after()? {
+                Some(row) => rows.write(row, value)?,
+                None => has_row = false,
+            }
         }
         read(Part::Key, record.key.ok_or_else(|| BadData::new("the row has no key"))?, key)?;
-        let key = match *unwraps && formats.key.is_json() {
-            true => debezium::bare_key(key, tape, bare_key),
-            false => key,
+        let key = match rows.as_mut().filter(|_| formats.key.is_json()) {
+            Some(rows) => rows.key(key, bare_key)?,
+            None => key,
         };
+        if has_row && may_hold_placeholder(value) {
+            if let Some(earlier) = table.get(key) {
+                *value = complete_row(&earlier, value).into_owned();
+            }
+            // Filters may never read that column, so it is their results that are checked.
+            if Placeholder::find(value).is_some() {
+                table.expect_placeholders();
+            }
+        }
         let stored = table.put(partition, key, has_row.then_some(value));
         Ok(stored.map_err(|problem| match problem {
             Problem::NotJson(problem) => BadData::new(problem),

@@ -9,7 +9,8 @@ use tokio::task::JoinSet;
 use self::follower::Follower;
 pub(crate) use self::follower::Loader;
 use super::codec::{Formats, Plain};
-use super::config::{self, Client, Field, Role, Section, Site};
+use super::config::{self, Client, Field, Role, Section, Site, Value};
+use super::debezium::RowSettings;
 use super::delivery::Delivery;
 use super::error::Error;
 use crate::client::Config;
@@ -23,8 +24,8 @@ pub(crate) struct TableConfig {
     pub(crate) formats: Formats,
     /// Set if a test puts the rows in, and no topic is read.
     pub(crate) is_filled_by_test: bool,
-    /// Whether the values are Debezium's events rather than rows.
-    unwraps: bool,
+    /// Set if the values are Debezium's events rather than rows.
+    unwraps: Option<RowSettings>,
     /// `None` is the cluster of the first Kafka input.
     pub(crate) client: Option<Config>,
 }
@@ -43,7 +44,11 @@ fn table<'a>(name: &str, section: &mut Section<'a>) -> Option<TableConfig> {
     };
     let client = section.optional("kafka").map_or(Some(None), |field| field.map(cluster).map(Some));
     let formats = Formats::read(section, true);
-    let unwraps = section.flag("unwrap_cdc", false);
+    let unwraps =
+        section.optional("unwrap_cdc").map_or(Some(None), |field| match field.node.value {
+            Value::Map(_) => field.map(RowSettings::read).map(Some),
+            _ => Some(field.boolean()?.then(|| RowSettings::new(false))),
+        });
     let indexes = section.optional("indexes").map(|field| field.items()).unwrap_or_default();
     let indexes: Vec<_> = indexes.iter().map(Field::name).collect();
     let (limit, formats) = (config::memory_limit(section)?, formats?);

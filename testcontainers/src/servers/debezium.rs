@@ -1,19 +1,81 @@
-//! Debezium's PostgreSQL connector in a standalone Kafka Connect worker.
+//! Debezium's connectors in a standalone Kafka Connect worker.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use super::{LOG, Postgres, Registry, launch};
+use super::{LOG, MongoDb, Postgres, Registry, launch};
 use crate::ports::Port;
 use crate::process::run;
 use crate::tools::{KAFKA_VERSION, LIGHT_JVM};
-use crate::{Kafka, Process, Scratch, cache};
+use crate::{Kafka, Process, Scratch, cache, wait_until};
 
-const VERSION: &str = "3.7.1.Final";
+const POSTGRES: Plugin =
+    Plugin { name: "postgres", version: "3.7.1.Final", connect: KAFKA_VERSION };
+const MONGODB: Plugin = Plugin { name: "mongodb", version: "3.6.1.Final", connect: "4.1.0" };
 const CONVERTER: &str = "io.apicurio.registry.utils.converter.AvroConverter";
 
-/// Streams every table of a database to the topic `PREFIX.SCHEMA.TABLE`, as Avro.
+/// A release of a connector, and a version of Kafka Connect that it runs in.
+#[derive(Clone, Copy, Debug)]
+struct Plugin {
+    name: &'static str,
+    version: &'static str,
+    connect: &'static str,
+}
+
+/// The properties of a connector. It writes JSON with schemas unless it is told otherwise.
+#[derive(Clone, Debug)]
+pub struct Connector(Plugin, String);
+
+impl Connector {
+    /// Streams every table to the topic `PREFIX.SCHEMA.TABLE`.
+    pub fn postgres(postgres: &Postgres, prefix: &str) -> Self {
+        Self::new(POSTGRES, "postgresql.PostgresConnector", prefix)
+            .set("database.hostname", "127.0.0.1")
+            .set("database.port", postgres.port())
+            .set("database.user", "postgres")
+            .set("database.dbname", "postgres")
+            .set("plugin.name", "pgoutput")
+            .set("slot.name", prefix.replace(['-', '.'], "_"))
+    }
+
+    /// Streams every collection of a replica set to the topic `PREFIX.DATABASE.COLLECTION`.
+    pub fn mongodb(member: &MongoDb, prefix: &str) -> Self {
+        let url = format!("mongodb://{}/?replicaSet=set", member.address());
+        Self::new(MONGODB, "mongodb.MongoDbConnector", prefix).set("mongodb.connection.string", url)
+    }
+
+    fn new(plugin: Plugin, class: &str, prefix: &str) -> Self {
+        Self(plugin, format!("name={prefix}\nconnector.class=io.debezium.connector.{class}\n"))
+            .set("topic.prefix", prefix)
+            .set("topic.creation.default.partitions", 1)
+            .set("topic.creation.default.replication.factor", 1)
+    }
+
+    /// The last value of a property counts.
+    pub fn set(self, name: &str, value: impl std::fmt::Display) -> Self {
+        Self(self.0, format!("{}{name}={value}\n", self.1))
+    }
+
+    /// Writes keys and values as Avro, in Confluent's framing.
+    pub fn avro(mut self, registry: &Registry) -> Self {
+        for part in ["key", "value"] {
+            self = self.set(&format!("{part}.converter"), CONVERTER);
+            for (name, value) in [
+                ("url", &*registry.native_url()),
+                ("auto-register", "true"),
+                ("as-confluent", "true"),
+                ("use-id", "contentId"),
+                ("headers.enabled", "false"),
+            ] {
+                self = self.set(&format!("{part}.converter.apicurio.registry.{name}"), value);
+            }
+        }
+        self.set("schema.name.adjustment.mode", "avro")
+    }
+}
+
+/// A worker that runs connectors.
 #[derive(Debug)]
 pub struct Debezium {
     _process: Process,
@@ -22,8 +84,7 @@ pub struct Debezium {
 }
 
 impl Debezium {
-    /// Starts the connector, and waits until it has taken its snapshot and follows the log.
-    /// Topics that do not exist get `partitions` partitions.
+    /// As [`run`](Self::run), for Avro from PostgreSQL. New topics get `partitions` partitions.
     pub fn start(
         postgres: &Postgres,
         kafka: &Kafka,
@@ -31,37 +92,36 @@ impl Debezium {
         prefix: &str,
         partitions: i32,
     ) -> Self {
-        let (home, port, directory) = (install(), Port::reserve(), Scratch::new("debezium"));
+        let connector = Connector::postgres(postgres, prefix).avro(registry);
+        Self::run(kafka, &[connector.set("topic.creation.default.partitions", partitions)])
+    }
+
+    /// Starts connectors of one kind, and waits until each has taken its snapshot and streams.
+    pub fn run(kafka: &Kafka, connectors: &[Connector]) -> Self {
+        let (home, port, directory) =
+            (install(connectors[0].0), Port::reserve(), Scratch::new("debezium"));
         let (home, own) = (home.display(), directory.path().display());
-        let mut worker = format!(
+        let json = "org.apache.kafka.connect.json.JsonConverter";
+        let worker = format!(
             "bootstrap.servers={}\nlisteners=http://{}\noffset.storage.file.filename={own}/offsets\n\
-             plugin.path={home}/plugins\nplugin.discovery=service_load\n",
+             plugin.path={home}/plugins\nplugin.discovery=service_load\n\
+             key.converter={json}\nvalue.converter={json}\n",
             kafka.bootstrap(),
             port.address(),
-        );
-        for part in ["key", "value"] {
-            worker += &format!("{part}.converter={CONVERTER}\n");
-            let url = format!("url={}", registry.native_url());
-            let framing = ["as-confluent=true", "use-id=contentId", "headers.enabled=false"];
-            for setting in [&url, "auto-register=true"].into_iter().chain(framing) {
-                worker += &format!("{part}.converter.apicurio.registry.{setting}\n");
-            }
-        }
-        let connector = format!(
-            "name={prefix}\nconnector.class=io.debezium.connector.postgresql.PostgresConnector\n\
-             database.hostname=127.0.0.1\ndatabase.port={}\ndatabase.user=postgres\n\
-             database.dbname=postgres\nplugin.name=pgoutput\ntopic.prefix={prefix}\n\
-             schema.name.adjustment.mode=avro\ntopic.creation.default.partitions={partitions}\n\
-             topic.creation.default.replication.factor=1\n",
-            postgres.port(),
         );
         let mut command = Command::new("java");
         command.args(LIGHT_JVM).arg(format!("-Djava.io.tmpdir={own}"));
         command.arg("-cp").arg(format!("{home}/connect/*"));
         command.arg("org.apache.kafka.connect.cli.ConnectStandalone");
         command.arg(directory.write("worker.properties", worker));
-        command.arg(directory.write("connector.properties", connector));
-        let process = launch("Debezium", &mut command, &directory, "Processing messages");
+        for (index, Connector(_, properties)) in connectors.iter().enumerate() {
+            command.arg(directory.write(&format!("{index}.properties"), properties));
+        }
+        let ready = "Starting streaming";
+        let process = launch("Debezium", &mut command, &directory, ready);
+        wait_until("every connector to stream", || {
+            directory.read(LOG).matches(ready).count() >= connectors.len()
+        });
         Self { _process: process, _port: port, directory }
     }
 
@@ -71,12 +131,12 @@ impl Debezium {
     }
 }
 
-fn install() -> PathBuf {
-    cache::entry(&format!("debezium-{VERSION}"), |directory| {
-        let runtime = format!("org.apache.kafka:connect-runtime:{KAFKA_VERSION}");
+fn install(Plugin { name, version, connect }: Plugin) -> PathBuf {
+    cache::entry(&format!("debezium-{name}-{version}"), |directory| {
+        let runtime = format!("org.apache.kafka:connect-runtime:{connect}");
         fetch(directory, "connect", &[&runtime, "org.slf4j:slf4j-simple:1.7.36"], "")?;
-        let connector = format!("io.debezium:debezium-connector-postgres:{VERSION}");
-        fetch(directory, "plugins/postgres", &[&connector], "org.apache.kafka")?;
+        let connector = format!("io.debezium:debezium-connector-{name}:{version}");
+        fetch(directory, &format!("plugins/{name}"), &[&connector], "org.apache.kafka")?;
         let converter = "io.apicurio:apicurio-registry-utils-converter:2.6.13.Final";
         fetch(directory, "plugins/avro", &[converter], "org.apache.kafka")?;
         // The converter's jar does not announce it, and scanning every class instead is slow.

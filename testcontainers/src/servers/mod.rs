@@ -12,7 +12,7 @@ mod web;
 use std::fs::File;
 use std::process::{Command, Stdio};
 
-pub use self::debezium::Debezium;
+pub use self::debezium::{Connector, Debezium};
 pub use self::issuer::Issuer;
 pub use self::kdc::Kdc;
 pub use self::mongodb::MongoDb;

@@ -166,3 +166,30 @@ fn long_a_join_that_was_only_idle_may_resume() {
     join.job.run(0);
     assert!(latest(&join.job.results()).is_empty());
 }
+
+#[test]
+fn a_placeholder_takes_the_earlier_value_or_is_bad_data() {
+    let placeholder = "__debezium_unavailable_value";
+    let registry = StandIn::with(&[r#"{"type":"record","name":"R","fields":[
+        {"name":"n","type":"int"},{"name":"body","type":"string"}]}"#]);
+    let avro =
+        |n: u8, body: &str| framed(1, &[&[n * 2, body.len() as u8 * 2], body.as_bytes()].concat());
+    let join = (Join::new("left", [1, 1]).set("schema_registry/url", &*registry.url))
+        .set("input/join/left/value_format", "avro")
+        .set(
+            "pipeline/processors",
+            json!([{"jq": {"query": "[.left.n, .left.body, .right.body]"}}]),
+        );
+    join.feed(0, &[row("k", avro(1, "long")), row("k", avro(2, placeholder))]);
+    join.job.run(0);
+    join.feed(0, &[row("k", avro(3, placeholder))]);
+    join.job.run(0);
+    join.feed(1, &["large", placeholder].map(|body| row("k", json!({"body": body}).to_string())));
+    join.job.run(0);
+    let [one, two, three] = [1, 2, 3].map(|n| format!(r#"[{n},"long",null]"#));
+    let both = r#"[3,"long","large"]"#;
+    assert_eq!(join.job.values(), [&one, &two, &three, both, both]);
+
+    join.feed(0, &[row("k", ""), row("k", avro(4, placeholder))]);
+    join.job.run(1).assert_logged("for the unchanged value of .left.body");
+}

@@ -3,6 +3,7 @@
 mod avro;
 mod changes;
 mod configurations;
+mod debezium;
 mod joins;
 mod lookups;
 #[cfg(target_os = "linux")]

@@ -156,7 +156,7 @@ impl Text {
             builder.compile(&self.text).map_err(|error| self.report(&error, field)).ok()?;
         check_lookups(&filter, field);
         check_variables(&self.text, field);
-        Some(Filter::new(filter, field.path.clone()))
+        Some(Filter::new(filter, field.path.clone()).with_tables(field.reader.tables.get()))
     }
 
     fn report(&self, error: &jq::CompileError, field: &Field<'_>) {

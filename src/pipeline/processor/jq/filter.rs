@@ -1,9 +1,11 @@
 //! One compiled filter of a processor.
 
 use crate::jq;
+use crate::pipeline::debezium::Placeholder;
 use crate::pipeline::error::{BadData, CauseKind, ErrorKind};
 use crate::pipeline::processor::Datum;
 use crate::pipeline::record_view::{self, INPUT};
+use crate::table::Tables;
 
 const DEFINITIONS: &str = "
     def lookup($table; $key): null | _lookup($table; null; $key);
@@ -14,6 +16,8 @@ pub(crate) struct Filter {
     filter: jq::Filter,
     /// Where the configuration has it.
     path: String,
+    /// The pipeline's, if the filter has a `lookup`.
+    tables: Tables,
 }
 
 impl Filter {
@@ -24,7 +28,12 @@ impl Filter {
 
     /// `filter` must come from [`Filter::builder`].
     pub(crate) fn new(filter: jq::Filter, path: String) -> Self {
-        Self { filter, path }
+        Self { filter, path, tables: Tables::default() }
+    }
+
+    pub(super) fn with_tables(self, tables: Option<&Tables>) -> Self {
+        let tables = tables.filter(|_| !self.filter.lookups().is_empty());
+        Self { tables: tables.cloned().unwrap_or_default(), ..self }
     }
 
     pub(super) fn reads_input(&self) -> bool {
@@ -49,7 +58,20 @@ impl Filter {
         results: &mut jq::Output,
     ) -> Result<(), BadData> {
         results.clear();
-        self.filter.run_reusing(input, variables, results).map_err(|error| self.explain(&error))
+        self.filter.run_reusing(input, variables, results).map_err(|error| self.explain(&error))?;
+        match self.tables.0.iter().any(|table| table.has_had_placeholders()) {
+            true => self.refuse_placeholders(results),
+            false => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn refuse_placeholders(&self, results: &jq::Output) -> Result<(), BadData> {
+        let found = (0..results.len()).find_map(|index| match Datum::from_result(results, index) {
+            Datum::Text(text) => Placeholder::of_text(text),
+            other => Placeholder::find(other.bytes()?),
+        });
+        found.map_or(Ok(()), |placeholder| Err(self.blame(placeholder.error(None))))
     }
 
     /// Runs a filter that must have exactly one result.

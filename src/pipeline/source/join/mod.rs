@@ -6,6 +6,7 @@
 
 mod absence;
 mod config;
+mod decoder;
 mod pair;
 mod processor;
 mod stamp;

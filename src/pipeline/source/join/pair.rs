@@ -1,17 +1,20 @@
 //! The task that joins one partition of the left topic with the same one of the right.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tokio::sync::RwLock;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use super::decoder::RowDecoder;
 use super::processor::Joined;
 use super::{JoinContext, join_error};
 use crate::client::TopicPartition;
 use crate::client::internal::{Run, Task};
 use crate::pipeline::blocking::blocking;
 use crate::pipeline::codec::{Format, Part, Plain};
-use crate::pipeline::error::{Error, ErrorKind};
+use crate::pipeline::debezium::may_hold_placeholder;
+use crate::pipeline::error::{BadData, Error, ErrorKind, ProcessError, Wait};
 use crate::pipeline::records::Record;
 use crate::pipeline::source::kafka::forward_run;
 use crate::pipeline::source::{Replay, Replayed, Report, for_each_record};
@@ -66,6 +69,7 @@ async fn serve(
     let mut rows = Rows {
         state: JoinState::new(context.join.kind, &context.memory),
         histories: [None, None],
+        decoders: RowDecoder::both(&context.join),
         context: context.clone(),
     };
     // `None` until that side's state is rebuilt.
@@ -96,15 +100,11 @@ async fn serve(
                 if std::mem::replace(&mut current, side) != side {
                     drop(turn.write().await);
                 }
-                let (own, mut outcomes) = (run.clone(), Vec::new());
-                (rows, outcomes) = blocking(move || {
-                    rows.apply(side, &own, i64::MAX, |at, outcome| outcomes.push((at, outcome)))?;
-                    let committed = rows.context.commits.settled(own.partition());
-                    let history = rows.histories[side as usize].iter_mut();
-                    history.for_each(|history| history.advance(own.next_offset(), committed));
-                    Ok((rows, outcomes))
-                })
-                .await?;
+                let outcomes;
+                (rows, outcomes) = rows.apply(side, &run, None).await?;
+                if let Some(history) = &mut rows.histories[side as usize] {
+                    history.advance(run.next_offset(), context.commits.settled(run.partition()));
+                }
                 let joined = Joined { outcomes, _turn: turn.clone().read_owned().await };
                 forward_run(&context.reporter, run, Some(Arc::new(joined)));
             }
@@ -117,7 +117,21 @@ struct Rows {
     state: JoinState,
     /// `None` until that side's rows are built.
     histories: [Option<History>; 2],
+    decoders: [RowDecoder; 2],
     context: Arc<JoinContext>,
+}
+
+/// Why a run was not applied to its end.
+enum Interruption {
+    /// The record at this offset waits for a schema.
+    Pending(i64, Box<Wait>),
+    Failed(Error),
+}
+
+impl From<Error> for Interruption {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
 }
 
 impl Rows {
@@ -148,36 +162,79 @@ impl Rows {
             if let Replayed::Run(run) = replay.advance().await?
                 && run.start_offset() < end
             {
-                self =
-                    blocking(move || self.apply(side, &run, end, |_, _| {}).map(|()| self)).await?;
+                (self, _) = self.apply(side, &run, Some(end)).await?;
             }
         }
         Ok(self)
     }
 
-    fn apply(
+    /// Gives the outcome at each offset, or with `rebuilt_end`, stops there and gives none.
+    async fn apply(
+        mut self,
+        side: Side,
+        run: &Run,
+        rebuilt_end: Option<i64>,
+    ) -> Result<(Self, Vec<(i64, Outcome)>), Error> {
+        let (mut from, mut failure, mut outcomes) = (run.start_offset(), None, Vec::new());
+        loop {
+            let (run, offsets) = (run.clone(), from..rebuilt_end.unwrap_or(i64::MAX));
+            let applied;
+            (applied, self, outcomes) = blocking(move || {
+                let emit = |at, it| outcomes.extend(rebuilt_end.is_none().then_some((at, it)));
+                Ok((self.apply_part(side, &run, offsets, failure, emit), self, outcomes))
+            })
+            .await?;
+            match applied {
+                Ok(()) => return Ok((self, outcomes)),
+                Err(Interruption::Failed(error)) => return Err(error),
+                Err(Interruption::Pending(offset, wait)) => {
+                    (from, failure) = (offset, wait.await.err());
+                }
+            }
+        }
+    }
+
+    /// With a `failure`, the schema that the first record has waited for did not come.
+    fn apply_part(
         &mut self,
         side: Side,
         run: &Run,
-        end: i64,
+        offsets: Range<i64>,
+        mut failure: Option<BadData>,
         mut emit: impl FnMut(i64, Outcome),
-    ) -> Result<(), Error> {
+    ) -> Result<(), Interruption> {
         let is_framed = self.context.join.value_formats[side as usize].is_framed();
-        for_each_record(run, run.start_offset()..end, |record| {
+        for_each_record(run, offsets, |record| {
             let Some(key) = record.key else { return Ok(()) };
             self.check_key_schema(side, key, record)?;
             // A row outlives its record's headers, so it takes its schema's id in front.
-            let row = record.value.map(|value| {
+            let mut row = record.value.map(|value| {
                 match Part::Value.find(record.headers).filter(|_| is_framed) {
                     Some(id) => id.iter().chain(value).copied().collect(),
                     None => Arc::from(value),
                 }
             });
+            let place = format_args!("{} offset {}", run.partition(), record.offset);
+            if let Some(new) = row.as_deref().filter(|row| may_hold_placeholder(row))
+                && let Some(earlier) = self.state.get(side, key)
+            {
+                let complete = || self.decoders[side as usize].complete(&earlier, new);
+                match failure.take().map_or_else(complete, |bad| Err(bad.into())) {
+                    Ok(completed) => row = Some(completed.into()),
+                    Err(ProcessError::Pending(wait)) => {
+                        return Err(Interruption::Pending(record.offset, wait));
+                    }
+                    Err(ProcessError::Failed(bad)) if bad.is_fatal() => {
+                        return Err(bad.stop(place).into());
+                    }
+                    // It is held as it came, and its results meet the error policy.
+                    Err(ProcessError::Failed(_)) => {}
+                }
+            }
             if let Some(history) = &mut self.histories[side as usize] {
                 history.push(record.offset, key, self.state.get(side, key));
             }
             let outcome = self.state.apply(side, key, row).map_err(|Full(limit)| {
-                let place = format_args!("{} offset {}", run.partition(), record.offset);
                 let message = format_args!(
                     "{place}: the rows of the join do not fit their limit of {limit} bytes\n  \
                      hint: raise the join's memory_limit, or share its partitions among more processes"

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use kajaq_protocol::batch::WireHeaders;
 use tokio::sync::OwnedRwLockReadGuard;
 
 use super::Join;
-use crate::pipeline::codec::{Decoder, Encoded, Format, Part};
+use super::decoder::RowDecoder;
+use crate::pipeline::codec::Part;
 use crate::pipeline::error::{BadData, ProcessError};
 use crate::pipeline::processor::{
-    Datum, Effects, Emitter, Message, Placement, Processor, ProcessorConfig, emit_or_delete,
-    without_header,
+    Datum, Effects, Emitter, Message, PlaceholderCheck, Placement, Processor, ProcessorConfig,
+    emit_or_delete, without_header,
 };
 use crate::table::Outcome;
 
@@ -34,16 +34,16 @@ impl ProcessorConfig for Join {
         Effects { deletes_by_key: true, ..Effects::default() }
     }
 
-    fn instantiate(self: Arc<Self>, _: &Placement<'_>) -> Option<Box<dyn Processor>> {
-        let decoders = self.value_formats.each_ref().map(Format::decoder);
-        Some(Box::new(Pairs { join: self, decoders, json: Vec::new(), headers: Vec::new() }))
+    fn instantiate(self: Arc<Self>, placement: &Placement<'_>) -> Option<Box<dyn Processor>> {
+        let (check, (json, headers)) = (PlaceholderCheck::new(placement), Default::default());
+        Some(Box::new(Pairs { decoders: RowDecoder::both(&self), check, json, headers }))
     }
 }
 
 struct Pairs {
-    join: Arc<Join>,
     /// For the left rows, and the right.
-    decoders: [Box<dyn Decoder>; 2],
+    decoders: [RowDecoder; 2],
+    check: PlaceholderCheck,
     json: Vec<u8>,
     headers: Vec<u8>,
 }
@@ -54,7 +54,7 @@ impl Processor for Pairs {
         message: &Message<'_>,
         next: &mut Emitter<'_>,
     ) -> Result<(), ProcessError> {
-        let Self { join, decoders, json, headers } = self;
+        let Self { decoders, check, json, headers } = self;
         let joined = next.origin.attachment.and_then(|it| it.downcast_ref::<Joined>());
         let headers = without_header(message.headers, &[Part::Value.header()], headers);
         let value = match joined.and_then(|joined| joined.outcome(next.record.offset)) {
@@ -64,31 +64,27 @@ impl Processor for Pairs {
             Some(Outcome::Nothing) => return Ok(()),
             Some(Outcome::Delete) => Datum::Absent,
             Some(Outcome::Pair { left, right }) => {
-                write_pair([Some(left), right.as_deref()], &join.topics, decoders, json)?;
+                write_pair([Some(left), right.as_deref()], decoders, json)?;
                 Datum::Json(json)
             }
         };
-        emit_or_delete(&Message { value, headers, ..*message }, next)
+        emit_or_delete(&Message { value, headers, ..*message }, check, next)
     }
 }
 
 fn write_pair(
     rows: [Option<&[u8]>; 2],
-    topics: &[String; 2],
-    decoders: &mut [Box<dyn Decoder>; 2],
+    decoders: &mut [RowDecoder; 2],
     json: &mut Vec<u8>,
 ) -> Result<(), ProcessError> {
     json.clear();
     let sides = [("left", "{\"left\":"), ("right", ",\"right\":")];
-    for (((name, before), row), (topic, decoder)) in
-        sides.into_iter().zip(rows).zip(topics.iter().zip(decoders))
-    {
+    for (((name, before), row), decoder) in sides.into_iter().zip(rows).zip(decoders) {
         json.extend_from_slice(before.as_bytes());
-        let Some(bytes) = row else {
+        let Some(row) = row else {
             json.extend_from_slice(b"null");
             continue;
         };
-        let row = Encoded { part: Part::Value, topic, bytes, headers: WireHeaders::EMPTY };
         decoder.decode(row, json).map_err(|error| match error {
             ProcessError::Failed(bad) => {
                 bad.at(format_args!("in the {name} row of the join")).into()
