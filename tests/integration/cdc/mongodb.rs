@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use kajaq_testcontainers::{MongoDb, unique, wait_until};
+use kajaq_testcontainers::{MongoDb, Record, unique, wait_until};
 use serde_json::{Value, json};
 
 use super::row;
@@ -20,6 +20,130 @@ fn job(server: &MongoDb) -> Job<'static> {
 
 fn stored(server: &MongoDb, job: &Job<'_>) -> Value {
     server.documents("test", &job.to).into()
+}
+
+fn add_unique_index(server: &MongoDb, job: &Job<'_>) {
+    let index = r#"{"name":"email","key":{"email":1},"unique":true}"#;
+    server.command("test", &format!(r#"{{"createIndexes":"{}","indexes":[{index}]}}"#, job.to));
+}
+
+fn user(key: usize, email: impl Into<Value>) -> Record {
+    row(key.to_string(), json!({"email": email.into()}).to_string())
+}
+
+/// Changes that pass a few addresses from key to key, and are valid only in their order.
+fn handovers(
+    emails: &mut [Option<u8>; 8],
+    random: &mut fastrand::Rng,
+    count: usize,
+) -> Vec<Record> {
+    let change = |_| {
+        let (key, email) = (random.usize(..emails.len()), random.u8(..10));
+        let free = (email..).find(|it| !emails.contains(&Some(*it)));
+        emails[key] = free.filter(|_| random.u8(..200) > 0);
+        emails[key].map_or_else(|| row(key.to_string(), ""), |email| user(key, email))
+    };
+    (0..count).map(change).collect()
+}
+
+fn users(emails: &[Option<u8>]) -> Value {
+    let user = |(key, email): (usize, &Option<u8>)| Some(json!({"_id": key, "email": (*email)?}));
+    emails.iter().enumerate().filter_map(user).collect()
+}
+
+#[test]
+#[ignore = "long: run by .ci/cdc"]
+fn long_what_a_unique_index_takes_in_order_is_stored_even_twice() {
+    let mut job = job(&SHARED);
+    add_unique_index(&SHARED, &job);
+    job.feed(&[user(1, "x"), user(2, "y")]);
+    job.run(0);
+    for (changes, [one, two]) in [
+        ([user(1, "z"), user(2, "x"), user(1, "z")], ["z", "x"]),
+        ([user(1, "spare"), user(2, "z"), user(1, "x")], ["x", "z"]),
+    ] {
+        job.feed(&changes);
+        job.run(0);
+        assert_eq!(
+            stored(&SHARED, &job),
+            json!([{"_id": 1, "email": one}, {"_id": 2, "email": two}])
+        );
+    }
+    // All of it again, over its own results.
+    job = job.set("input/kafka/consumer_group", unique("again"));
+    job.run(0);
+    job.feed(&[user(3, "x"), user(4, "w")]);
+    job.run(1).assert_logged("offset 8: MongoDB refused it");
+    let emails =
+        json!([{"_id": 1, "email": "x"}, {"_id": 2, "email": "z"}, {"_id": 4, "email": "w"}]);
+    assert_eq!(stored(&SHARED, &job), emails);
+}
+
+#[test]
+#[ignore = "long: run by .ci/cdc"]
+fn long_a_shutdown_during_a_login_is_an_outage_and_a_wrong_password_is_not() {
+    let server = MongoDb::start();
+    server.command("admin", r#"{"createUser":"me","pwd":"right","roles":["root"]}"#);
+    let url = |password: &str| format!("mongodb://me:{password}@{}", server.address());
+    let job = job(&server).set("output/mongodb/url", url("right"));
+    for code in [91, 189, 11600] {
+        let data = json!({"failCommands": ["saslContinue"], "errorCode": code});
+        let fail =
+            format!(r#"{{"configureFailPoint":"failCommand","mode":{{"times":2}},"data":{data}}}"#);
+        server.command("admin", &fail);
+        job.feed(&[row(code.to_string(), "{}")]);
+        job.run(0).assert_logged(&format!("(code {code})"));
+    }
+    assert_eq!(stored(&server, &job), json!([{"_id": 91}, {"_id": 189}, {"_id": 11600}]));
+    let refused = job.set("output/mongodb/url", url("hunter2")).run(1);
+    refused.assert_logged("Authentication failed");
+    assert!(!refused.log().contains("hunter2"));
+}
+
+#[test]
+#[ignore = "long: run by .ci/cdc"]
+fn long_a_failover_loses_nothing_and_refuses_nothing() {
+    let mut members = MongoDb::replica_set(3);
+    let hosts: Vec<_> = members.iter().map(MongoDb::address).collect();
+    let url = format!("mongodb://me:right@{}/?replicaSet=set", hosts.join(","));
+    let job = job(&members[0]).set("output/mongodb/url", url);
+    let first = &members[MongoDb::primary(&members)];
+    first.command("admin", r#"{"createUser":"me","pwd":"right","roles":["root"]}"#);
+    add_unique_index(first, &job);
+    let (mut emails, mut random) = ([None; 8], fastrand::Rng::with_seed(7));
+    let running = job.start();
+    for is_crash in [true, false] {
+        job.feed(&handovers(&mut emails, &mut random, 500));
+        job.await_no_lag();
+        // The primary applies a command and then waits for a majority, which it never gets.
+        let primary = MongoDb::primary(&members);
+        let hold = |members: &[MongoDb], mode: &str| {
+            let command = format!(r#"{{"configureFailPoint":"stopReplProducer","mode":"{mode}"}}"#);
+            for other in (0..3).filter(|other| *other != primary) {
+                members[other].command("admin", &command);
+            }
+        };
+        hold(&members, "alwaysOn");
+        let (before, committed) = (stored(&members[primary], &job), job.committed());
+        job.feed(&handovers(&mut emails, &mut random, 500));
+        wait_until("a write to reach the primary", || stored(&members[primary], &job) != before);
+        assert_eq!(job.committed(), committed);
+        if is_crash {
+            members[primary].kill();
+        } else {
+            members[primary].command("admin", r#"{"replSetStepDown":30,"force":true}"#);
+        }
+        hold(&members, "off");
+        job.await_no_lag();
+        assert_eq!(stored(&members[MongoDb::primary(&members)], &job), users(&emails));
+        if is_crash {
+            members[primary].resume();
+            wait_until("the old primary to rejoin", || {
+                members[primary].command("admin", r#"{"hello":1}"#)["secondary"] == true
+            });
+        }
+    }
+    running.stop().assert_logged("cannot write to MongoDB, and will try again");
 }
 
 #[test]

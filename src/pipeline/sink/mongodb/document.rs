@@ -17,6 +17,8 @@ const EXPANSION: usize = 8;
 pub(super) struct Write {
     /// The place of its record in the write.
     pub(super) index: usize,
+    /// The same for the records of one `_id`.
+    pub(super) key: usize,
     pub(super) is_delete: bool,
     pub(super) statement: Document,
     /// No less than its size as BSON.
@@ -43,6 +45,7 @@ pub(super) fn id(record: &Record<'_>, format: Plain, tape: &mut Tape) -> Result<
 
 pub(super) fn write(
     index: usize,
+    key: usize,
     record: &Record<'_>,
     id: &Bson,
     tape: &mut Tape,
@@ -61,7 +64,7 @@ pub(super) fn write(
     if size > MAX_DOCUMENT {
         return Err(format!("the document takes {size} bytes, and MongoDB allows 16 MiB"));
     }
-    Ok(Write { index, is_delete, statement, size })
+    Ok(Write { index, key, is_delete, statement, size })
 }
 
 fn replacement(json: &[u8], id: &Bson, tape: &mut Tape) -> Result<Bson, String> {

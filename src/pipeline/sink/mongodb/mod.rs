@@ -1,13 +1,14 @@
 //! The MongoDB output: one document per key.
 //!
-//! One write is sent at a time, and of each key only its last record. That keeps the order per
-//! key, and makes every command safe to send again.
+//! One command is sent at a time, and each is safe to send again. Documents are written in the order
+//! of their records, because a unique index makes the writes of one key depend on those of another.
 
 mod codes;
 mod config;
 mod document;
+mod plan;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,9 +19,9 @@ use mongodb::{Client, Database};
 
 pub(super) use self::config::read;
 use self::document::Write;
+use self::plan::Plan;
 use super::{Accepted, OpenOptions, Rejections, Sink, SinkConfig, answered};
 use crate::client::internal::{Backoff, Secret};
-use crate::jq::Tape;
 use crate::pipeline::blocking::blocking;
 use crate::pipeline::codec::Plain;
 use crate::pipeline::coordinator;
@@ -29,6 +30,8 @@ use crate::pipeline::records::Records;
 
 /// Well within the server's 16 MiB and 100,000 writes for a command.
 const MAX_COMMAND_BYTES: usize = 8 << 20;
+/// The fewest writes to send again after one was refused.
+const MIN_WINDOW: usize = 16;
 
 #[derive(Clone)]
 struct Settings {
@@ -63,6 +66,12 @@ struct Collection {
     write_concern: Document,
 }
 
+/// A write that MongoDB did not take.
+struct Refusal {
+    code: i32,
+    message: String,
+}
+
 enum Failure {
     Outage(String),
     Fatal(String),
@@ -88,66 +97,78 @@ impl Collection {
     }
 
     /// Returns once every record is acknowledged or refused. If cancelled, some may be written.
-    async fn store(&self, mut records: Records) -> Result<(Records, Rejections), Error> {
-        let mut rejections = Rejections::new();
-        let mut candidates: Vec<usize> = (0..records.len()).collect();
-        while !candidates.is_empty() {
-            let key_format = self.settings.key_format;
-            let round;
-            (round, records) =
-                blocking(move || Ok((Round::plan(&records, &candidates, key_format), records)))
-                    .await?;
-            let Round { writes, mut superseded, unfit } = round;
-            rejections.extend(unfit);
-            // Deletes first, so that they free what a unique index holds.
-            let (deletes, updates): (Vec<_>, _) =
-                writes.into_iter().partition(|write| write.is_delete);
-            let mut refused = self.send("delete", "deletes", deletes).await?;
-            refused.extend(self.send("update", "updates", updates).await?);
-            // Where the last record of a key was refused, the one before it must stand.
-            candidates = refused
-                .iter()
-                .filter_map(|(index, _)| superseded.remove(index))
-                .flatten()
-                .collect();
-            candidates.sort_unstable();
-            rejections.extend(refused);
+    async fn store(&self, records: Records) -> Result<(Records, Rejections), Error> {
+        let key_format = self.settings.key_format;
+        let (Plan { deletes, updates, mut rejections }, records) =
+            blocking(move || Ok((Plan::new(&records, key_format), records))).await?;
+        // By key, the index of the record that its document comes from.
+        let mut stored = HashMap::new();
+        let mut refused = self.send(deletes, &mut stored).await?;
+        let mut waiting = updates;
+        while !waiting.is_empty() {
+            let count = waiting.len();
+            let (duplicates, others): (Vec<_>, Vec<_>) =
+                (self.send(waiting, &mut stored).await?.into_iter())
+                    .partition(|(_, refusal)| refusal.code == codes::DUPLICATE_KEY);
+            refused.extend(others);
+            // Records that are delivered again meet the documents of later ones. So a duplicate
+            // counts only if no later record of its key was stored, and no other write frees it.
+            let is_stuck = duplicates.len() == count;
+            let is_latest = |it: &Write| stored.get(&it.key).is_none_or(|index| *index < it.index);
+            let latest = duplicates.into_iter().filter(|(write, _)| is_latest(write));
+            if is_stuck {
+                refused.extend(latest);
+                break;
+            }
+            waiting = latest.map(|(write, _)| write).collect();
         }
+        rejections.extend(refused.into_iter().map(|(write, Refusal { message, .. })| {
+            (write.index, BadData::new(format_args!("MongoDB refused it: {message}")))
+        }));
         rejections.sort_by_key(|(index, _)| *index);
         Ok((records, rejections))
     }
 
-    async fn send(&self, verb: &str, list: &str, writes: Vec<Write>) -> Result<Rejections, Error> {
-        let (mut rejections, mut writes) = (Rejections::new(), writes.into_iter().peekable());
-        while writes.peek().is_some() {
-            let (mut size, mut indexes, mut statements) = (0, Vec::new(), Vec::new());
-            while let Some(write) =
-                writes.next_if(|write| size == 0 || size + write.size <= MAX_COMMAND_BYTES)
-            {
+    /// Applies `writes` in order, which are all deletes or all updates, and gives the refused ones.
+    async fn send(
+        &self,
+        writes: Vec<Write>,
+        stored: &mut HashMap<usize, usize>,
+    ) -> Result<Vec<(Write, Refusal)>, Error> {
+        let (mut writes, mut refused, mut window) =
+            (VecDeque::from(writes), Vec::new(), usize::MAX);
+        while let Some(first) = writes.front() {
+            let (verb, list) =
+                if first.is_delete { ("delete", "deletes") } else { ("update", "updates") };
+            let mut size = 0;
+            let fitting = writes.iter().take(window).take_while(|write| {
                 size += write.size;
-                indexes.push(write.index);
-                statements.push(Bson::from(write.statement));
-            }
-            let mut command = doc! {verb: &self.settings.collection, "ordered": false};
+                size == write.size || size <= MAX_COMMAND_BYTES
+            });
+            let statements: Vec<_> = fitting.map(|it| Bson::from(it.statement.clone())).collect();
+            let count = statements.len();
+            let mut command = doc! {verb: &self.settings.collection, "ordered": true};
             command.insert("writeConcern", self.write_concern.clone());
             command.insert(list, statements);
-            for (place, message) in self.persist(command).await? {
-                let index = indexes
-                    .get(place)
-                    .ok_or_else(|| fatal("it refused a write that was not sent"))?;
-                rejections
-                    .push((*index, BadData::new(format_args!("MongoDB refused it: {message}"))));
-            }
+            let (done, refusal) = match self.persist(command).await? {
+                None => (count, None),
+                Some((place, refusal)) if place < count => (place, Some(refusal)),
+                Some(_) => return Err(fatal("it refused a write that was not sent")),
+            };
+            stored.extend(writes.drain(..done).map(|write| (write.key, write.index)));
+            refused.extend(refusal.and_then(|refusal| Some((writes.pop_front()?, refusal))));
+            // What follows a refused write is sent again, which must not take quadratic time.
+            window = MIN_WINDOW.max(2 * done);
         }
-        Ok(rejections)
+        Ok(refused)
     }
 
-    /// Sends `command` until it is acknowledged. Gives the place of each refused write, and why.
-    async fn persist(&self, command: Document) -> Result<Vec<(usize, String)>, Error> {
+    /// Sends `command` until it is acknowledged. Gives the place of the write that ended it, if any.
+    async fn persist(&self, command: Document) -> Result<Option<(usize, Refusal)>, Error> {
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
         loop {
             let reply = self.database.run_command(command.clone()).await;
-            match reply.map_err(classify).and_then(|reply| refused_writes(&reply)) {
+            match reply.map_err(|error| classify(&error)).and_then(|reply| refused_write(&reply)) {
                 Ok(refused) => return Ok(refused),
                 Err(Failure::Fatal(cause)) => return Err(fatal(cause)),
                 Err(Failure::Outage(cause)) => {
@@ -159,43 +180,17 @@ impl Collection {
     }
 }
 
-/// The last record of each key that can be made a write.
-#[derive(Default)]
-struct Round {
-    writes: Vec<Write>,
-    /// By the index of a write, the earlier records of its key.
-    superseded: HashMap<usize, Vec<usize>>,
-    unfit: Rejections,
-}
-
-impl Round {
-    fn plan(records: &Records, candidates: &[usize], key_format: Plain) -> Self {
-        let (mut round, mut tape, mut last_of_key) =
-            (Self::default(), Tape::default(), HashMap::new());
-        for &index in candidates.iter().rev() {
-            let record = records.get(index);
-            let planned = document::id(&record, key_format, &mut tape).and_then(|id| {
-                let write = document::write(index, &record, &id, &mut tape)?;
-                Ok((doc! {"": id}.to_vec().map_err(|error| error.to_string())?, write))
-            });
-            match planned {
-                Err(problem) => {
-                    round.unfit.push((index, BadData::new(format_args!("for MongoDB, {problem}"))))
-                }
-                Ok((key, write)) => match *last_of_key.entry(key).or_insert(index) {
-                    last if last == index => round.writes.push(write),
-                    last => round.superseded.entry(last).or_default().push(index),
-                },
-            }
-        }
-        round.writes.reverse();
-        round
-    }
-}
-
-fn classify(error: mongodb::error::Error) -> Failure {
+fn classify(error: &mongodb::error::Error) -> Failure {
     match &*error.kind {
         Kind::Command(command) => by_code(command.code, command.message.clone()),
+        // The driver gives this kind to any error during a login, such as a shutdown.
+        Kind::Authentication { message, .. } => {
+            let source = std::error::Error::source(error);
+            match source.and_then(|it| it.downcast_ref::<Box<mongodb::error::Error>>()) {
+                Some(cause) => classify(cause),
+                None => Failure::Fatal(message.clone()),
+            }
+        }
         Kind::Io(_)
         | Kind::ServerSelection { .. }
         | Kind::ConnectionPoolCleared { .. }
@@ -209,7 +204,7 @@ fn by_code(code: i32, message: String) -> Failure {
     if codes::is_outage(code) { Failure::Outage(message) } else { Failure::Fatal(message) }
 }
 
-fn refused_writes(reply: &Document) -> Result<Vec<(usize, String)>, Failure> {
+fn refused_write(reply: &Document) -> Result<Option<(usize, Refusal)>, Failure> {
     let describe = |error: &Document| {
         let message = error.get_str("errmsg").unwrap_or_default().chars().take(500).collect();
         (error.get_i32("code").unwrap_or_default(), message)
@@ -217,12 +212,15 @@ fn refused_writes(reply: &Document) -> Result<Vec<(usize, String)>, Failure> {
     if let Ok((code, message)) = reply.get_document("writeConcernError").map(describe) {
         return Err(by_code(code, message));
     }
-    let errors = reply.get_array("writeErrors").into_iter().flatten().filter_map(Bson::as_document);
+    let mut errors =
+        reply.get_array("writeErrors").into_iter().flatten().filter_map(Bson::as_document);
     let refusal = |error: &Document| match (describe(error), error.get_i32("index")) {
-        ((code, message), Ok(place)) if codes::is_refusal(code) => Ok((place as usize, message)),
+        ((code, message), Ok(place)) if codes::is_refusal(code) => {
+            Ok((place as usize, Refusal { code, message }))
+        }
         ((code, message), _) => Err(by_code(code, message)),
     };
-    errors.map(refusal).collect()
+    errors.next().map(refusal).transpose()
 }
 
 fn fatal(cause: impl std::fmt::Display) -> Error {
