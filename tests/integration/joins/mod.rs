@@ -1,5 +1,6 @@
 //! Joins on the state store, on real Kafka.
 
+mod nexmark;
 mod rows;
 mod streams;
 pub mod tables;
