@@ -1,8 +1,8 @@
-//! From PostgreSQL, through Debezium, Kafka and three pipelines, to one document per policy.
+//! From PostgreSQL, through Debezium, Kafka and two pipelines, to one document per customer.
 //!
 //! `cargo run --example insurance` starts every server on loopback, changes the database at random,
-//! kills half of the pipelines' processes, and fails unless the documents end up equal to the same
-//! query in SQL. They are served from a table, or with `--features mongodb` from MongoDB.
+//! scales the pipelines out and in and kills some of their processes. It fails unless the documents
+//! equal the same query in SQL after each step. They are served from a table, or with `--features mongodb` from MongoDB.
 
 mod changes;
 mod store;
@@ -15,16 +15,21 @@ use kajaq_testcontainers::{
     DEADLINE, Debezium, Kafka, Postgres, Process, Registry, Scratch, wait_until,
 };
 use serde_json::Value;
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::store::{Store, json_rows};
 
-const PIPELINES: [&str; 3] = ["claims", "policies", "serve"];
-const PARTITIONS: i32 = 4;
+const PIPELINES: [&str; 2] = ["policies", "serve"];
+const PARTITIONS: i32 = 3;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     // With the path of a configuration, this program is `kajaq run`.
     if let Some(path) = std::env::args().nth(1) {
-        tokio::runtime::Runtime::new()?.block_on(Pipeline::from_file(path)?.run())?;
+        tokio::runtime::Runtime::new()?.block_on(async {
+            let mut terminate = signal(SignalKind::terminate())?;
+            Pipeline::from_file(path)?.run_until(terminate.recv()).await?;
+            Ok::<_, Box<dyn std::error::Error>>(())
+        })?;
         return Ok(());
     }
     println!("Starting Kafka, the registry, the databases and Debezium");
@@ -36,9 +41,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut change = |count| drop(postgres.run(&changes::script(&mut random, count)));
     postgres.run(include_str!("schema.sql"));
     change(1000);
-    for topic in ["claims-by-policy", "policies-by-id"] {
-        admin.create_topic(topic, PARTITIONS, None, &[("cleanup.policy", "compact")]);
-    }
+    admin.create_topic("policies-with-claims", PARTITIONS, None, &[("cleanup.policy", "compact")]);
     let _debezium = Debezium::start(&postgres, &kafka, registry, "insurance", PARTITIONS);
     // A lookup does not emit again, so the tables must be whole before the first claim.
     for (table, rows) in [("brands", 3), ("repairers", 30)] {
@@ -48,7 +51,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         });
     }
 
-    println!("Starting two processes for each of {PIPELINES:?}");
     let start = |name| {
         let mut command = Command::new(std::env::current_exe().expect("this program has a path"));
         command.arg(match name {
@@ -58,32 +60,50 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         command.env("KAJAQ_BROKERS", kafka.bootstrap()).env("REGISTRY_URL", registry.url());
         Process::spawn(command.envs([store.variable()]))
     };
-    let (mut victims, mut survivors) = (PIPELINES.map(start), PIPELINES.map(start));
-    for name in PIPELINES {
-        wait_until("both processes to have partitions", || {
-            let members = admin
-                .group(&format!("insurance-{name}"))
-                .map(|group| group.members)
-                .unwrap_or_default();
-            members.iter().filter(|member| !member.assignment.is_empty()).count() == 2
+    let scale = |running: &mut Vec<Process>, count: usize, signal| {
+        let mut surplus = running.split_off(running.len().min(count * PIPELINES.len()));
+        surplus.iter_mut().for_each(|process| process.signal(signal));
+        while running.len() < count * PIPELINES.len() {
+            running.extend(PIPELINES.map(start));
+        }
+        for name in PIPELINES {
+            wait_until("the processes to share the partitions", || {
+                let group = admin.group(&format!("insurance-{name}"));
+                let members = group.map(|group| group.members).unwrap_or_default();
+                members.len() == count && members.iter().all(|it| !it.assignment.is_empty())
+            });
+        }
+    };
+    let (mut running, mut documents) = (Vec::new(), Vec::new());
+    for (step, count, signal) in [
+        ("Starting two processes for each pipeline", 2, "TERM"),
+        ("Scaling out to six", 6, "TERM"),
+        ("Scaling in to two", 2, "TERM"),
+        ("Killing one of the two with SIGKILL", 1, "KILL"),
+    ] {
+        println!("{step}, while changes flow");
+        std::thread::scope(|scope| {
+            let before = admin.end_offsets("policies-with-claims");
+            scope.spawn(|| {
+                for _ in 0..20 {
+                    change(100);
+                    std::thread::sleep(Duration::from_millis(200));
+                }
+            });
+            wait_until("changes to flow", || {
+                running.is_empty() || admin.end_offsets("policies-with-claims") != before
+            });
+            scale(&mut running, count, signal);
         });
+        documents = await_agreement(&postgres, &store, &mut running);
     }
-    change(2000);
-    await_agreement(&postgres, &store, &mut survivors);
-
-    println!("Killing one process of each pipeline with SIGKILL, while changes flow");
-    let served = || admin.end_offsets("claims-by-policy");
-    let before = served();
-    std::thread::scope(|scope| {
-        scope.spawn(|| change(6000));
-        wait_until("changes to flow", || served() != before);
-        victims.iter_mut().for_each(|victim| victim.signal("KILL"));
+    let sample = documents.iter().find(|customer| {
+        let claim = &customer["policies"][0]["claims"][0];
+        claim["brand"].is_string()
+            && claim["repairer"].is_object()
+            && customer.to_string().len() < 600
     });
-    let documents = await_agreement(&postgres, &store, &mut survivors);
-    let sample = documents.iter().find(|policy| {
-        policy["claim"]["brand"].is_string() && policy["claim"]["repairer"].is_object()
-    });
-    println!("For example: {:#}", sample.ok_or("no policy has a whole claim")?);
+    println!("For example: {:#}", sample.ok_or("no customer has a whole claim")?);
     Ok(())
 }
 
@@ -97,11 +117,13 @@ fn await_agreement(
     loop {
         let stored = store.documents();
         if stored == expected {
-            let claims = stored.iter().filter(|policy| !policy["claim"].is_null()).count();
-            println!(
-                "{name} equals the SQL query: {} policies, {claims} with a claim",
-                stored.len()
-            );
+            let all = |of: Vec<&Value>, name: &str| -> Vec<Value> {
+                of.into_iter().filter_map(|it| it[name].as_array()).flatten().cloned().collect()
+            };
+            let policies = all(stored.iter().collect(), "policies");
+            let claims = all(policies.iter().collect(), "claims");
+            let counts = [stored.len(), policies.len(), claims.len()];
+            println!("{name} equals the SQL query: {counts:?} customers, policies and claims");
             return stored;
         }
         let difference = stored.iter().zip(&expected).find(|(one, other)| one != other);

@@ -3,5 +3,5 @@ output:
   mongodb:
     url: ${MONGODB_URL:mongodb://localhost:27017}
     database: insurance
-    collection: policies
+    collection: customers
     key_format: json

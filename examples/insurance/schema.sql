@@ -8,9 +8,11 @@ CREATE TABLE repairers (
     longitude float8 NOT NULL
 );
 
+CREATE TABLE customers (id int PRIMARY KEY, name text NOT NULL);
+
 CREATE TABLE policies (
     id bigint PRIMARY KEY,
-    holder text NOT NULL,
+    customer_id int,
     premium numeric(8, 2) NOT NULL,
     starts_on date NOT NULL
 );
@@ -18,16 +20,14 @@ CREATE TABLE policies (
 CREATE TABLE claims (
     id int PRIMARY KEY,
     number text NOT NULL,
-    policy_id bigint NOT NULL UNIQUE,
+    policy_id bigint NOT NULL,
     status text NOT NULL DEFAULT 'open',
     amount numeric(10, 2),
+    report text,
     state text NOT NULL,
     latitude float8 NOT NULL,
     longitude float8 NOT NULL
 );
-
--- Claims get a new key, so a change must say which policy the claim had before.
-ALTER TABLE claims REPLICA IDENTITY FULL;
 
 INSERT INTO brands VALUES ('KOA', 'Koala Cover'), ('EMU', 'Emu Mutual'), ('WOM', 'Wombat & Söhne');
 

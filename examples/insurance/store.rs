@@ -11,11 +11,11 @@ const SERVE: &str = include_str!("serve.yaml");
 const TABLE: &str = r"
     CREATE DATABASE serving;
     \connect serving
-    CREATE TABLE policies (id bigint PRIMARY KEY, document jsonb NOT NULL);";
+    CREATE TABLE customers (id bigint PRIMARY KEY, document jsonb NOT NULL);";
 
 const DOCUMENTS: &str = r"
     \connect serving
-    SELECT document || jsonb_build_object('_id', id) FROM policies ORDER BY id;";
+    SELECT document || jsonb_build_object('_id', id) FROM customers ORDER BY id;";
 
 pub enum Store<'a> {
     Postgres(&'a Postgres),
@@ -64,7 +64,7 @@ impl<'a> Store<'a> {
     pub fn documents(&self) -> Vec<Value> {
         match self {
             Self::Postgres(postgres) => json_rows(postgres, DOCUMENTS),
-            Self::MongoDb(mongodb) => mongodb.documents("insurance", "policies"),
+            Self::MongoDb(mongodb) => mongodb.documents("insurance", "customers"),
         }
     }
 }

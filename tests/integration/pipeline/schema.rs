@@ -62,7 +62,7 @@ fn map(items: &[Value]) -> Value {
 
 fn documented_configurations() -> Vec<(String, Value)> {
     let files = Scratch::new("schema");
-    let others = ["claims", "policies", "serve"];
+    let others = ["policies", "serve"];
     let others = others.map(|name| project_file(&format!("examples/insurance/{name}.yaml")).into());
     let all = documented(&files).into_iter().chain(others);
     all.map(|path| (path.display().to_string(), to_json(&std::fs::read_to_string(path).unwrap())))
