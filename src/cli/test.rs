@@ -1,6 +1,6 @@
 //! `kajaq test`
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -90,7 +90,7 @@ fn report(path: &Path, test: &Test<'_>) -> io::Result<bool> {
 }
 
 fn paint(text: &str, colour: Color) -> String {
-    match io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none() {
+    match super::colour::is_wanted(&io::stdout()) {
         true => text.with(colour).to_string(),
         false => text.to_owned(),
     }

@@ -38,9 +38,6 @@ impl PlaceholderCheck {
         let Self { is_completed_later, calls, results, others } = self;
         let outcome = next.collect(row, results);
         let is_held = results.iter().flat_map(parts).flatten().any(may_hold_placeholder);
-        if is_held && *is_completed_later {
-            return Ok(results);
-        }
         outcome.map_err(|error| match error {
             ProcessError::Failed(bad) if !bad.is_fatal() => {
                 let cause = placeholder.error(setting);
@@ -48,8 +45,18 @@ impl PlaceholderCheck {
             }
             other => other,
         })?;
+        // A placeholder that is only copied into the value does no harm, if state completes it.
+        let is_copy = |own: Record<'_>, other: Record<'_>| {
+            let copied = own.value.filter(|_| *is_completed_later).and_then(Placeholder::find);
+            copied.is_some_and(|it| {
+                identity(Record { value: Some(&it.nulled), ..own }) == identity(other)
+            })
+        };
+        let is_same = |(own, other)| identity(own) == identity(other) || is_copy(own, other);
         let mut gives_the_same = |row: &Message<'_>| match next.collect(row, others) {
-            Ok(()) => Ok(results.iter().map(identity).eq(others.iter().map(identity))),
+            Ok(()) => {
+                Ok(results.len() == others.len() && results.iter().zip(others.iter()).all(is_same))
+            }
             Err(error) if error.is_bad_data() => Ok(false),
             Err(error) => Err(error),
         };
@@ -58,7 +65,10 @@ impl PlaceholderCheck {
         let nulled = Message { value: Datum::Json(&placeholder.nulled), ..*row };
         let is_needed = match calls {
             true => is_held,
-            false => !gives_the_same(&nulled)? && (is_held || gives_the_same(row)?),
+            false => {
+                !gives_the_same(&nulled)?
+                    && (is_held && !*is_completed_later || gives_the_same(row)?)
+            }
         };
         if is_needed {
             return Err(placeholder.error(setting).into());

@@ -124,3 +124,31 @@ fn a_changed_match_is_refused_and_so_is_what_cannot_work() {
         Kajaq::run(config, &[]).ends(2).assert_logged(problem);
     }
 }
+
+#[test]
+fn a_value_that_debezium_does_not_send_again_comes_from_the_state_even_if_the_row_moves() {
+    let event = |id: &str, owner: u8, text: &str| {
+        let after = json!({"owner": owner, "text": text});
+        row(
+            id,
+            json!({"op": "u", "before": null, "after": after, "source": {"connector": "postgresql"}}),
+        )
+    };
+    let start = |query: &str| {
+        let processors = json!([{"unwrap_cdc": {}}, {"jq": {"query": query}}]);
+        let join = join(json!({"right": {"by": ".owner", "processors": processors}}));
+        join.feed(0, &["1", "2"].map(|key| row(key, json!({}))));
+        join.feed(1, &[event("a", 1, "long"), event("a", 2, "__debezium_unavailable_value")]);
+        join
+    };
+    let copied = start("{owner, body: .text}");
+    assert_eq!(
+        output(&copied),
+        json!({"2": {"left": {}, "right": [{"owner": 2, "body": "long"}]}})
+    );
+    // No earlier row has the value, or something else was computed from it.
+    copied.feed(1, &[event("b", 2, "__debezium_unavailable_value")]);
+    for join in [copied, start(". + {size: (.text | length)}")] {
+        join.job.run(1).assert_logged("REPLICA IDENTITY FULL");
+    }
+}

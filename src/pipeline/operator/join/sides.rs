@@ -13,10 +13,11 @@ use crate::pipeline::error::{BadData, ErrorKind, ProcessError};
 use crate::pipeline::operator::extract::{MAX_BY, Scratch, push_row};
 use crate::pipeline::operator::{Processors, RecordLimit, carried};
 use crate::pipeline::processor::{
-    Bindings, Chain, ChainConfig, Datum, Emitter, Message, Placement, Processor, ProcessorConfig,
-    Reads,
+    Bindings, Chain, ChainConfig, Datum, Effects, Emitter, Message, Placement, Processor,
+    ProcessorConfig, Reads,
 };
 use crate::pipeline::records::Records;
+use crate::state::{Put, Reader};
 use crate::table::Side;
 
 pub(super) struct Sides {
@@ -72,6 +73,10 @@ struct End {
 }
 
 impl ProcessorConfig for End {
+    fn effects(&self) -> Effects {
+        Effects { completes_rows: self.is_first, ..Effects::default() }
+    }
+
     fn instantiate(self: Arc<Self>, _: &Placement<'_>) -> Option<Box<dyn Processor>> {
         let (join, side) = (self.sides.join.clone(), self.side);
         let (reads, matches_text) = (Reads::of([&join.side(side).by]), join.matches_text());
@@ -122,7 +127,8 @@ fn too_long() -> BadData {
     BadData::new(format_args!("the key takes more than {MAX_BY} bytes"))
 }
 
-/// Makes a change of each result that is no tombstone.
+/// Makes a change of each result that is no tombstone. For [`WholeRow`], it gives the parts of one:
+/// `by` and the record as the key, and the JSON as the value.
 struct Extract {
     by: By,
     limit: RecordLimit,
@@ -150,10 +156,10 @@ impl Processor for Extract {
             Datum::Wire(bytes, plain) => decode(bytes, plain).map(|()| &json[..])?,
             Datum::Text(text) => decode(text, Plain::String).map(|()| &json[..])?,
         };
-        // An event that matches nothing still moves its partition's time.
-        let (side, keeps_unmatched) = (by.side, by.side == Side::Left || by.join.window.is_some());
+        let (side, is_event) = (by.side, by.join.window.is_some());
         let by = by.of(message, next)?;
-        if by == UNMATCHED && !keeps_unmatched {
+        // An event that matches nothing still moves its partition's time.
+        if by == UNMATCHED && side == Side::Right && !is_event {
             return Ok(());
         }
         record.clear();
@@ -161,6 +167,11 @@ impl Processor for Extract {
             carried::write(&Message { value: Datum::Absent, ..*message }, record);
         }
         body.clear();
+        if !is_event {
+            body.put_bytes(by);
+            body.extend_from_slice(record);
+            return push_row(body, value, message.timestamp, limit.get(), next);
+        }
         Change { kind: Kind::Put, record, value, ..Change::empty(side, message.timestamp) }
             .write(body);
         push_row(by, body, message.timestamp, limit.get(), next)
@@ -209,11 +220,14 @@ impl Processor for WholeRow {
         let (mut change, mut timestamp) = (Change::empty(side, message.timestamp), i64::MIN);
         let mut key = match results.iter().next() {
             Some(row) => {
-                change = Change::read(row.value.unwrap_or_default()).map_err(|_| {
-                    BadData::new("a change cannot be read back").fatal(ErrorKind::Internal)
+                let mut parts = Reader(row.key.unwrap_or_default());
+                let by = parts.bytes().map_err(|_| {
+                    BadData::new("a row cannot be read back").fatal(ErrorKind::Internal)
                 })?;
+                let (record, value) = (parts.0, row.value.unwrap_or_default());
                 timestamp = row.timestamp;
-                row.key.unwrap_or_default()
+                change = Change { kind: Kind::Put, timestamp, record, value, ..change };
+                by
             }
             None if by.join.tracks(&config.topic) => &[],
             None => by.of(message, next)?,
