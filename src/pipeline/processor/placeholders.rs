@@ -52,7 +52,9 @@ impl PlaceholderCheck {
                 identity(Record { value: Some(&it.nulled), ..own }) == identity(other)
             })
         };
-        let is_same = |(own, other)| identity(own) == identity(other) || is_copy(own, other);
+        let is_same = |(own, other): (Record<'_>, Record<'_>)| {
+            identity(own) == identity(other) || is_copy(own, other)
+        };
         let mut gives_the_same = |row: &Message<'_>| match next.collect(row, others) {
             Ok(()) => {
                 Ok(results.len() == others.len() && results.iter().zip(others.iter()).all(is_same))
