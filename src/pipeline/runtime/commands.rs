@@ -37,7 +37,10 @@ impl Runtime {
                     None => self.handle(Event::Stepped(Stepped::empty(id))),
                 }
             }
-            (Command::Release(id), _) => drop(self.revocations.remove(&id)),
+            (Command::Release(id), _) => {
+                self.tasks.iter_mut().for_each(|tasks| tasks.released(id));
+                self.revocations.remove(&id);
+            }
             (Command::StopSources, _) => self.sources.iter_mut().for_each(|source| source.stop()),
             (Command::Rewind { delay }, _) => self.rewind(delay),
             (Command::CancelWrite, _) => self.output.writing = None,
@@ -94,10 +97,8 @@ impl Runtime {
             let ids: Vec<_> = offsets.iter().map(|offset| offset.id).collect();
             let (commits, group) = source.group_offsets(offsets)?;
             let Some(tasks) = &mut self.tasks else { return Some((commits, group)) };
-            Some((
-                ids.into_iter().zip(commits).map(|(id, it)| tasks.complete(id, it)).collect(),
-                group,
-            ))
+            let completed = ids.into_iter().zip(commits).map(|(id, it)| tasks.complete(id, it));
+            Some((completed.collect::<Option<_>>()?, group))
         });
         let offsets: Option<Vec<_>> = offsets.collect();
         self.output.commits.spawn(async move {

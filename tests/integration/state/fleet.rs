@@ -10,7 +10,7 @@ use super::oracle::{Query, Verdict};
 use crate::pipeline::harness::{Job, Kajaq};
 
 /// Less than the state needs, so that some of it is only on disk.
-const MEMORY: &str = "64KB";
+const MEMORY: &str = "64KiB";
 
 /// A job that reads [`orders`](super::orders) from the topic `from`.
 pub fn job<'a>(kafka: &'a Kafka, from: &str, query: Query, mode: &str) -> Job<'a> {

@@ -3,11 +3,11 @@
 use std::process::Command;
 use std::time::Duration;
 
-use kajaq_testcontainers::{Action, Fault, Record, Scratch, api, unique, wait_until};
+use kajaq_testcontainers::{Action, Fault, Kafka, Record, Scratch, api, unique, wait_until};
 use serde_json::json;
 
 use super::jobs::{await_results, counter, event, internal, job, keyed, windows};
-use crate::pipeline::harness::{Kajaq, command};
+use crate::pipeline::harness::{Kajaq, command, side_by_side};
 
 #[test]
 fn a_restore_does_not_wait_for_a_transaction_that_a_dead_process_left_open() {
@@ -76,6 +76,36 @@ fn an_abort_and_a_rebalance_keep_the_state_of_partitions_that_stay() {
     job.await_no_lag();
     assert_eq!(job.numbers(), [1, 1, 2, 2, 3, 3]);
     assert_eq!([first, second].map(|kajaq| kajaq.log().contains("restoring")), [false, true]);
+}
+
+#[test]
+fn a_partition_is_handed_over_with_the_state_that_was_not_yet_committed() {
+    let mut protocols = vec!["cooperative-sticky", "range"];
+    protocols.extend(Kafka::shared().has_consumer_protocol().then_some("consumer"));
+    side_by_side(&protocols, |protocol| {
+        let property = match protocol {
+            "consumer" => "group.protocol",
+            _ => "partition.assignment.strategy",
+        };
+        let job = job(2, json!([counter()]))
+            .set("delivery", "exactly_once")
+            .set(&format!("input/kafka/properties/{property}"), protocol);
+        let round = [0, 1].map(|partition| keyed("a", 1).partition(partition));
+        job.feed(&round);
+        job.run(0);
+        let mut slow = job.config.clone();
+        slow["input"]["kafka"]["commit_period"] = "25s".into();
+        let first = Kajaq::run(slow, &[]);
+        job.feed(&round);
+        wait_until("both records", || first.metric("kajaq_records_in_total") == 2.0);
+        let second = job.start();
+        second.await_log("restored");
+        first.stop();
+        job.feed(&round);
+        job.await_no_lag();
+        assert_eq!(job.numbers(), [1, 1, 2, 2, 3, 3]);
+        assert!(!second.log().contains("WARN"), "{}", second.log());
+    });
 }
 
 #[test]

@@ -200,7 +200,14 @@ fn compare(seeds: Range<u64>) {
             let actual = case.run(emit);
             for place in expected.keys().chain(actual.keys()) {
                 let (ours, theirs) = (actual.get(place), expected.get(place));
-                assert_eq!(ours, theirs, "seed {seed}, {window:?}, emit: {emit}, {place:?}");
+                let records = case.events.iter().map(|it| (it.key == place.0).then_some(it.at));
+                assert_eq!(
+                    ours,
+                    theirs,
+                    "seed {seed}, {window:?}, emit: {emit}, {place:?}, of {:?} among {:?}",
+                    Vec::from_iter(records.flatten()),
+                    Vec::from_iter(actual.keys().filter(|other| other.0 == place.0)),
+                );
             }
         }
     }

@@ -5,7 +5,7 @@ mod restore;
 mod topics;
 mod trim;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use tokio::task::{AbortHandle, JoinSet};
@@ -18,7 +18,7 @@ use super::Event;
 use crate::client::internal::{AssignmentId, lock};
 use crate::client::{Commit, TopicPartition};
 use crate::pipeline::blocking::blocking;
-use crate::pipeline::coordinator::{Offset, SourceEvent, Step};
+use crate::pipeline::coordinator::{Offset, RevocationId, SourceEvent, Step};
 use crate::pipeline::definition::Definition;
 use crate::pipeline::error::Error;
 use crate::pipeline::monitor::{Monitor, OperatorFigures, StateFigures};
@@ -40,6 +40,8 @@ pub(super) struct Tasks {
     /// Those that may hold state, and those that the group has given us.
     open: HashSet<TaskName>,
     owned: HashSet<TaskName>,
+    /// Those that the group has asked for, which are ours until their last commit.
+    revoking: BTreeMap<RevocationId, Revoking>,
     assignments: HashMap<AssignmentId, Assignment>,
     /// The ticket of the one task that files share, once it is open.
     local_ticket: Option<u64>,
@@ -59,6 +61,13 @@ struct Assignment {
     figures: Vec<(usize, StateFigures)>,
     pace: Pace,
     _restore: Option<AbortOnDrop>,
+}
+
+struct Revoking {
+    source: usize,
+    partitions: Vec<TopicPartition>,
+    /// Whether the rebalance has ended. A cooperative one does not wait for the revocation.
+    is_final: bool,
 }
 
 struct AbortOnDrop(AbortHandle);
@@ -116,13 +125,14 @@ impl Tasks {
             let trimmer = Trimmer::start(topics.admin.clone());
             (Arc::new(Restorer::new(shared.clone(), topics, monitor.clone())), trimmer)
         });
-        let (handles, open, owned, assignments, background) = Default::default();
+        let (handles, open, owned, revoking, assignments, background) = Default::default();
         Ok(Self {
             shared,
             kafka,
             handles,
             open,
             owned,
+            revoking,
             assignments,
             local_ticket: None,
             background,
@@ -195,9 +205,10 @@ impl Tasks {
         }
     }
 
-    /// Adds what the commit of this assignment must say of its state.
-    pub(super) fn complete(&mut self, id: AssignmentId, commit: Commit) -> Commit {
-        let Some(assignment) = self.assignments.get_mut(&id) else { return commit };
+    /// Adds what the commit of this assignment must say of its state. If the assignment is over,
+    /// there must be no commit, since its offset would not match the state.
+    pub(super) fn complete(&mut self, id: AssignmentId, commit: Commit) -> Option<Commit> {
+        let assignment = self.assignments.get_mut(&id)?;
         let mut metadata = lock(&assignment.metadata);
         for (node, end) in assignment.changelog_ends.drain() {
             let name = self.shared.topology.nodes[node].name();
@@ -205,7 +216,7 @@ impl Tasks {
             own.filter_map(|it| it.position.as_mut()).for_each(|position| position.offset = end);
         }
         let text = format!("{} {}", commit.metadata(), metadata.encode());
-        commit.with_metadata(text.trim_start())
+        Some(commit.with_metadata(text.trim_start()))
     }
 
     /// Notes that the transaction with these offsets is committed.
@@ -235,18 +246,41 @@ impl Tasks {
     ) {
         let named = |partition: &TopicPartition| (source, partition.clone());
         match event {
-            SourceEvent::Revoked(_, partitions) | SourceEvent::Lost(partitions) => {
+            SourceEvent::Revoked(id, partitions) => {
+                let partitions = partitions.clone();
+                self.revoking.insert(*id, Revoking { source, partitions, is_final: false });
+            }
+            SourceEvent::Lost(partitions) => {
                 partitions.iter().for_each(|partition| _ = self.owned.remove(&named(partition)));
             }
             SourceEvent::Assigned(partitions) => {
-                self.owned.extend(partitions.iter().map(named));
-                let is_gone = |name: &TaskName| name.0 == source && !self.owned.contains(name);
-                for name in Vec::from_iter(self.open.extract_if(is_gone)) {
-                    self.close(&name);
+                for revoking in self.revoking.values_mut().filter(|it| it.source == source) {
+                    revoking.is_final = true;
+                    revoking.partitions.retain(|partition| !partitions.contains(partition));
                 }
+                self.owned.extend(partitions.iter().map(named));
+                self.close_unowned(source);
                 self.refresh_inputs(sources);
             }
             _ => {}
+        }
+    }
+
+    /// Notes that the partitions of a revocation are committed, or given up.
+    pub(super) fn released(&mut self, id: RevocationId) {
+        let Some(Revoking { source, partitions, is_final }) = self.revoking.remove(&id) else {
+            return;
+        };
+        partitions.into_iter().for_each(|partition| _ = self.owned.remove(&(source, partition)));
+        if is_final {
+            self.close_unowned(source);
+        }
+    }
+
+    fn close_unowned(&mut self, source: usize) {
+        let is_gone = |name: &TaskName| name.0 == source && !self.owned.contains(name);
+        for name in Vec::from_iter(self.open.extract_if(is_gone)) {
+            self.close(&name);
         }
     }
 

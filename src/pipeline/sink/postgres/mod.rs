@@ -13,6 +13,7 @@ mod tls;
 mod value;
 mod writer;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -34,7 +35,7 @@ use crate::pipeline::records::Records;
 
 /// The most that waits for the next transaction.
 const MAX_QUEUED_BYTES: usize = 4 << 20;
-/// How often a field that has no column makes the catalog be read again.
+/// How often a field that is known to have no column makes the catalog be read again.
 const DESCRIBE_PERIOD: Duration = Duration::from_millis(250);
 
 struct PostgresConfig(Arc<Settings>);
@@ -84,7 +85,7 @@ impl SinkConfig for PostgresConfig {
                 Writer::new(settings.clone(), connection, offsets, options.stops_at_bad_data);
             Ok(Arc::new(Postgres {
                 settings,
-                table: Mutex::new((Arc::new(table), Instant::now())),
+                table: Mutex::new((Arc::new(table), Instant::now(), Arc::default())),
                 queue,
                 room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)),
                 _writer: Task::spawn(writer.run(writes)),
@@ -103,8 +104,8 @@ impl SinkConfig for PostgresConfig {
 
 struct Postgres {
     settings: Arc<Settings>,
-    /// With when it was described.
-    table: Mutex<(Arc<Table>, Instant)>,
+    /// With when it was described, and the fields that it then had no column for.
+    table: Mutex<(Arc<Table>, Instant, Arc<BTreeSet<String>>)>,
     queue: mpsc::UnboundedSender<Write>,
     room: Arc<Semaphore>,
     _writer: Task,
@@ -116,13 +117,16 @@ impl Postgres {
         records: Records,
         position: Option<Position>,
     ) -> Result<Accepted, Failure> {
-        let (table, described) = lock(&self.table).clone();
+        let (table, described, missing) = lock(&self.table).clone();
         let (mut rows, mut records) = self.convert(records, table).await?;
         // The column may have been added since.
-        if rows.has_unknown_field && described.elapsed() >= DESCRIBE_PERIOD {
+        let is_known = rows.unknown_fields.is_subset(&missing);
+        if !rows.unknown_fields.is_empty() && (!is_known || described.elapsed() >= DESCRIBE_PERIOD)
+        {
             let table = Arc::new(self.settings.open().await?.1);
-            *lock(&self.table) = (table.clone(), Instant::now());
-            (rows, records) = self.convert(records, table).await?;
+            (rows, records) = self.convert(records, table.clone()).await?;
+            let missing = Arc::new(std::mem::take(&mut rows.unknown_fields));
+            *lock(&self.table) = (table, Instant::now(), missing);
         }
         let room = self.room.clone().acquire_many_owned(rows.size().min(MAX_QUEUED_BYTES) as u32);
         let (room, (reply, ack)) = (room.await.ok(), Reply::new());

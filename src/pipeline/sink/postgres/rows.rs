@@ -1,6 +1,6 @@
 //! From records to rows, each in the form that its statement takes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::Settings;
@@ -17,8 +17,8 @@ pub(super) struct Rows {
     statements: Vec<String>,
     /// With the offset of its input record.
     entries: Vec<(i64, Result<Entry, BadData>)>,
-    /// Whether a field had no column.
-    pub(super) has_unknown_field: bool,
+    /// The fields that had no column.
+    pub(super) unknown_fields: BTreeSet<String>,
 }
 
 struct Entry {
@@ -147,7 +147,9 @@ impl Converter<'_> {
                 Some(&at) => self.set(at, field)?,
                 None if self.settings.ignores_unknown_fields => {}
                 None => {
-                    self.rows.has_unknown_field = true;
+                    if !self.rows.unknown_fields.contains(name) {
+                        self.rows.unknown_fields.insert(name.to_owned());
+                    }
                     return Err(BadData::new(format_args!(
                         "{} has no column {name:?}",
                         table.name
