@@ -111,6 +111,17 @@ impl Bags {
         Ok(store.value(slot).ok_or(Malformed)?)
     }
 
+    /// How often a counted bag holds `element`, which it has in one slot.
+    pub(super) fn copies(
+        &mut self,
+        store: &mut Store,
+        bag: Bag,
+        element: &[u8],
+    ) -> Result<u64, Fault> {
+        let (_, member) = self.member(store, bag, element)?;
+        Ok(member.ok_or(Malformed)?.1)
+    }
+
     /// One bag with the elements of both. Only the smaller one is moved.
     pub(super) fn unite(
         &mut self,

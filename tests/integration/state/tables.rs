@@ -85,6 +85,20 @@ fn an_aggregate_of_updates_counts_each_group_once() {
 }
 
 #[test]
+fn a_list_keeps_the_equal_values_of_rows_that_have_the_same_timestamp() {
+    let all =
+        json!({"aggregate": {"name": "all", "by": "0", "fields": {"sums": {"list": ".sum"}}}});
+    let job = job(1, json!([sums("$key"), all]));
+    let row = |key| keyed(key, json!({"x": 7})).timestamp(1000);
+    job.feed(&["a", "b", "c"].map(row));
+    job.run(0);
+    assert_eq!(latest(&job)["0"]["sums"], json!([7, 7, 7]));
+    job.feed(&[row("b").timestamp(2000)]);
+    job.run(0);
+    assert_eq!(latest(&job)["0"]["sums"], json!([7, 7, 14]));
+}
+
+#[test]
 fn keys_meet_whichever_partitioner_and_topic_they_come_from() {
     let job = job(3, json!([sums("$key")]));
     let other = job.kafka.topic("in", 2);

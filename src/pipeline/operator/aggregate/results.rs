@@ -1,9 +1,9 @@
 //! From a group's totals to its result.
 
-use super::fields::{self, Fields, Function, ORDER_BYTES, Total};
+use super::fields::{self, Fields, Function, ORDER_BYTES, Storage, Total};
 use crate::jq;
 use crate::pipeline::error::BadData;
-use crate::pipeline::operator::bag::{Bag, Bags};
+use crate::pipeline::operator::bag::{Bag, BagKind, Bags};
 use crate::pipeline::operator::context::KeyWriter;
 use crate::pipeline::operator::{Context, Fault};
 use crate::pipeline::processor::Datum;
@@ -83,7 +83,7 @@ impl ResultWriter {
                     write_count(bag.len, json)
                 }
                 Total::Bag(bag) => {
-                    if !write_collection(function, bag, bags, context.store, json)? {
+                    if !write_collection(field, bag, bags, context.store, json)? {
                         failure = Some(&field.named.name);
                     }
                 }
@@ -154,21 +154,27 @@ fn search(
 
 /// Writes null, and returns false, if it is too large.
 fn write_collection(
-    function: Function,
+    field: &fields::Field,
     bag: Bag,
     bags: &mut Bags,
     store: &mut Store,
     json: &mut Vec<u8>,
 ) -> Result<bool, Fault> {
-    let (mut all, mut size) = (Vec::new(), 0);
+    let function = field.named.function;
+    // The results of a join or an aggregate have no offset, so two rows may add the same element.
+    let has_copies = function == Function::List && field.storage == Storage::Bag(BagKind::Counted);
+    let (mut all, mut size, mut element) = (Vec::new(), 0, Vec::new());
     for index in 0..bag.len {
-        let element = bags.get(store, bag, index)?;
-        size += value_of(function, element)?.len() + 1;
-        if size > MAX_COLLECTION {
-            json.extend_from_slice(b"null");
-            return Ok(false);
+        bags.get(store, bag, index)?.clone_into(&mut element);
+        let copies = if has_copies { bags.copies(store, bag, &element)? } else { 1 };
+        for _ in 0..copies {
+            size += value_of(function, &element)?.len() + 1;
+            if size > MAX_COLLECTION {
+                json.extend_from_slice(b"null");
+                return Ok(false);
+            }
+            all.put_bytes(&element);
         }
-        all.put_bytes(element);
     }
     let mut reader = Reader(&all);
     let mut elements: Vec<_> = std::iter::from_fn(|| reader.bytes().ok()).collect();
