@@ -21,6 +21,14 @@ impl Time {
     pub(super) const fn active(at: i64) -> Self {
         Self { at, idle: None }
     }
+
+    /// How far time may follow the clock, if all is idle and the task itself is `caught_up`.
+    ///
+    /// A source's word says nothing of the time since. It may have been restarting or rebalancing
+    /// while records came for a window that was still open.
+    pub(super) fn by_clock(self, caught_up: Option<i64>) -> Option<i64> {
+        Some(self.idle?.min(caught_up?).min(self.at))
+    }
 }
 
 /// The greatest timestamp that each source has brought.

@@ -46,6 +46,19 @@ fn the_first_source_to_wake_waits_for_news_of_the_others() {
 }
 
 #[test]
+fn time_follows_the_clock_only_as_far_as_every_source_was_known_to_be_idle() {
+    let (all, mut sources) = two();
+    sources.hear(all[0].clone(), idle(20), 20);
+    sources.hear(all[1].clone(), idle(400), 400);
+    let by_clock = |sources: &Sources| sources.time(&all, Some(500), LEASE).by_clock(Some(500));
+    assert_eq!(by_clock(&sources), Some(20));
+    sources.hear(all[0].clone(), idle(450), 450);
+    assert_eq!(by_clock(&sources), Some(400));
+    sources.hear(all[0].clone(), Time::active(70), 460);
+    assert_eq!(by_clock(&sources), None);
+}
+
+#[test]
 fn a_partition_is_only_idle_once_it_is_known_to_have_had_nothing_for_long_enough() {
     let mut clock = Clock::new(&[], 1, 0);
     assert_eq!((clock.observe(0, 9, 100), clock.observe(0, 5, 100)), (9, 9));

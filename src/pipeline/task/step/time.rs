@@ -34,7 +34,7 @@ impl Task {
                     own if time == Time::START || own.idle.is_some() && time.idle.is_none() => {
                         Time::START
                     }
-                    own => own,
+                    own => Time { idle: own.idle.min(time.idle), ..own },
                 },
                 (None, Role::Own(instance))
                     if self.stage > 0 && level.node == shared.topology.stages[self.stage].start =>
@@ -106,8 +106,8 @@ impl Pass<'_, '_> {
             self.reach(time.at);
         }
         let reached = self.instance.header.time;
-        match (self.time_use(), time.idle.and(caught_up)) {
-            (TimeUse::Windows, Some(clock)) => reached.max(clock.min(time.at)),
+        match (self.time_use(), time.by_clock(caught_up)) {
+            (TimeUse::Windows, Some(clock)) => reached.max(clock),
             // Nothing is left to use the memory that this would free.
             (TimeUse::Expiry, _) if time == Time::END => i64::MIN,
             _ => reached,
