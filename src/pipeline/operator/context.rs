@@ -68,6 +68,8 @@ pub(crate) struct Context<'a> {
     pub(crate) output: Output<'a>,
     /// The most bytes that a key and its state may take.
     pub(crate) limit: usize,
+    /// The operator's time, which no later row's is behind.
+    pub(crate) time: i64,
 }
 
 impl Context<'_> {

@@ -17,6 +17,8 @@ use crate::state::{Put, Reader};
 
 /// A duplicate may come out of order by `within`, or by this if that is more.
 const MIN_DISORDER: i64 = 60_000;
+/// The most of a key's state that is kept only for slower partitions. Each record reads all of it.
+const MAX_BYTES_FOR_SLOWER: usize = 2048;
 
 struct Dedupe {
     description: Description,
@@ -70,10 +72,17 @@ impl Operator for Instance {
             self.state.put_signed(forgotten - timestamp);
             deadline = deadline.max(forgotten);
         };
+        let mut room = MAX_BYTES_FOR_SLOWER.min(context.limit / 2);
         while !passed.is_empty() {
-            let timestamp = passed.signed()?;
+            let (before, timestamp) = (passed.0.len(), passed.signed()?);
             let forgotten = timestamp.saturating_add(passed.signed()?);
             if row.time >= forgotten {
+                // A partition that is further behind may yet bring its duplicate.
+                let size = before - passed.0.len();
+                if context.time < forgotten && size <= room {
+                    room -= size;
+                    keep(timestamp, forgotten);
+                }
                 continue;
             }
             if timestamp.abs_diff(row.timestamp) <= self.within as u64 {

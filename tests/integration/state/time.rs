@@ -108,6 +108,18 @@ fn a_backfill_pauses_the_partition_that_is_ahead_and_drops_nothing_of_the_other(
 }
 
 #[test]
+fn dedupe_remembers_for_a_slow_partition_what_a_fast_one_has_left_behind() {
+    let job = job(2, json!([{"dedupe": {"name": "seen", "by": ".k", "within": "1s"}}]));
+    job.feed(&[event(0, 100), event(0, 3_600_000)]);
+    job.run(0);
+    job.feed(&[event(1, 200), event(1, 5000)]);
+    job.run(0);
+    let mut passed = Vec::from_iter(job.results().iter().map(|record| record.timestamp));
+    passed.sort_unstable();
+    assert_eq!(passed, [100, 5000, 3_600_000]);
+}
+
+#[test]
 fn retention_cannot_reach_the_internal_topics_and_what_is_read_is_trimmed() {
     let (job, began) =
         (job(2, json!([windows(".k")])), UNIX_EPOCH.elapsed().unwrap().as_millis() as i64);

@@ -203,7 +203,7 @@ mod tests {
                     time: 0,
                     failed: &mut failed,
                 };
-                let mut context = Context { store: &mut store, output, limit: 1000 };
+                let mut context = Context { store: &mut store, output, limit: 1000, time: 0 };
                 assert!(order.process(&row, &mut context).is_ok());
             }
             let number = |json| str::from_utf8(json).unwrap().parse::<u32>().unwrap();

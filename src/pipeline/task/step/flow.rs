@@ -105,7 +105,7 @@ impl<'a> Flow<'a> {
         call: impl FnOnce(&mut dyn Operator, &mut Context<'_>) -> Result<(), Fault>,
     ) -> Result<Result<(), Fault>, Error> {
         self.calls += 1;
-        let Instance { operator, store, rows, .. } = instance;
+        let Instance { operator, store, header, rows } = instance;
         let topology = &self.shared.topology;
         let (time, source) = row.map_or((i64::MIN, Source::NONE), |row| (row.time, row.source));
         rows.clear();
@@ -113,7 +113,7 @@ impl<'a> Flow<'a> {
         let (mark, first) = (records.mark(), records.len());
         let output =
             Output { chain: self.chains[node].as_mut(), records, time, failed: &mut self.failed };
-        let mut context = Context { store, output, limit: topology.limit.get() };
+        let mut context = Context { store, output, limit: topology.limit.get(), time: header.time };
         let called = call(&mut **operator, &mut context);
         let Output { records, time, .. } = context.output;
         if called.is_err() {
