@@ -43,6 +43,8 @@ pub(crate) struct SourceInfo {
     pub(crate) group: Option<Arc<str>>,
     /// How often a partition that is caught up is committed although it has not moved.
     pub(crate) idle_commit_period: Option<Duration>,
+    /// Whether all of its records are there from the start, so that it has lag until it ends.
+    pub(crate) is_bounded: bool,
 }
 
 /// Input records on their way to a worker.

@@ -181,6 +181,12 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         is_drained
     }
 
+    /// Whether a bounded source has yet to end.
+    pub(super) fn has_unread_input(&self) -> bool {
+        let mut sources = self.settings.sources.iter().zip(&self.shutdown.has_ended);
+        sources.any(|(source, has_ended)| source.is_bounded && !*has_ended)
+    }
+
     fn has_all_input(&self) -> bool {
         let Shutdown { error, has_ended, .. } = &self.shutdown;
         if let Some(record) = self.shutdown.record_to_reach() {

@@ -199,20 +199,21 @@ impl<U: Unit, R: Results> Coordinator<U, R> {
         Vec::from_iter(due.map(|(id, _)| id)).into_iter().for_each(|id| self.queue_advance(id));
     }
 
-    /// All files share one task, which is caught up whenever nothing is on its way.
+    /// All files share one task, which is caught up whenever nothing is on its way or left to read.
     fn review_local_task(&mut self, now: Instant) {
         let is_quiet =
             self.partitions().all(|each| each.is_drained() && !each.state.task.is_restoring);
         if !is_quiet || self.tasks.ending == Ending::Done || self.shutdown.has_failed() {
             return;
         }
+        let caught_up = (!self.has_unread_input()).then_some(now);
         let first = self.schedule.partitions().next().map(|(id, _)| id);
         if self.tasks.ending == Ending::Due {
             self.tasks.ending = if first.is_some() { Ending::Running } else { Ending::Done };
         }
         match first.and_then(|id| Some((id, self.schedule.partition(id)?))) {
             Some((id, partition)) => {
-                partition.state.task.caught_up = Some(now);
+                partition.state.task.caught_up = caught_up;
                 self.queue_advance(id);
             }
             None if self.tasks.ending == Ending::Done => self.stop(now, None),

@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use super::simulation::process::{Batch, Command, Event, error, name};
 use super::simulation::settings;
-use super::{Coordinator, EndOffsets, Failure, Settings, SourceEvent, SourceInfo};
+use super::{Coordinator, EndOffsets, Failure, Settings, SourceEvent, SourceInfo, Step};
 use crate::client::internal::AssignmentId;
 use crate::pipeline::delivery::Delivery;
 use crate::pipeline::error::ErrorKind;
@@ -156,4 +156,20 @@ fn a_stop_waits_for_all_that_a_stream_has_read() {
     rig.source(SourceEvent::Ended);
     assert!(matches!(rig.commands[..], [Command::Exit { outcome: Ok(()), .. }]));
     assert_eq!(rig.coordinator.schedule.partition(rig.id).unwrap().progress.finished(), 10);
+}
+
+#[test]
+fn a_stream_can_be_idle_but_a_file_that_has_not_ended_cannot() {
+    for is_bounded in [false, true] {
+        let sources = vec![SourceInfo { is_bounded, ..SourceInfo::default() }];
+        let stateful = Settings { sources, is_stateful: true, ..settings(Delivery::AtLeastOnce) };
+        let mut rig = Rig::new(stateful);
+        rig.handle(Event::Restored(rig.id));
+        rig.wait(1);
+        let Some(Command::Step { step: Step::Advance { caught_up, .. }, .. }) = rig.commands.last()
+        else {
+            panic!("no time has passed in the task");
+        };
+        assert_eq!(caught_up.is_none(), is_bounded);
+    }
 }

@@ -80,7 +80,7 @@ struct World {
 
 pub(super) fn settings(delivery: Delivery) -> Settings {
     Settings {
-        sources: vec![SourceInfo { group: Some("group".into()), idle_commit_period: None }],
+        sources: vec![SourceInfo { group: Some("group".into()), ..SourceInfo::default() }],
         delivery,
         commit_period: Duration::from_millis(500),
         transaction_timeout: TRANSACTION_TIMEOUT,

@@ -12,6 +12,7 @@ use super::{Context, Input, Source, SourceConfig};
 use crate::client::internal::Task;
 use crate::pipeline::codec::Formats;
 use crate::pipeline::config::{Field, Section};
+use crate::pipeline::coordinator::SourceInfo;
 use crate::pipeline::delivery::Delivery;
 use crate::pipeline::error::{BoxFuture, Error};
 
@@ -46,6 +47,12 @@ fn paths(section: &mut Section<'_>) -> Option<Vec<PathBuf>> {
 }
 
 impl SourceConfig for LinesConfig {
+    fn info(&self) -> SourceInfo {
+        // A path may also name a pipe, whose writer can be quiet.
+        let is_bounded = !self.0.is_empty() && self.0.iter().all(|path| path.is_file());
+        SourceInfo { is_bounded, ..SourceInfo::default() }
+    }
+
     fn connect(&self, context: Context) -> BoxFuture<'_, Result<Box<dyn Source>, Error>> {
         Box::pin(async move {
             for path in &self.0 {
