@@ -338,7 +338,8 @@ impl Consumer {
     pub fn group_metadata(&self) -> Option<GroupMetadata> {
         let table = self.core.table();
         let mut metadata = self.core.group_metadata(&table)?;
-        if table.source == Source::Group {
+        // A former member's metadata names no member, so the broker would accept any offsets.
+        if table.source == Source::Group || table.was_subscribed {
             metadata.consumer = ConsumerLink::new(Arc::downgrade(&self.core));
         }
         Some(metadata)

@@ -146,5 +146,6 @@ fn choose_source(table: &mut Table, source: Source) -> Result<(), Error> {
         ));
     }
     table.source = source;
+    table.was_subscribed = source == Source::Group;
     Ok(())
 }

@@ -27,6 +27,8 @@ pub(super) struct Table {
     pub partitions: BTreeMap<TopicPartition, Partition>,
     pub queue: Queue,
     pub source: Source,
+    /// Whether its latest partitions came from the group, even if it has left since.
+    pub was_subscribed: bool,
     /// Changes together with the partitions, so that a commit never pairs one generation with
     /// another's assignment.
     pub member: Option<GroupMetadata>,
@@ -50,6 +52,7 @@ impl Table {
             partitions: BTreeMap::new(),
             queue: Queue::default(),
             source: Source::None,
+            was_subscribed: false,
             member: None,
             former: Former::default(),
             failure: None,

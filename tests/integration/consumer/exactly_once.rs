@@ -62,6 +62,27 @@ async fn offsets_are_refused_once_their_partition_was_given_up_even_if_it_return
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn offsets_are_refused_once_their_consumer_has_unsubscribed_or_closed() {
+    let kafka = Kafka::shared();
+    let topic = kafka.topic("left", 1);
+    fill(kafka, &topic, 1, 0..1);
+    for closes in [false, true] {
+        let ours = settings(&kafka.bootstrap(), &unique("left"), &[]);
+        let producer = Producer::connect(&ours).await.unwrap();
+        producer.init_transactions().await.unwrap();
+        let consumer = Consumer::connect(&ours).await.unwrap();
+        consumer.subscribe([&topic]).unwrap();
+        let batch = next_batch(&consumer).await;
+        match closes {
+            true => in_time(consumer.close()).await.unwrap(),
+            false => in_time(consumer.unsubscribe()).await,
+        }
+        let error = transact(&producer, &consumer, &batch).await.unwrap_err();
+        assert!(error.contains("is not assigned"), "{error}");
+    }
+}
+
 async fn session(config: &Config, topic: &str) -> TransactionalSession {
     let session = TransactionalSession::connect(config).await.unwrap();
     session.subscribe([topic]).unwrap();
