@@ -87,6 +87,7 @@ impl TransactionalSession {
         }
         self.input = self.consumer.recv_many().await?;
         self.state = State::Processing;
+        self.consumer.commit_starts(&self.input).await?;
         Ok(Transaction(self))
     }
 

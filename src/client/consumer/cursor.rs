@@ -88,6 +88,11 @@ impl Cursor {
         (offset > self.settled).then_some(offset)
     }
 
+    /// The start, if it has to be committed and is not yet.
+    pub fn uncommitted_start(&self) -> Option<i64> {
+        (self.settled < self.start).then_some(self.start)
+    }
+
     /// The offset up to which marks change nothing.
     pub fn committed(&self) -> i64 {
         self.settled.max(self.start)

@@ -2,6 +2,7 @@
 
 use super::commit::not_assigned;
 use super::core::ConsumerCore;
+use super::table::Table;
 use super::{Batch, Consumer};
 use crate::client::partition::OffsetOwner;
 use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
@@ -57,6 +58,28 @@ impl Consumer {
             }
         }
         Ok(batches)
+    }
+
+    /// Commits the start of each partition that began at its end, ahead of a transaction on `input`.
+    /// If that aborts, a successor would otherwise begin at a later end, and skip records.
+    pub(in crate::client) async fn commit_starts(&self, input: &[Batch]) -> Result<(), Error> {
+        let starts = |table: &Table| {
+            let starts = table.partitions.iter().filter_map(|(name, partition)| {
+                let start = partition.cursor.as_ref()?.uncommitted_start()?;
+                Some((Some(partition.assignment), Commit::new(name.clone(), start)))
+            });
+            Ok(starts.collect())
+        };
+        self.core.commit(starts).await?;
+        // A start that the broker left out must not be tried again: it would undo the transaction's offset.
+        let mut table = self.core.table();
+        for batch in input {
+            if let Some(cursor) = table.cursor(batch.partition(), batch.0.assignment) {
+                let start = cursor.start;
+                cursor.note_commit(start);
+            }
+        }
+        Ok(())
     }
 
     /// The group metadata for a transaction, if no assignment of `batches` has ended.

@@ -155,6 +155,33 @@ async fn a_session_reads_again_what_it_did_not_commit_and_finishes_a_cancelled_c
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_session_that_starts_at_the_end_leaves_its_aborted_input_to_its_successor() {
+    let kafka = Kafka::shared();
+    let (from, to, group) = (kafka.topic("from", 1), kafka.topic("to", 1), unique("latest"));
+    let ours = settings(&kafka.bootstrap(), &group, &[("auto.offset.reset", "latest")]);
+    let mut first = session(&ours, &from).await;
+    // Nothing shows when it has found the end, so records are written until it gets one.
+    let start = in_time(async {
+        loop {
+            fill(kafka, &from, 1, 0..1);
+            let begun = tokio::time::timeout(Duration::from_millis(200), first.begin()).await;
+            if let Ok(transaction) = begun {
+                let transaction = transaction.unwrap();
+                let offset = transaction.messages().next().unwrap().offset();
+                break offset;
+            }
+        }
+    })
+    .await;
+    first.close().await.unwrap();
+    assert_eq!(kafka.admin().committed(&group, &from), [Some(start)]);
+
+    let mut second = session(&ours, &from).await;
+    let (_, offsets) = copy(&mut second, &to).await;
+    assert_eq!(offsets[0], start);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_session_that_loses_its_partition_aborts_whether_it_or_the_broker_notices() {
     let kafka = Kafka::shared();
     for is_noticed in [true, false] {
