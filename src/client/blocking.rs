@@ -55,9 +55,11 @@ impl<F: Future> Blocking for F {}
 /// Absent inside if it could not be started.
 static BACKGROUND: OnceLock<Option<Handle>> = OnceLock::new();
 
-/// Whether `runtime` is the one that serves [`Blocking`].
-pub(super) fn is_background(runtime: &Handle) -> bool {
-    BACKGROUND.get().and_then(Option::as_ref).is_some_and(|ours| ours.id() == runtime.id())
+/// Whether dropping a consumer that runs on `runtime` has to wait until it has closed. A blocking
+/// program ends without a shutdown of the background runtime, which would commit or warn.
+pub(super) fn must_wait_on_drop(runtime: &Handle) -> bool {
+    let background = BACKGROUND.get().and_then(Option::as_ref);
+    background.is_some_and(|ours| ours.id() == runtime.id()) && Handle::try_current().is_err()
 }
 
 fn start_background() -> std::io::Result<Handle> {

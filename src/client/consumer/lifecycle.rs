@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
@@ -15,7 +14,7 @@ use super::policy::{ClosePolicy, Policies};
 use super::queue::Queue;
 use super::table::Source;
 use super::{lag, locator};
-use crate::client::blocking::{Blocking, is_background};
+use crate::client::blocking::{Blocking, must_wait_on_drop};
 use crate::client::cluster::Cluster;
 use crate::client::config::Settings;
 use crate::client::sync::Task;
@@ -33,8 +32,7 @@ pub(super) struct CloseOnDrop(Arc<ConsumerCore>);
 impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.0.closing.notify_one();
-        // A blocking program ends without a shutdown of its runtime, which would commit.
-        if is_background(self.0.cluster.runtime()) && Handle::try_current().is_err() {
+        if must_wait_on_drop(self.0.cluster.runtime()) {
             let _ = self.0.wait_until_closed().wait();
         }
     }

@@ -17,6 +17,7 @@ use kajaq_protocol::messages::share_group_heartbeat::ShareGroupHeartbeatRequest;
 pub use self::acknowledgement::Acknowledgement;
 use self::core::ShareCore;
 pub use self::message::ShareMessage;
+use super::blocking::{Blocking, must_wait_on_drop};
 use super::cluster::Cluster;
 use super::sync::OnDrop;
 use super::topic_name::check_topic_name;
@@ -137,6 +138,9 @@ impl ShareConsumer {
 impl Drop for ShareConsumer {
     fn drop(&mut self) {
         self.0.start_closing();
+        if must_wait_on_drop(self.0.cluster.runtime()) {
+            let _ = self.close().wait();
+        }
     }
 }
 

@@ -96,3 +96,15 @@ fn a_consumer_whose_runtime_is_gone_fails_and_does_not_hang() {
     assert_refused(message.accept().wait(), ErrorKind::Closed, "accepting");
     consumer.close().wait().unwrap();
 }
+
+#[test]
+fn dropping_a_consumer_in_a_blocking_program_waits_for_its_acknowledgements() {
+    use kajaq::client::Blocking;
+    let kafka = Kafka::shared();
+    let Some(queue) = Queue::new(kafka, 1, &[]).wait() else { return };
+    queue.fill(0..1);
+    let consumer = queue.join(&kafka.bootstrap(), &[]).wait();
+    let acknowledgement = next(&consumer).wait().accept();
+    drop(consumer);
+    acknowledgement.wait_timeout(std::time::Duration::ZERO).expect("it is over").unwrap();
+}
