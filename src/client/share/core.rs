@@ -98,14 +98,18 @@ impl ShareCore {
 impl State {
     /// The next record that is still locked for this member. The broker delivers the others again.
     pub(super) fn next_ready(&mut self, now: Instant) -> Option<Acquired> {
+        let mut has_warned = false;
         loop {
             let record = self.ready.pop_front()?;
-            if self
-                .sessions
-                .get_mut(&record.broker)
-                .is_some_and(|it| it.check(&record.lock, now).is_ok())
-            {
-                return Some(record);
+            let Some(session) = self.sessions.get_mut(&record.broker) else { continue };
+            let Err(error) = session.check(&record.lock, now) else { return Some(record) };
+            if !std::mem::replace(&mut has_warned, true) {
+                tracing::warn!(
+                    "records from {} offset {} on were never returned, and have used up one of \
+                     their deliveries: {error}",
+                    record.partition,
+                    record.lock.offset
+                );
             }
         }
     }

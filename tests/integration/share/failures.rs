@@ -108,3 +108,22 @@ fn dropping_a_consumer_in_a_blocking_program_waits_for_its_acknowledgements() {
     drop(consumer);
     acknowledgement.wait_timeout(std::time::Duration::ZERO).expect("it is over").unwrap();
 }
+
+#[cfg(feature = "cli")]
+#[tokio::test(flavor = "multi_thread")]
+async fn records_that_lose_their_lock_before_they_are_returned_are_logged_once() {
+    let (kafka, proxy) = (Kafka::shared(), Kafka::shared().proxy());
+    let Some(queue) = Queue::new(kafka, 1, &[]).await else { return };
+    queue.fill(0..3);
+    let consumer = queue.join(&proxy.bootstrap(), &[]).await;
+    let first = next(&consumer).await;
+    let _cut = proxy.inject(Fault::request(api::SHARE_ACKNOWLEDGE), Action::Cut);
+    soon(first.accept()).await.unwrap_err();
+
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let writer = std::sync::Mutex::new(log.reopen().unwrap());
+    let subscriber = tracing_subscriber::fmt().with_writer(writer).finish();
+    assert!(tracing::subscriber::with_default(subscriber, || consumer.try_recv()).is_none());
+    let log = std::fs::read_to_string(log.path()).unwrap();
+    assert!(log.contains("offset 1 on were never returned") && log.lines().count() == 1, "{log}");
+}
