@@ -31,8 +31,8 @@ pub(super) fn is_internal_topic(name: &str) -> bool {
 }
 
 /// A topic's name, as [`Consumer::subscribe`](super::Consumer::subscribe) takes it: anything that
-/// converts into a `String`, or an item of a `&[&str]`. `Kind` is inferred, and only tells the two
-/// implementations apart.
+/// converts into a `String`, or an item of a `&[&str]` or a `&[&String]`. `Kind` is inferred,
+/// and only tells the implementations apart.
 pub trait IntoTopicName<Kind> {
     /// The name.
     fn into_topic_name(self) -> String;
@@ -47,6 +47,12 @@ impl<T: Into<String>> IntoTopicName<String> for T {
 impl IntoTopicName<&'static str> for &&str {
     fn into_topic_name(self) -> String {
         (*self).to_owned()
+    }
+}
+
+impl IntoTopicName<&'static str> for &&String {
+    fn into_topic_name(self) -> String {
+        String::clone(self)
     }
 }
 

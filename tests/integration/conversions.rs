@@ -34,6 +34,7 @@ async fn a_record_is_forwarded_with_the_calls_that_come_to_mind_first() {
     let topics = vec![from.as_str()];
     consumer.subscribe(&topics).unwrap();
     consumer.subscribe(&[from.as_str()]).unwrap();
+    consumer.subscribe(&[&from]).unwrap();
     let message = consumer.stream().next().await.unwrap().unwrap();
     let mut headers = Vec::new();
     for header in message.headers() {
