@@ -70,8 +70,8 @@ fn append(
     }
     let log = &mut partition.log;
     let batch = check(data.records.as_deref().unwrap_or_default(), config, &mut state.decoder)?;
+    let protocol = WriteProtocol::of(context.header.version, 11);
     if batch.is_transactional() {
-        let protocol = WriteProtocol::of(context.header.version, 11);
         let id = request.transactional_id.as_deref().ok_or_else(|| {
             let message = "a transactional batch needs a transactional id";
             ApiError::new(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, message)
@@ -85,7 +85,9 @@ fn append(
         admitted.map_err(|code| ApiError::new(code, message))?;
     }
     let time = config.uses_log_append_time().then(unix_time_ms);
-    let base_offset = match log.find_duplicate(&batch)? {
+    // Under KIP-890 each transaction has its own epoch, and so its own sequence numbers.
+    let starts_at_zero = batch.is_transactional() && matches!(protocol, WriteProtocol::Adds);
+    let base_offset = match log.find_duplicate(&batch, starts_at_zero)? {
         Some(offset) => offset,
         None => {
             *room = room.checked_sub(batch.as_bytes().len()).ok_or_else(|| {

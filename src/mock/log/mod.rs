@@ -118,9 +118,19 @@ impl Log {
     }
 
     /// Checks a batch's sequence number, and returns its offset if the log already has it.
-    pub(super) fn find_duplicate(&self, batch: &Batch<'_>) -> Result<Option<i64>, ApiError> {
-        // As in Kafka, a producer that the log has not seen may start anywhere.
-        let Some(producer) = self.producers.get(&batch.producer_id()) else { return Ok(None) };
+    ///
+    /// As in Kafka, a producer that the log has not seen may start anywhere, unless it `starts_at_zero`.
+    pub(super) fn find_duplicate(
+        &self,
+        batch: &Batch<'_>,
+        starts_at_zero: bool,
+    ) -> Result<Option<i64>, ApiError> {
+        let unseen = Producer::default();
+        let producer = match self.producers.get(&batch.producer_id()) {
+            Some(producer) => producer,
+            None if starts_at_zero => &unseen,
+            None => return Ok(None),
+        };
         let sequence = batch.base_sequence();
         let mut expected = 0;
         if batch.producer_epoch() < producer.epoch {

@@ -273,6 +273,7 @@ fn the_second_protocol_and_timeouts_are_enforced_as_kafka_enforces_them() {
         assert_eq!(script.init(60_000, None), Ok(0));
         assert_eq!(script.end(5, 0, true), Err(INVALID_STATE));
         assert_eq!(script.end(5, 0, false), Ok(1), "an abort needs no open transaction");
+        assert_eq!(script.write(12, 1, 1), Err(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
         assert_eq!(script.write(12, 1, 0), Ok(0));
         assert_eq!(script.end(5, 1, true), Ok(2));
         assert_eq!(script.end(5, 1, true), Ok(2), "a repeat");
