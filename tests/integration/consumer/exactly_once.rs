@@ -62,6 +62,27 @@ async fn offsets_are_refused_once_their_partition_was_given_up_even_if_it_return
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn offsets_are_refused_once_their_consumer_has_unsubscribed_or_closed() {
+    let kafka = Kafka::shared();
+    let topic = kafka.topic("left", 1);
+    fill(kafka, &topic, 1, 0..1);
+    for closes in [false, true] {
+        let ours = settings(&kafka.bootstrap(), &unique("left"), &[]);
+        let producer = Producer::connect(&ours).await.unwrap();
+        producer.init_transactions().await.unwrap();
+        let consumer = Consumer::connect(&ours).await.unwrap();
+        consumer.subscribe([&topic]).unwrap();
+        let batch = next_batch(&consumer).await;
+        match closes {
+            true => in_time(consumer.close()).await.unwrap(),
+            false => in_time(consumer.unsubscribe()).await,
+        }
+        let error = transact(&producer, &consumer, &batch).await.unwrap_err();
+        assert!(error.contains("is not assigned"), "{error}");
+    }
+}
+
 async fn session(config: &Config, topic: &str) -> TransactionalSession {
     let session = TransactionalSession::connect(config).await.unwrap();
     session.subscribe([topic]).unwrap();
@@ -131,6 +152,33 @@ async fn a_session_reads_again_what_it_did_not_commit_and_finishes_a_cancelled_c
     session.close().await.unwrap();
     assert_exactly_once(kafka, &to, 3);
     wait_until("the offset", || kafka.admin().committed(&group, &from) == [Some(3)]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_session_that_starts_at_the_end_leaves_its_aborted_input_to_its_successor() {
+    let kafka = Kafka::shared();
+    let (from, to, group) = (kafka.topic("from", 1), kafka.topic("to", 1), unique("latest"));
+    let ours = settings(&kafka.bootstrap(), &group, &[("auto.offset.reset", "latest")]);
+    let mut first = session(&ours, &from).await;
+    // Nothing shows when it has found the end, so records are written until it gets one.
+    let start = in_time(async {
+        loop {
+            fill(kafka, &from, 1, 0..1);
+            let begun = tokio::time::timeout(Duration::from_millis(200), first.begin()).await;
+            if let Ok(transaction) = begun {
+                let transaction = transaction.unwrap();
+                let offset = transaction.messages().next().unwrap().offset();
+                break offset;
+            }
+        }
+    })
+    .await;
+    first.close().await.unwrap();
+    assert_eq!(kafka.admin().committed(&group, &from), [Some(start)]);
+
+    let mut second = session(&ours, &from).await;
+    let (_, offsets) = copy(&mut second, &to).await;
+    assert_eq!(offsets[0], start);
 }
 
 #[tokio::test(flavor = "multi_thread")]
