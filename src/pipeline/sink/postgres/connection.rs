@@ -110,7 +110,7 @@ impl From<tokio_postgres::Error> for Trouble {
     fn from(error: tokio_postgres::Error) -> Self {
         if let Some(error) = error.as_db_error() {
             let (code, message) = (error.code().code(), error.message());
-            return by_code(code)(format!("{message:.500} (SQLSTATE {code})"));
+            return by_code(code, error.routine())(format!("{message:.500} (SQLSTATE {code})"));
         }
         let cause = error.source();
         let io = cause.and_then(|cause| cause.downcast_ref::<io::Error>());
@@ -127,9 +127,15 @@ impl From<tokio_postgres::Error> for Trouble {
     }
 }
 
-/// By the classes of Appendix A of PostgreSQL's manual.
-fn by_code(code: &str) -> fn(String) -> Trouble {
+/// By the classes of Appendix A of PostgreSQL's manual. `routine` is the server's function that failed.
+fn by_code(code: &str, routine: Option<&str>) -> fn(String) -> Trouble {
     match (code.get(..2).unwrap_or_default(), code) {
+        // Close to a wraparound of its ids, the server refuses every write until it is vacuumed.
+        ("54", _) if matches!(routine, Some("GetNewTransactionId" | "GetNewMultiXactId")) => {
+            Trouble::Outage
+        }
+        // A sequence has run out, which is no fault of the row.
+        (_, "2200H") => Trouble::Fatal,
         // One key twice, bad data, a constraint, a view's check, a limit of size, a trigger's RAISE.
         ("21" | "22" | "23" | "44" | "54", _) | (_, "P0001") => Trouble::Refusal,
         // The connection, a deadlock, resources, a shutdown, the system.
@@ -137,5 +143,17 @@ fn by_code(code: &str) -> fn(String) -> Trouble {
         // A standby, as during a failover; an idle transaction; a lock's timeout.
         (_, "25006" | "25P03" | "55P03") => Trouble::Outage,
         _ => Trouble::Fatal,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wraparound_is_an_outage_although_a_row_that_is_too_large_has_the_same_code() {
+        let limit = |routine: &str| by_code("54000", Some(routine))(String::new());
+        assert!(matches!(limit("GetNewTransactionId"), Trouble::Outage(_)));
+        assert!(matches!(limit("index_form_tuple"), Trouble::Refusal(_)));
     }
 }
