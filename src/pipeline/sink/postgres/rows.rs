@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::Settings;
-use super::table::Table;
+use super::table::{Kind, Table};
 use super::value;
 use crate::jq::{self, Tape, View};
 use crate::pipeline::error::BadData;
@@ -165,9 +165,19 @@ impl Converter<'_> {
     fn read_key(&mut self, key: Option<&[u8]>, tape: &mut Tape) -> Result<(), BadData> {
         let (table, Some(key)) = (self.table, key) else { return Ok(()) };
         if let (&[at], false) = (&table.key[..], self.settings.has_json_keys) {
+            let column = &table.columns[at];
+            // Debezium's keys are such objects. As text, they would match no row.
+            if column.kind != Kind::Json
+                && key.starts_with(b"{")
+                && let Ok(object) = tape.read(key)
+                && object.len() == 1
+                && let Some(part) = object.get(&column.name)
+            {
+                return self.set(at, part);
+            }
             let key = str::from_utf8(key).map_err(|_| BadData::new("the key is not UTF-8"))?;
             let start = self.text.len();
-            value::write_string(key, table.columns[at].kind, &mut self.text)
+            value::write_string(key, column.kind, &mut self.text)
                 .map_err(|problem| BadData::new(format_args!("the key {problem}")))?;
             self.cells[at] = Cell::Text(start..self.text.len());
             return Ok(());
