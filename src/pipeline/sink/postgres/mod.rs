@@ -37,6 +37,8 @@ use crate::pipeline::records::Records;
 const MAX_QUEUED_BYTES: usize = 4 << 20;
 /// How often a field that is known to have no column makes the catalog be read again.
 const DESCRIBE_PERIOD: Duration = Duration::from_millis(250);
+/// How often it is read again otherwise, while there are writes.
+const REFRESH_PERIOD: Duration = Duration::from_secs(1);
 
 struct PostgresConfig(Arc<Settings>);
 
@@ -86,6 +88,7 @@ impl SinkConfig for PostgresConfig {
             Ok(Arc::new(Postgres {
                 settings,
                 table: Mutex::new((Arc::new(table), Instant::now(), Arc::default())),
+                catalog: Mutex::default(),
                 queue,
                 room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)),
                 _writer: Task::spawn(writer.run(writes)),
@@ -106,6 +109,8 @@ struct Postgres {
     settings: Arc<Settings>,
     /// With when it was described, and the fields that it then had no column for.
     table: Mutex<(Arc<Table>, Instant, Arc<BTreeSet<String>>)>,
+    /// For describing it again, while the writer's connection is busy.
+    catalog: Mutex<Option<Connection>>,
     queue: mpsc::UnboundedSender<Write>,
     room: Arc<Semaphore>,
     _writer: Task,
@@ -117,6 +122,7 @@ impl Postgres {
         records: Records,
         position: Option<Position>,
     ) -> Result<Accepted, Failure> {
+        self.refresh().await;
         let (table, described, missing) = lock(&self.table).clone();
         let (mut rows, mut records) = self.convert(records, table).await?;
         // The column may have been added since.
@@ -133,6 +139,32 @@ impl Postgres {
         // If the writer is gone, the write is dropped unanswered, and so fails.
         let _ = self.queue.send(Write { rows, position, reply, room });
         Ok((records, ack))
+    }
+
+    /// Statements name the types of the columns, so an old description would round or refuse what a
+    /// widened column holds. After a failure it stays, and the writer meets any trouble that matters.
+    async fn refresh(&self) {
+        let described = lock(&self.table).1;
+        if described.elapsed() < REFRESH_PERIOD {
+            return;
+        }
+        let outcome = self.describe().await;
+        let mut known = lock(&self.table);
+        known.1 = Instant::now();
+        if let Ok(table) = outcome {
+            known.0 = Arc::new(table);
+        }
+    }
+
+    async fn describe(&self) -> Result<Table, Trouble> {
+        let kept = lock(&self.catalog).take();
+        let connection = match kept.filter(|it| !it.client.is_closed()) {
+            Some(connection) => connection,
+            None => self.settings.server.connect().await?,
+        };
+        let table = Table::describe(&connection, &self.settings).await?;
+        *lock(&self.catalog) = Some(connection);
+        Ok(table)
     }
 
     async fn convert(&self, records: Records, table: Arc<Table>) -> Result<(Rows, Records), Error> {
