@@ -1,10 +1,12 @@
 """Python's HTTP server, which logs each request and answers with a description of it.
 
 A request that has "refuse" in its URL or body gets 422. While the file `fault` holds a status, a
-word and a Retry-After, each request that has the word gets that status.
+word and a Retry-After, each request that has the word gets that status. If there is a file
+`server.pem`, it speaks TLS, and wants a client certificate from `ca.pem`.
 """
 
 import json
+import ssl
 import sys
 import threading
 import time
@@ -59,5 +61,12 @@ class Server(ThreadingHTTPServer):
 
 
 with Server(("127.0.0.1", PORT), Handler) as server:
+    if (DIRECTORY / "server.pem").exists():
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=DIRECTORY / "ca.pem")
+        context.load_cert_chain(DIRECTORY / "server.pem")
+        context.verify_mode = ssl.CERT_REQUIRED
+        server.socket = context.wrap_socket(
+            server.socket, server_side=True, do_handshake_on_connect=False
+        )
     print("listening", flush=True)
     server.serve_forever()

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::launch;
 use crate::ports::Port;
-use crate::{Process, Scratch};
+use crate::{Certificates, Process, Scratch};
 
 /// It answers each request with `{verb, target, body}`, under the status 422 if the target or the
 /// body has `refuse` in it.
@@ -48,6 +48,16 @@ impl WebServer {
         server.recover();
         server.resume();
         server
+    }
+
+    /// Starts it again with TLS and the certificate `name`, such as `broker`. Clients then need one from
+    /// the same CA. Returns its `https` URL.
+    pub fn require_tls(&mut self, certificates: &Certificates, name: &str) -> String {
+        self.kill();
+        self.directory.write("server.pem", certificates.read(&format!("{name}.both")));
+        self.directory.write("ca.pem", certificates.read("ca.pem"));
+        self.resume();
+        format!("https://{}", self.port.address())
     }
 
     /// Its URL, with no path.

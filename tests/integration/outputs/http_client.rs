@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use kajaq_testcontainers::{Record, WebServer, wait_until};
+use kajaq_testcontainers::{Certificates, Record, WebServer, wait_until};
 use serde_json::{Value, json};
 
 use super::*;
@@ -79,6 +79,36 @@ fn denied_access_stops_the_pipeline_whatever_the_policy() {
     assert!(log.contains("answered 403 Forbidden") && !log.contains("hunter2"), "{log}");
     assert_eq!(committed(&job), 0);
     assert_eq!(server.requests()[0].headers["authorization"], "Basic dXNlcjpodW50ZXIy");
+}
+
+#[test]
+fn the_output_and_the_processor_check_certificates_and_show_their_own() {
+    let (mut server, certificates) = (WebServer::start(Duration::ZERO), Certificates::generate());
+    certificates.write("input.jsonl", "7");
+    let own = json!({
+        "cert_file": certificates.path("client.pem"),
+        "key_file": certificates.path("client.key"),
+    });
+    for (name, authority, is_trusted) in [
+        ("broker", "other-ca.pem", false),
+        ("misnamed", "ca.pem", false),
+        ("broker", "ca.pem", true),
+    ] {
+        let tls = json!({"root_cas_file": certificates.path(authority), "client_certs": [own]});
+        let service = json!({"url": server.require_tls(&certificates, name), "tls": tls});
+        for processors in [json!([]), json!([{"http": service}])] {
+            let config = json!({
+                "input": {"file": {"path": certificates.path("input.jsonl")}},
+                "pipeline": {"processors": processors},
+                "output": {"http_client": service},
+                "errors": {"policy": "skip"},
+            });
+            let log = Kajaq::run(config, &[]).ends(i32::from(!is_trusted)).log();
+            assert_eq!(log.contains("TLS: invalid peer certificate"), !is_trusted, "{log}");
+        }
+    }
+    let verbs = Vec::from_iter(server.requests().into_iter().map(|request| request.verb));
+    assert_eq!(verbs, ["POST", "GET", "POST"]);
 }
 
 #[test]
