@@ -29,6 +29,17 @@ fn the_example_sends_each_record_to_its_own_path() {
 }
 
 #[test]
+fn a_tombstone_is_an_empty_body_that_states_its_length() {
+    let server = WebServer::start(Duration::ZERO);
+    let job = posting(&server, 1);
+    job.feed(&[Record::tombstone().key("k")]);
+    job.run(0);
+    let [request] = &server.requests()[..] else { panic!("{:?}", server.requests()) };
+    assert_eq!((&*request.verb, &*request.body), ("POST", ""));
+    assert_eq!(request.headers["content-length"], "0");
+}
+
+#[test]
 fn an_outage_and_a_kill_lose_nothing_and_keep_each_key_in_order() {
     let mut server = WebServer::start(Duration::from_millis(5));
     let job = posting(&server, 3).set("output/http_client/max_in_flight", 8);

@@ -147,10 +147,16 @@ impl Service {
         body: Option<Bytes>,
     ) -> Result<Response, Refusal> {
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
+        // hyper gives an empty body no length, and some servers answer such a POST with 411.
+        let needs_length = body.as_ref().is_none_or(Bytes::is_empty)
+            && [Method::POST, Method::PUT, Method::PATCH].contains(&self.verb);
         loop {
             self.wait_for_turn().await;
             let mut request = Request::new(self.verb.clone(), self.url_of(target));
             *request.headers_mut() = self.headers.clone();
+            if needs_length {
+                request.headers_mut().insert(header::CONTENT_LENGTH, HeaderValue::from_static("0"));
+            }
             *request.body_mut() = body.clone().map(Into::into);
             let cause = match self.client.send(request).await {
                 Ok(response) if response.is_retriable() && !self.accepts(&response) => {
