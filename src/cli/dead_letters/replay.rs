@@ -2,7 +2,11 @@
 //!
 //! It ends at the end offsets seen at startup, so a record that fails again waits for the next run.
 
-use kajaq::client::{Consumer, Error, ErrorKind, MessageRef, OwnedRecord, Position, Producer};
+use std::collections::BTreeMap;
+
+use kajaq::client::{
+    Consumer, Error, ErrorKind, MessageRef, OwnedRecord, Position, Producer, TopicPartition,
+};
 use serde::Serialize;
 
 use super::Queue;
@@ -57,10 +61,20 @@ enum Fate {
     NotLetter,
 }
 
+/// The offsets that `--since` picks in one partition.
+#[derive(Clone, Copy, Default)]
+struct Window {
+    start: i64,
+    /// The group's offset never moves back, nor past a letter that is left waiting.
+    first_to_commit: i64,
+}
+
 struct Replay<'a> {
     arguments: &'a Arguments,
     /// Absent in a dry run.
     producer: Option<Producer>,
+    /// Empty without `--since`.
+    windows: BTreeMap<TopicPartition, Window>,
     tally: Tally,
 }
 
@@ -74,11 +88,18 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         let consumer = Consumer::connect(&config).await?;
         let partitions = consumer.partitions(queue.topic()).await?;
         let mut reader = BoundedReader::to_end(&consumer, &partitions, None).await?;
-        let start = since.map_or(Position::Committed, Position::Time);
-        consumer.assign(partitions.into_iter().map(|each| (each, start)))?;
+        let windows = match since {
+            Some(time) => find_windows(&consumer, &partitions, *time).await?,
+            None => BTreeMap::new(),
+        };
+        consumer.assign(partitions.into_iter().map(|each| {
+            // Only reading tells whether letters wait before the start, or just transaction markers.
+            let first = windows.get(&each).map(|it| it.start.min(it.first_to_commit));
+            (each, first.map_or(Position::Committed, Position::Offset))
+        }))?;
         let producer = if *dry_run { None } else { Some(Producer::connect(&config).await?) };
         let tally = Tally { dry_run: *dry_run, ..Tally::default() };
-        let mut replay = Replay { arguments, producer, tally };
+        let mut replay = Replay { arguments, producer, windows, tally };
 
         let (stop, second_signal) = Signals::listen().map_err(Failure::running)?.first_and_second();
         let outcome = tokio::select! {
@@ -90,6 +111,22 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         queue.listing.show(&replay.tally, replay.summary())?;
         outcome
     })
+}
+
+async fn find_windows(
+    consumer: &Consumer,
+    partitions: &[TopicPartition],
+    time: i64,
+) -> Result<BTreeMap<TopicPartition, Window>, Error> {
+    let starts = consumer.offsets_for_time(partitions, time).await?;
+    let commits = consumer.committed(partitions).await?;
+    let watermarks = consumer.watermarks(partitions).await?;
+    let each = starts.into_iter().zip(commits).zip(watermarks);
+    let windows = each.map(|((start, commit), marks)| Window {
+        start: start.unwrap_or(marks.high),
+        first_to_commit: commit.map_or(0, |it| it.offset()).max(marks.low),
+    });
+    Ok(partitions.iter().cloned().zip(windows).collect())
 }
 
 impl Replay<'_> {
@@ -122,16 +159,28 @@ impl Replay<'_> {
         Ok(())
     }
 
+    /// That of the partition of `slice`, which is the next to be sent.
+    fn window(&mut self, slice: &Slice) -> Window {
+        let Some(window) = self.windows.get_mut(slice.batch.partition()) else {
+            return Window::default();
+        };
+        if slice.iter().next().is_some_and(|first| first.offset() < window.start) {
+            window.first_to_commit = i64::MAX;
+        }
+        *window
+    }
+
     /// Marks each letter as done once it and those before it are acknowledged or left.
     async fn send(&mut self, slice: &Slice) -> Result<(), Failure> {
+        let Window { start, first_to_commit } = self.window(slice);
         let (mut queued, mut room) = (Vec::new(), self.room());
         let queueing = async {
-            for message in slice.iter() {
+            for message in slice.iter().filter(|it| it.offset() >= start) {
                 let fate = self.fate(message)?;
                 let delivery = match (&fate, &self.producer) {
                     (Fate::Replay(record), Some(producer)) => {
                         let sent = producer.send(record.as_record()).await;
-                        Some(sent.map_err(|error| refused(message, error))?)
+                        Some(sent.map_err(|error| self.refused(message, error))?)
                     }
                     _ => None,
                 };
@@ -146,7 +195,7 @@ impl Replay<'_> {
         let outcome = queueing.await;
         for (message, fate, delivery) in queued {
             if let Some(delivery) = delivery {
-                delivery.await.map_err(|error| refused(message, error.into()))?;
+                delivery.await.map_err(|error| self.refused(message, error.into()))?;
             }
             *match fate {
                 Fate::Replay(_) => &mut self.tally.replayed,
@@ -154,7 +203,9 @@ impl Replay<'_> {
                 Fate::Reference => &mut self.tally.references,
                 Fate::NotLetter => &mut self.tally.not_letters,
             } += 1;
-            message.mark_done();
+            if message.offset() >= first_to_commit {
+                message.mark_done();
+            }
         }
         outcome
     }
@@ -188,14 +239,18 @@ impl Replay<'_> {
         }
         text
     }
-}
 
-fn refused(message: MessageRef<'_>, error: Error) -> Failure {
-    let hint = match error.kind() {
-        ErrorKind::UnknownTopic | ErrorKind::InvalidRecord | ErrorKind::Usage => {
-            "--to writes to another topic; the next run starts at this letter"
-        }
-        _ => "the next run starts at this letter",
-    };
-    Failure::running(format_args!("{}: {error}\n  hint: {hint}", place(message)))
+    fn refused(&self, message: MessageRef<'_>, error: Error) -> Failure {
+        let other = match error.kind() {
+            ErrorKind::UnknownTopic | ErrorKind::InvalidRecord | ErrorKind::Usage => {
+                "--to writes to another topic; "
+            }
+            _ => "",
+        };
+        let next = match self.arguments.since {
+            Some(_) => "the same --since repeats the letters before this one",
+            None => "the next run starts at this letter",
+        };
+        Failure::running(format_args!("{}: {error}\n  hint: {other}{next}", place(message)))
+    }
 }

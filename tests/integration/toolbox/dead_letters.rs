@@ -112,3 +112,23 @@ fn a_letter_that_cannot_be_written_stops_the_replay_and_stays_waiting() {
     assert_eq!((values(&from).join(" "), values(&other).join(" ")), ("a c".into(), "b".into()));
     assert_eq!(committed(), [Some(5)]);
 }
+
+#[test]
+fn since_neither_passes_a_waiting_letter_nor_moves_the_group_back() {
+    let kafka = Kafka::shared();
+    let [from, dead] = ["from", "dead"].map(|name| kafka.topic(name, 1));
+    let now = jiff::Timestamp::now().as_millisecond();
+    let letters = [("a", now - 9000), ("b", now - 6000), ("c", now - 3000)];
+    kafka.java().produce(&dead, &letters.map(|(value, time)| letter(value, &from).timestamp(time)));
+    let replay = |flags: &str| {
+        kajaq(&format!("dead-letters replay {dead} {flags}")).bytes();
+        kafka.admin().committed(&format!("kajaq-replay-{dead}"), &dead)
+    };
+    let [a, b, c] = letters.map(|(_, time)| time);
+
+    assert_eq!(replay("-c 1"), [Some(1)]);
+    assert_eq!(replay(&format!("--since {c}")), [Some(1)]);
+    assert_eq!(replay(&format!("--since {b}")), [Some(3)]);
+    assert_eq!(replay(&format!("--since {a} -c 1")), [Some(3)]);
+    assert_eq!(values(&from).join(" "), "a c b c a");
+}
