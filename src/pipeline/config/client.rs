@@ -134,7 +134,9 @@ impl<'a> Client<'a> {
         match self.config.validate() {
             Ok(()) => Some(self.config),
             Err(error) => {
-                self.block.reject(error.to_string(), "see docs/pipelines.md for these keys")
+                let hint = "this block's keys set client properties, as `sasl.user` sets \
+                            sasl.username; any other goes under `properties`";
+                self.block.reject(error.to_string(), hint)
             }
         }
     }

@@ -60,6 +60,9 @@ pub(super) fn from_properties(block: &Field<'_>, config: &Config) {
             block.reader.client_registry.replace(Some(Arc::new(Registry::new(endpoint))));
         }
         Ok(None) => {}
-        Err(problem) => block.refuse(problem, "see docs/properties.md"),
+        Err(problem) => block.refuse(
+            problem,
+            "correct it under `properties`, or give the registry a top-level `schema_registry` block",
+        ),
     }
 }

@@ -70,7 +70,7 @@ delivery: exactly_onse
             "line 3, column 5: input.kafka: unknown key `adresses`\n  hint: did you mean `addresses`?",
             "line 6, column 18: input.kafka.properties.fetch.wait.max.m: unknown property `fetch.wait.max.m`\n  hint: did you mean `fetch.wait.max.ms`?",
             "line 8, column 12: pipeline.threads: \"many\" is not a whole number from -1 to 1024\n  hint: write plain digits within that range",
-            "line 10, column 7: pipeline.processors[0]: `jmespath` is not supported\n  hint: write the query as `jq: {query: …}`; see docs/migration.md",
+            "line 10, column 7: pipeline.processors[0]: `jmespath` is not supported\n  hint: write the query in jq, as in `jq: {query: '{id: .user.id}'}`",
             "line 15, column 11: delivery: \"exactly_onse\" is not one of the choices\n  hint: did you mean `exactly_once`?",
         ]
     );
@@ -123,7 +123,7 @@ fn settings_that_contradict_each_other_or_the_guarantee_are_refused() {
             format!("{SOUND}pipeline: {{processors: [{{jq: {{args: {{key: 1}}}}}}]}}"),
             "part of the record",
         ),
-        (format!("{SOUND}pipeline: {{processors: [{{type: bloblang}}]}}"), "docs/migration.md"),
+        (format!("{SOUND}pipeline: {{processors: [{{type: bloblang}}]}}"), "write it in jq"),
         (format!("{SOUND}pipeline: {{processors: [{{}}]}}"), "has no kind"),
         (with_output("client_id: ${UNSET}"), "UNSET is not set"),
         (SOUND.replace("topic: out", "topic: ${! meta(\"t\") }"), "interpolation"),

@@ -21,7 +21,7 @@ const HINTS: &[(&str, &str, &str)] = &[
         "tests",
         "target_processors target_mapping environment mocks input_batch input_batches \
          output_batches",
-        "a test has `name`, `input` and `expect`; see docs/developing.md",
+        "a test has `name`, `input` and `expect`; `kajaq test --help` shows one",
     ),
     (
         "input inputs output",
@@ -37,11 +37,11 @@ const HINTS: &[(&str, &str, &str)] = &[
     ("output", "fallback try reject_errored", "set `errors: {policy: dead_letter, topic: NAME}`"),
     ("output", "retry drop_on", "outages are always retried; `errors` says what bad data does"),
     ("output batching", "processors", "move them to pipeline.processors"),
-    ("processors", "jmespath", "write the query as `jq: {query: …}`; see docs/migration.md"),
+    ("processors", "jmespath", "write the query in jq, as in `jq: {query: '{id: .user.id}'}`"),
     (
         "processors",
         "bloblang mapping mutation awk json text template javascript python wasm",
-        "write it as `jq: {query: …}`; see docs/migration.md",
+        "write it in jq: `root.id = this.user.id` becomes `jq: {query: '{id: .user.id}'}`",
     ),
     (
         "processors",
@@ -108,7 +108,7 @@ const HINTS: &[(&str, &str, &str)] = &[
     (
         "processors",
         "xml msgpack parquet parquet_decode parquet_encode",
-        "kajaq does not have this format; see the formats in docs/pipelines.md",
+        "the only formats are json, string, base64, avro, protobuf and json_schema",
     ),
     (
         "processors",
@@ -137,7 +137,8 @@ const HINTS: &[(&str, &str, &str)] = &[
     (
         "sasl",
         "token_cache token_key oauth2 extensions",
-        "set the sasl.oauthbearer.* properties under `properties`; see docs/security.md",
+        "under `properties`, set sasl.oauthbearer.token.endpoint.url, sasl.oauthbearer.client.id \
+         and sasl.oauthbearer.client.secret, or sasl.oauthbearer.extensions",
     ),
     ("sasl", "aws", "remove it: the region and the credentials come from AWS's usual sources"),
     (
@@ -160,4 +161,16 @@ pub(crate) fn hint(path: &str, key: &str) -> Option<&'static str> {
     let block = path.rsplit('.').next()?.split('[').next()?;
     let has = |words: &str, word: &str| words.split(' ').any(|each| each == word);
     HINTS.iter().find(|(blocks, keys, _)| has(blocks, block) && has(keys, key)).map(|row| row.2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_hint_names_a_file_of_the_repository() {
+        for (_, _, hint) in HINTS {
+            assert!(!hint.contains("docs/") && !hint.contains("examples/"), "{hint}");
+        }
+    }
 }
