@@ -5,7 +5,12 @@ use std::path::PathBuf;
 
 use kajaq::pipeline::{Diagnostic, Pipeline};
 
-use super::{Failure, configs};
+use super::{Failure, colour, configs};
+
+pub(crate) const EXAMPLES: &str = "\
+Examples:
+  kajaq lint orders.yaml
+  kajaq lint --deny-warnings pipelines/";
 
 #[derive(clap::Args, Debug)]
 pub(crate) struct Arguments {
@@ -38,7 +43,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             }
         };
         // This is the command's result, so it waits for a slow reader instead of being queued.
-        let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
+        let _ = writeln!(std::io::stderr(), "{}", colour::labelled(lines.join("\n")));
     }
     let counts = [(errors, "error"), (denied, "warning")].into_iter().filter(|it| it.0 > 0);
     let counts = counts.map(|(n, what)| format!("{n} {what}{}", if n == 1 { "" } else { "s" }));

@@ -77,6 +77,7 @@ enum Command {
     #[command(after_help = pipe::EXAMPLES)]
     Pipe(pipe::Arguments),
     /// Check configuration files, with no broker
+    #[command(after_help = lint::EXAMPLES)]
     Lint(lint::Arguments),
     /// Run the tests in configuration files, with no broker
     #[command(after_help = test::EXAMPLES)]

@@ -10,7 +10,7 @@ pub(crate) const EXAMPLES: &str = "\
 Examples:
   export KAJAQ_BROKERS=localhost:9092
   kajaq pipe --from orders --to large -G large 'select(.total > 100)'
-  kajaq pipe --from orders --to items -G items --dead-letter orders-dead '.items[]'
+  kajaq pipe --from orders --to items -G items --dead-letter dead '.items[]'
   kajaq pipe --from orders --to copy -G copy --exactly-once --until-end .";
 
 #[derive(clap::Args, Debug)]

@@ -78,8 +78,9 @@ impl<'a> Plan<'a> {
     /// A key that is not in its partition may still be in another.
     pub(super) fn note_if_key_is_missing(&self, partitions: &[TopicPartition]) -> Option<String> {
         self.placing_key().map(|_| {
+            let read = Vec::from_iter(partitions.iter().map(ToString::to_string)).join(", ");
             format!(
-                "note: no record with this key was found in {partitions:?}\n  \
+                "note: no record with this key was found in {read}\n  \
                  hint: it may be elsewhere if partitions were added, or if its producer is on \
                  librdkafka (-X partitioner=consistent_random); the filter select($key == \"…\") \
                  reads every partition"

@@ -27,9 +27,9 @@ const EXAMPLES: &str = "\
 Examples:
   echo '{\"id\":1}' | kajaq produce -t orders
   kajaq produce -t orders -z lz4 -H source=import orders.jsonl
-  printf '7:paid\\n8:\\n' | kajaq produce -t states -K : -Z      key 8 gets a tombstone
+  printf '7:paid\\n8:\\n' | kajaq produce -t states -K : -Z    8 gets a tombstone
   kajaq produce -t orders --json pretty-printed.json
-  kajaq produce -t orders --value-format protobuf --proto-file order.proto orders.jsonl
+  kajaq produce -t orders --value-format protobuf --proto-file order.proto
   kajaq produce -t restored --dump orders.dump
 
 The exit status is 0 only if every record was acknowledged.

@@ -39,6 +39,7 @@ fn errors_and_json_have_colour_unless_it_is_declined() {
     for (line, parts) in [
         ("jq -n {id:1}".to_owned(), &[key][..]),
         ("jq -n .a[]".to_owned(), &[error, hint]),
+        ("lint /dev/null".to_owned(), &[error, hint]),
         (format!("consume -t orders -e -b {address}"), &[key, "\n{oops\r\n"]),
         (format!("topics list --json -b {address}"), &["\x1b[1;34m\"name\""]),
     ] {
@@ -54,6 +55,15 @@ fn help_is_wrapped_to_the_terminal_between_words() {
     let narrow = shown("consume --help", "1");
     assert!(narrow.lines().all(|line| line.trim_end().chars().count() <= 60), "{narrow}");
     assert_eq!(words(&narrow), words(&kajaq("consume --help").text()));
+}
+
+#[test]
+fn no_example_is_cut_in_two_on_80_columns() {
+    for command in ["run", "pipe", "lint", "test", "jq", "produce", "consume", "topics", "groups"] {
+        let help = kajaq(&format!("{command} --help")).text();
+        let (_, examples) = help.split_once("Examples:").unwrap();
+        assert!(examples.lines().all(|line| line.chars().count() <= 80), "{examples}");
+    }
 }
 
 #[test]
