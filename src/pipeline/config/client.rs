@@ -147,6 +147,7 @@ impl<'a> Client<'a> {
         let enabled = section.optional("enabled").map_or(Some(true), |field| field.boolean());
         if let Some(field) = section.optional("skip_cert_verify")
             && field.boolean() == Some(true)
+            && enabled != Some(false)
         {
             field.refuse(
                 "certificates are always checked",

@@ -40,6 +40,7 @@ output:
     metadata: {include_patterns: [".*"]}
     target_version: 2.1.0
     sasl: []
+    tls: {enabled: false, skip_cert_verify: true}
 "#;
 
 #[test]
@@ -81,6 +82,17 @@ fn a_key_that_would_change_the_results_is_never_passed_over() {
         format!("{SOUND}metrics: {{statsd: {{address: a}}}}"),
     ] {
         assert!(read(&text).unwrap().1[0].is_warning(), "{text}");
+    }
+}
+
+#[test]
+fn the_keys_of_the_http_processor_have_hints() {
+    for (key, hint) in
+        [("retries", "always retried"), ("proxy_url", "`proxy: URL`"), ("parallel", "at once")]
+    {
+        let http = format!("http: {{url: 'http://127.0.0.1:1', {key}: 1}}");
+        let shown = errors(&format!("{SOUND}pipeline: {{processors: [{{{http}}}]}}")).concat();
+        assert!(shown.contains(hint), "{shown}");
     }
 }
 
