@@ -134,7 +134,9 @@ impl<'a> Client<'a> {
         match self.config.validate() {
             Ok(()) => Some(self.config),
             Err(error) => {
-                self.block.reject(error.to_string(), "see docs/pipelines.md for these keys")
+                let hint = "this block's keys set client properties, as `sasl.user` sets \
+                            sasl.username; any other goes under `properties`";
+                self.block.reject(error.to_string(), hint)
             }
         }
     }
@@ -145,6 +147,7 @@ impl<'a> Client<'a> {
         let enabled = section.optional("enabled").map_or(Some(true), |field| field.boolean());
         if let Some(field) = section.optional("skip_cert_verify")
             && field.boolean() == Some(true)
+            && enabled != Some(false)
         {
             field.refuse(
                 "certificates are always checked",
