@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Properties;
 import org.apache.kafka.common.serialization.Serde;
 import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.common.utils.Bytes;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.Topology;
@@ -22,6 +23,7 @@ import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.kstream.SessionWindows;
 import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.kstream.Windowed;
+import org.apache.kafka.streams.state.SessionStore;
 
 /**
  * Says which records Kafka Streams puts in which window, for each case in the array on standard input.
@@ -63,7 +65,7 @@ final class StreamsWindows {
         Duration grace = millis(window, "grace");
         KTable<Windowed<String>, String> table = window.has("gap")
                 ? groups.windowedBy(SessionWindows.ofInactivityGapAndGrace(millis(window, "gap"), grace))
-                        .reduce(String::concat, Materialized.as(Materialized.StoreType.IN_MEMORY))
+                        .reduce(String::concat, sessions(millis(window, "gap").plus(grace)))
                 : groups.windowedBy(TimeWindows.ofSizeAndGrace(millis(window, "size"), grace)
                                 .advanceBy(millis(window, "every")))
                         .reduce(String::concat, Materialized.as(Materialized.StoreType.IN_MEMORY));
@@ -71,6 +73,15 @@ final class StreamsWindows {
                 .map((at, ids) -> KeyValue.pair(at.key() + " " + at.window().start() + " " + at.window().end(), ids))
                 .to("out", Produced.with(TEXT, TEXT));
         return builder.build();
+    }
+
+    /**
+     * With the default retention, the store forgets a session in the last millisecond for which it is open.
+     * With a gap of 4 and a grace of 14, records at 17 and 21 then stay apart if one at 35 comes between them.
+     */
+    private static Materialized<String, String, SessionStore<Bytes, byte[]>> sessions(Duration open) {
+        return Materialized.<String, String, SessionStore<Bytes, byte[]>>as(Materialized.StoreType.IN_MEMORY)
+                .withRetention(open.plusMillis(1));
     }
 
     private static Duration millis(JsonNode window, String name) {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
-use kajaq_protocol::Uuid;
 use kajaq_protocol::messages::produce::{
     PartitionProduceData, ProduceRequest, ProduceResponse, TopicProduceData,
 };
+use kajaq_protocol::{ErrorCode, Uuid};
 use tokio::sync::mpsc;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::Instant;
@@ -172,7 +172,10 @@ fn report(
 ) {
     if let Some(error) = outcomes.iter().filter_map(Outcome::error).find(|e| e.is_retriable()) {
         core.cluster.refresh();
-        core.log_outage(format_args!("cannot write to {broker}"), error);
+        // The markers of the last transaction are often still being written.
+        if !error.is(ErrorCode::CONCURRENT_TRANSACTIONS) {
+            core.log_outage(format_args!("cannot write to {broker}"), error);
+        }
     }
     let batches = batches.into_iter().zip(outcomes);
     core.change(|state| state.complete_send(broker, batches, Instant::now()));

@@ -38,8 +38,8 @@ impl<'a> Expansion<'a> {
                 continue;
             }
             if after.starts_with('!') {
-                let hint =
-                    "compute it with the `topic`, `key` or `headers` filter of a jq processor";
+                let hint = "compute it with the `topic`, `key` or `headers` filter of a jq processor, \
+                            or for a URL with the `path` and `query` filters";
                 return Err(("Benthos's ${! } interpolation is not supported".into(), hint.into()));
             }
             let end = closing_brace(after).ok_or_else(malformed)?;

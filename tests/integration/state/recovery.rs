@@ -97,7 +97,7 @@ fn a_partition_is_handed_over_with_the_state_that_was_not_yet_committed() {
         slow["input"]["kafka"]["commit_period"] = "25s".into();
         let first = Kajaq::run(slow, &[]);
         job.feed(&round);
-        wait_until("both records", || first.metric("kajaq_records_in_total") == 2.0);
+        wait_until("both records", || first.metric("kajaq_input_records_total") == 2.0);
         let second = job.start();
         second.await_log("restored");
         first.stop();
