@@ -13,7 +13,17 @@ Name = tuple[str, ...]
 
 ALLOWED = {
     "client": {"net"},
-    "pipeline": {"state", "table", "avro", "protobuf", "json_schema", "schema", "jq", "client", "net"},
+    "pipeline": {
+        "state",
+        "table",
+        "avro",
+        "protobuf",
+        "json_schema",
+        "schema",
+        "jq",
+        "client",
+        "net",
+    },
     "files": {"client"},
     "table": {"jq"},
     "avro": {"schema", "jq", "client"},

@@ -90,7 +90,9 @@ def documents(url: str, database: str, collection: str) -> Any:
 
 def command(url: str, database: str, command: str) -> Any:
     with import_module("pymongo").MongoClient(url) as client:
-        return extended_json(client[database].command(import_module("bson.json_util").loads(command)))
+        return extended_json(
+            client[database].command(import_module("bson.json_util").loads(command))
+        )
 
 
 FUNCTIONS: list[Callable[..., Any]] = [
