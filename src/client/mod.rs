@@ -10,6 +10,7 @@ mod connection;
 mod consumer;
 mod error;
 mod group;
+mod group_metadata;
 mod headers;
 #[allow(dead_code, unused_imports, reason = "each feature of the crate uses a part of it")]
 pub(crate) mod internal;
@@ -40,8 +41,9 @@ pub use consumer::{
     Position, RebalanceHooks, Watermarks,
 };
 pub use error::{Error, ErrorKind};
+pub use group_metadata::GroupMetadata;
 pub use headers::{Header, Headers, HeadersIter};
-pub use partition::{Commit, GroupMetadata, TopicPartition};
+pub use partition::{Commit, TopicPartition};
 pub use producer::{
     Deliveries, Delivery, DeliveryError, Failures, OwnedRecord, Producer, Receipt, Record,
 };

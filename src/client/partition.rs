@@ -1,10 +1,7 @@
 //! Partitions, and positions within them.
 
 use std::fmt;
-use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Weak};
-
-use super::Error;
+use std::sync::Arc;
 
 /// The last version of OffsetCommit and OffsetFetch that names topics rather than their ids.
 pub(super) const LAST_OFFSETS_WITH_NAMES: i16 = 9;
@@ -81,54 +78,6 @@ impl Commit {
         &self.metadata
     }
 }
-
-/// A consumer's membership of its group, by which the broker refuses a stale member's transaction.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct GroupMetadata {
-    pub(crate) group_id: String,
-    /// The generation, the member epoch under KIP-848, or -1 outside the group.
-    pub(crate) generation: i32,
-    pub(crate) member_id: String,
-    pub(crate) instance_id: Option<String>,
-    pub(crate) consumer: ConsumerLink,
-}
-
-/// A consumer, as a producer sees it that is about to commit its offsets.
-pub(super) trait OffsetOwner: Send + Sync {
-    /// Takes note of `offsets`, unless committing them could repeat a record's results. The broker
-    /// checks only who sends them, not whose partitions they are.
-    fn admit(&self, offsets: &[Commit]) -> Result<(), Error>;
-}
-
-/// The consumer that some [`GroupMetadata`] is from, unless its caller does the checking. It plays
-/// no part in comparisons.
-#[derive(Debug, Default)]
-pub(crate) struct ConsumerLink(AssertUnwindSafe<Option<Weak<dyn OffsetOwner>>>);
-
-impl ConsumerLink {
-    pub(super) fn new(consumer: Weak<impl OffsetOwner + 'static>) -> Self {
-        Self(AssertUnwindSafe(Some(consumer)))
-    }
-
-    pub(super) fn admit(&self, offsets: &[Commit]) -> Result<(), Error> {
-        let Some(consumer) = &*self.0 else { return Ok(()) };
-        consumer.upgrade().ok_or_else(|| Error::closed().context("the consumer"))?.admit(offsets)
-    }
-}
-
-impl Clone for ConsumerLink {
-    fn clone(&self) -> Self {
-        Self(AssertUnwindSafe(self.0.clone()))
-    }
-}
-
-impl PartialEq for ConsumerLink {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl Eq for ConsumerLink {}
 
 /// Gathers `items` by topic, as requests nest them, keeping the order within each topic.
 pub(crate) fn by_topic<'a, T>(

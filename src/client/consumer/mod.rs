@@ -63,7 +63,7 @@ pub(crate) use self::raw::RawConsumer;
 pub(crate) use self::run::{AssignmentId, BatchReader, Run};
 pub use self::stream::MessageStream;
 use self::table::Source;
-use super::partition::ConsumerLink;
+use super::group_metadata::ConsumerLink;
 use super::sync::OnDrop;
 use super::topic_name::IntoTopicName;
 use super::{Commit, Config, Error, ErrorKind, GroupMetadata, Statistics, TopicPartition};
@@ -340,7 +340,7 @@ impl Consumer {
         let mut metadata = self.core.group_metadata(&table)?;
         // A former member's metadata names no member, so the broker would accept any offsets.
         if table.source == Source::Group || table.was_subscribed {
-            metadata.consumer = ConsumerLink::new(Arc::downgrade(&self.core));
+            metadata.consumer = ConsumerLink::checking(Arc::downgrade(&self.core));
         }
         Some(metadata)
     }

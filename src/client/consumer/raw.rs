@@ -70,11 +70,9 @@ impl RawConsumer {
     /// The group metadata for a transaction, if every one of `assignments` is still current.
     pub(crate) fn group_metadata_for(
         &self,
-        assignments: &[(TopicPartition, AssignmentId)],
+        assignments: Vec<(TopicPartition, AssignmentId)>,
     ) -> Option<GroupMetadata> {
-        let table = self.core.table();
-        let is_current = assignments.iter().all(|(partition, id)| table.is_current(partition, *id));
-        self.core.group_metadata(&table).filter(|_| is_current)
+        self.core.group_metadata_for(assignments)
     }
 
     /// Starts every partition again from its committed offset, or else from where it first started.

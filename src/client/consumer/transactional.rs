@@ -1,10 +1,13 @@
 //! The consumer's side of a transaction.
 
+use std::sync::Arc;
+
 use super::commit::not_assigned;
 use super::core::ConsumerCore;
+use super::run::AssignmentId;
 use super::table::Table;
 use super::{Batch, Consumer};
-use crate::client::partition::OffsetOwner;
+use crate::client::group_metadata::{ConsumerLink, OffsetOwner};
 use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
 
 impl OffsetOwner for ConsumerCore {
@@ -31,6 +34,24 @@ impl OffsetOwner for ConsumerCore {
             }
         }
         Ok(())
+    }
+}
+
+impl ConsumerCore {
+    /// The group metadata for a transaction, if every one of `assignments` is still current.
+    pub fn group_metadata_for(
+        self: &Arc<Self>,
+        assignments: Vec<(TopicPartition, AssignmentId)>,
+    ) -> Option<GroupMetadata> {
+        let core = Arc::downgrade(self);
+        let current = move || {
+            let core = core.upgrade()?;
+            let table = core.table();
+            let is_current = assignments.iter().all(|(name, id)| table.is_current(name, *id));
+            core.group_metadata(&table).filter(|_| is_current)
+        };
+        let metadata = current()?;
+        Some(GroupMetadata { consumer: ConsumerLink::renewing(current), ..metadata })
     }
 }
 
@@ -84,9 +105,8 @@ impl Consumer {
 
     /// The group metadata for a transaction, if no assignment of `batches` has ended.
     pub(in crate::client) fn group_metadata_for(&self, batches: &[Batch]) -> Option<GroupMetadata> {
-        let table = self.core.table();
-        let is_current = |batch: &Batch| table.is_current(batch.partition(), batch.0.assignment);
-        self.core.group_metadata(&table).filter(|_| batches.iter().all(is_current))
+        let assignment = |batch: &Batch| (batch.partition().clone(), batch.0.assignment);
+        self.core.group_metadata_for(batches.iter().map(assignment).collect())
     }
 
     /// Has `batches` handed out again, if their partitions are still here.

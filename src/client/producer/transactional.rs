@@ -1,5 +1,7 @@
 //! The producer's transaction calls.
 
+use kajaq_protocol::ErrorCode;
+
 use super::sequence::ProducerIdAndEpoch;
 use super::transaction::{Protocol, Transaction};
 use super::{Producer, ProducerCore};
@@ -59,7 +61,7 @@ impl Producer {
         core.step(Transaction::start_offsets)?;
         let (id_and_epoch, protocol) = core.id_and_protocol()?;
         let outcome = match group.consumer.admit(offsets) {
-            Ok(()) => core.add_offsets(id_and_epoch, protocol, offsets, group).await,
+            Ok(()) => core.add_offsets_as_member(id_and_epoch, protocol, offsets, group).await,
             refused => refused,
         };
         core.step(|transaction| transaction.finish_offsets(outcome))
@@ -121,6 +123,27 @@ impl ProducerCore {
     ) -> Result<(), Error> {
         self.change(|state| state.id_and_epoch = Some(id_and_epoch));
         self.update(|transaction| transaction.initialised(protocol))
+    }
+
+    /// A cooperative rebalance changes the generation of members that keep their partitions too.
+    /// A refusal leaves the transaction as it was, so they can send their offsets again.
+    async fn add_offsets_as_member(
+        &self,
+        id_and_epoch: ProducerIdAndEpoch,
+        protocol: Protocol,
+        offsets: &[Commit],
+        group: &GroupMetadata,
+    ) -> Result<(), Error> {
+        let mut group = group.clone();
+        loop {
+            match self.add_offsets(id_and_epoch, protocol, offsets, &group).await {
+                Err(error) if error.is(ErrorCode::ILLEGAL_GENERATION) => {
+                    let next = async { group.next_generation().await.ok_or(error) };
+                    group = self.cluster.in_runtime(next).await?;
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     async fn end_transaction(&self, started: bool, commit: bool) -> Result<(), Error> {

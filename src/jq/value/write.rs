@@ -1,4 +1,4 @@
-//! Values as compact JSON, spelled as jq equals_text them.
+//! Values as compact JSON, spelled as jq spells them.
 
 use super::Value;
 use crate::jq::json::{Sink, write_list, write_quoted};

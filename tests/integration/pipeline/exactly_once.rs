@@ -58,6 +58,29 @@ fn a_commit_that_arrives_after_the_partition_has_moved_is_fenced() {
 }
 
 #[test]
+fn a_last_commit_that_a_rebalance_overtakes_is_sent_again_and_aborts_nothing() {
+    let job = job(1);
+    let proxy = job.kafka.proxy();
+    let mut proxied = job.config.clone();
+    for side in ["input", "output"] {
+        proxied[side]["kafka"]["addresses"] = proxy.bootstrap().into();
+    }
+    job.feed_numbers(0..50);
+    let held = proxy.inject(Fault::request(api::TXN_OFFSET_COMMIT), Action::Hold);
+    let mut first = Kajaq::run(proxied, &[]);
+    held.await_hit();
+    let syncs = proxy.count(api::SYNC_GROUP);
+    let _second = job.start();
+    wait_until("the next generation", || proxy.count(api::SYNC_GROUP) > syncs);
+    first.process.signal("TERM");
+    drop(held);
+    let log = first.ends(0).log();
+    assert!(!log.contains("aborted"), "{log}");
+    assert_eq!(proxy.count(api::TXN_OFFSET_COMMIT), 2);
+    assert_eq!((job.numbers(), job.committed()), (Vec::from_iter(0..50), vec![Some(50)]));
+}
+
+#[test]
 fn a_commit_whose_answer_is_lost_repeats_nothing() {
     let job = job(2);
     let proxy = job.kafka.proxy();

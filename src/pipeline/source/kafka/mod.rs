@@ -200,7 +200,7 @@ impl Source for Member {
 
     fn group_offsets(&self, offsets: Vec<Offset>) -> Option<(Vec<Commit>, GroupMetadata)> {
         let assignments: Vec<_> = offsets.iter().map(|it| (it.partition.clone(), it.id)).collect();
-        let group = self.consumer.group_metadata_for(&assignments)?;
+        let group = self.consumer.group_metadata_for(assignments)?;
         Some((offsets.into_iter().map(|each| self.commit_of(each)).collect(), group))
     }
 
