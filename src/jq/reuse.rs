@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 
-use super::value::Value;
+use super::json::Document;
+use super::value::{Shared, Value};
 use super::{Filter, Input, Output, RunError};
 
 /// A longer text is not kept, since it would hold its memory until the next record.
@@ -10,7 +11,7 @@ const MAX_KEPT: usize = 256 << 10;
 
 thread_local! {
     /// The last input of this thread, and the depth to which it was allowed to nest.
-    static LAST: RefCell<(Value, usize)> = const { RefCell::new((Value::Null, 0)) };
+    static LAST: RefCell<Option<(Shared<Document>, usize)>> = const { RefCell::new(None) };
 }
 
 impl Filter {
@@ -27,15 +28,20 @@ impl Filter {
             _ => return self.run_with(input, variables, output),
         };
         let limits = &self.0.limits;
-        let value = LAST.with_borrow_mut(|(last, depth)| {
-            let is_same = last.place().is_some_and(|(document, _)| document.source() == json);
-            if !is_same || *depth > limits.depth {
-                // Dropped first, its buffers serve the new one.
-                *last = Value::Null;
-                (*last, *depth) = (input.load(None, limits)?, limits.depth);
+        let scanned = LAST.with_borrow_mut(|last| {
+            if let Some((document, depth)) = last
+                && *depth <= limits.depth
+                && document.source() == json
+            {
+                return Ok(document.clone());
             }
-            Ok::<_, RunError>(last.clone())
-        })?;
+            // Dropped first, its buffers serve the new one.
+            *last = None;
+            let (document, outcome) = Shared::<Document>::filled(|it| it.scan(json, limits.depth));
+            outcome.map(|()| last.insert((document, limits.depth)).0.clone())
+        });
+        let document = scanned.map_err(|error| RunError::input(error, json, None, limits))?;
+        let value = Value::on_tape(&document, 0);
         self.run_on_value(value, variables, output)
     }
 }

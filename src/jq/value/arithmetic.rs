@@ -95,7 +95,9 @@ impl Arithmetic {
             Self::Divide => left.combine(
                 right,
                 |left, right| {
-                    Some(left / right).filter(|&it| it * right == left && signless(it, left, right))
+                    let quotient =
+                        narrowed(left, right, u64::checked_div).unwrap_or_else(|| left / right);
+                    Some(quotient).filter(|&it| it * right == left && signless(it, left, right))
                 },
                 |left, right| left / right,
             ),
@@ -107,10 +109,18 @@ impl Arithmetic {
                     Number::Integer(integer) => integer,
                     Number::Float(float) => i128::from(float as i64),
                 };
-                Number::Integer(truncated(left).checked_rem(truncated(right))?)
+                let (left, right) = (truncated(left), truncated(right));
+                let narrow = narrowed(left, right, u64::checked_rem);
+                Number::Integer(narrow.or_else(|| left.checked_rem(right))?)
             }
         })
     }
+}
+
+/// `divide` on 64 bits, which is one instruction, if neither operand is negative.
+#[inline(always)]
+fn narrowed(left: i128, right: i128, divide: fn(u64, u64) -> Option<u64>) -> Option<i128> {
+    divide(left.try_into().ok()?, right.try_into().ok()?).map(i128::from)
 }
 
 /// Unary minus. A literal keeps its digits.

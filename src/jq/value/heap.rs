@@ -10,6 +10,7 @@ use std::thread::LocalKey;
 
 use super::Value;
 use super::object::Members;
+use super::slice::Slice;
 use crate::jq::json::Document;
 use crate::jq::limits;
 
@@ -48,6 +49,7 @@ pub(crate) trait Content: Default + 'static {
 thread_local! {
     static TEXTS: RefCell<Pool<String>> = const { Pool::new() };
     static ARRAYS: RefCell<Pool<Vec<Value>>> = const { Pool::new() };
+    static SLICES: RefCell<Pool<Slice>> = const { Pool::new() };
     static OBJECTS: RefCell<Pool<Members>> = const { Pool::new() };
     static DOCUMENTS: RefCell<Pool<Document>> = const { Pool::new() };
     static DROP_DEPTH: Cell<usize> = const { Cell::new(0) };
@@ -241,6 +243,23 @@ impl Content for Vec<Value> {
 
     fn clear(&mut self) {
         drop_children(self, |element| element);
+    }
+}
+
+/// Its elements count with the array that has them.
+impl Content for Slice {
+    const POOL: &'static LocalKey<RefCell<Pool<Self>>> = &SLICES;
+
+    fn used_bytes(&self) -> usize {
+        0
+    }
+
+    fn allocated_bytes(&self) -> usize {
+        0
+    }
+
+    fn clear(&mut self) {
+        *self = Self::default();
     }
 }
 

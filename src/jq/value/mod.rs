@@ -6,6 +6,7 @@ mod number;
 mod object;
 mod order;
 mod path;
+mod slice;
 mod stop;
 mod write;
 
@@ -17,11 +18,14 @@ pub(super) use path::{can_index, delete_paths, get_path, index, modify, set_path
 pub(super) use stop::{Outcome, Stop};
 pub(super) use write::{brief, write};
 
+use self::slice::Slice;
 use super::json::{self, Children, Document, Shape, SyntaxError};
 use super::limits;
 
 /// A JSON value. Parts of a parsed text stay on its tape until something changes them.
 #[derive(Clone, Default)]
+// With a tag of one byte, each move copies the next seven in overlapping pieces, which stalls the CPU.
+#[repr(u32)]
 pub(crate) enum Value {
     #[default]
     Null,
@@ -37,6 +41,8 @@ pub(crate) enum Value {
     TapeObject(u32, Shared<Document>),
     String(Text),
     Array(Array),
+    /// An array that is most of another.
+    Slice(Shared<Slice>),
     Object(Object),
 }
 
@@ -129,7 +135,7 @@ impl Value {
                 Kind::Number
             }
             Self::TapeString(..) | Self::String(_) => Kind::String,
-            Self::TapeArray(..) | Self::Array(_) => Kind::Array,
+            Self::TapeArray(..) | Self::Array(_) | Self::Slice(_) => Kind::Array,
             Self::TapeObject(..) | Self::Object(_) => Kind::Object,
         }
     }
@@ -198,6 +204,7 @@ impl Value {
         match self {
             Self::TapeArray(at, document) | Self::TapeObject(at, document) => document.count(*at),
             Self::Array(elements) => elements.len(),
+            Self::Slice(slice) => slice.elements().len(),
             Self::Object(members) => members.len(),
             _ => 0,
         }
@@ -220,6 +227,7 @@ impl Value {
                 document.element(*at, position).map(|at| Self::on_tape(document, at))
             }
             Self::Array(elements) => elements.get(position).cloned(),
+            Self::Slice(slice) => slice.elements().get(position).cloned(),
             _ => None,
         }
     }
@@ -232,6 +240,7 @@ impl Value {
                 Values::Tape(document, document.children(*at))
             }
             Self::Array(elements) => Values::Elements(elements.iter()),
+            Self::Slice(slice) => Values::Elements(slice.elements().iter()),
             Self::Object(members) => Values::Members(members.iter()),
             _ => Values::Elements([].iter()),
         }
@@ -309,6 +318,7 @@ impl Value {
             }
             (Self::String(left), Self::String(right)) => left.is(right),
             (Self::Array(left), Self::Array(right)) => left.is(right),
+            (Self::Slice(left), Self::Slice(right)) => left.is(right),
             (Self::Object(left), Self::Object(right)) => left.is(right),
             (Self::Null, Self::Null) => true,
             (Self::Bool(left), Self::Bool(right)) => left == right,

@@ -30,6 +30,9 @@ impl Comparison {
 
     #[inline]
     pub(crate) fn holds(self, left: &Value, right: &Value) -> bool {
+        if let (Value::Integer(left), Value::Integer(right)) = (left, right) {
+            return self.admits(left.cmp(right));
+        }
         match self {
             Self::Equal => equal(left, right),
             Self::NotEqual => !equal(left, right),

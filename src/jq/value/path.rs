@@ -41,7 +41,7 @@ pub(crate) fn index(target: &Value, key: &Value) -> Outcome {
     Ok(match (target, key.kind()) {
         (Value::Null, _) => Value::Null,
         (_, Kind::Array) => occurrences(target, key),
-        _ => slice(key, target.count())?.filter_map(|position| target.element(position)).collect(),
+        _ => target.part(slice(key, target.count())?),
     })
 }
 

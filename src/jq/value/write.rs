@@ -16,11 +16,8 @@ pub(crate) fn write(value: &Value, depth: usize, sink: &mut impl Sink) {
         | Value::TapeArray(at, document)
         | Value::TapeObject(at, document) => document.write(*at, depth, sink),
         Value::String(text) => write_quoted(text, sink),
-        Value::Array(elements) => {
-            write_list(["[", "]"], elements.iter(), depth, sink, |element, sink| {
-                write(element, depth + 1, sink);
-            });
-        }
+        Value::Array(elements) => write_array(elements, depth, sink),
+        Value::Slice(slice) => write_array(slice.elements(), depth, sink),
         Value::Object(object) => {
             write_list(["{", "}"], object.iter(), depth, sink, |(key, value), sink| {
                 write(key, depth + 1, sink);
@@ -29,6 +26,12 @@ pub(crate) fn write(value: &Value, depth: usize, sink: &mut impl Sink) {
             });
         }
     }
+}
+
+fn write_array(elements: &[Value], depth: usize, sink: &mut impl Sink) {
+    write_list(["[", "]"], elements.iter(), depth, sink, |element, sink| {
+        write(element, depth + 1, sink);
+    });
 }
 
 /// The shortest digits that read back the same, laid out as jq lays them out.

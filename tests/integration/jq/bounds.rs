@@ -72,6 +72,25 @@ fn a_pattern_of_many_large_parts_is_compiled_small_or_refused() {
 }
 
 #[test]
+fn a_slice_does_not_cost_its_length_nor_keep_a_much_longer_array_alive() {
+    let mut limits = Limits::default();
+    (limits.steps, limits.size) = (4_000_000, 16 << 20);
+    for (filter, expected) in [
+        ("[range(7000)] | until(length == 0; .[1:])", "[]"),
+        ("[range(7000)] | until(length == 2; .[1:-1])", "[3499,3500]"),
+        ("[range(100)] | .[10:][10:-30] | [length, first, last, .[1], add]", "[50,20,69,21,2225]"),
+        ("[range(40)] as $all | $all[1:] | .[0] = -1 | [.[:2], $all[:2]]", "[[-1,2],[0,1]]"),
+        ("[range(40)] | .[1:] | [. == [range(1; 40)], . == (tojson | fromjson)]", "[true,true]"),
+        ("[range(200) | [] | .[9999] = 1 | .[:40]] | length", "200"),
+    ] {
+        for builder in tiers() {
+            let results = results(&compile(&builder.limits(limits), filter), "null");
+            assert_eq!(results.unwrap(), [expected], "{filter}");
+        }
+    }
+}
+
+#[test]
 fn each_limit_allows_its_value_and_no_more() {
     let check = |set: fn(&mut Limits), filter: &str, within: &str, beyond: &str| {
         let mut limits = Limits::default();
