@@ -79,6 +79,24 @@ fn an_abort_and_a_rebalance_keep_the_state_of_partitions_that_stay() {
 }
 
 #[test]
+fn a_restore_names_an_open_transaction_that_holds_it_up() {
+    let job = job(1, json!([counter()]));
+    job.feed(&[keyed("a", 1)]);
+    job.run(0);
+    let (changelog, stranger) = (internal(&job, "n-changelog"), unique("stranger"));
+    let stranger = job.kafka.java().transactor(&stranger);
+    let open = stranger.send(&changelog, &[keyed("x", 1)])[0].1;
+    job.feed(&[keyed("a", 1)]);
+    job.run(0);
+    job.feed(&[keyed("a", 1)]);
+    let waiting = job.start();
+    waiting.await_log(&format!("waits for a transaction that is open at offset {open}"));
+    stranger.abort();
+    job.await_no_lag();
+    assert_eq!(job.numbers(), [1, 2, 3]);
+}
+
+#[test]
 fn a_partition_is_handed_over_with_the_state_that_was_not_yet_committed() {
     let mut protocols = vec!["cooperative-sticky", "range"];
     protocols.extend(Kafka::shared().has_consumer_protocol().then_some("consumer"));

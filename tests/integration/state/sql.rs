@@ -66,7 +66,8 @@ enum Trouble {
     Restart,
     /// SIGSTOP, for so many milliseconds.
     Freeze(u64),
-    /// `kill -9` of the only broker, and a start at once.
+    /// An orderly restart of the only broker. The chaos test crashes brokers, of which it has three,
+    /// because a lone one can leave any client's transaction hanging: see `docs/guarantees.md`.
     Broker,
 }
 
@@ -91,10 +92,7 @@ fn disturb(fleet: &mut Fleet<'_>, trouble: Trouble, victim: usize, random: &mut 
             sleep(Duration::from_millis(millis));
             processes[victim].process.signal("CONT");
         }
-        Trouble::Broker => {
-            job.kafka.node(0).kill();
-            job.kafka.node(0).start();
-        }
+        Trouble::Broker => job.kafka.node(0).restart(),
     }
 }
 

@@ -226,6 +226,7 @@ impl Restorer {
         let mut replay = Replay::connect(&cluster.client).await?;
         replay.start_at(changelog.clone(), start..end.offset)?;
         let (began, as_of, mut reached) = (Instant::now(), now(), start);
+        let mut logged = start;
         let mut log = tokio::time::interval_at((began + LOG_PERIOD).into(), LOG_PERIOD);
         log.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         while !replay.is_caught_up() {
@@ -238,6 +239,9 @@ impl Restorer {
                 _ = log.tick() => {
                     let percent = 100 * (reached - start) / (end.offset - start);
                     tracing::info!("restoring {changelog}: {percent}%, at offset {reached} of {}", end.offset);
+                    if std::mem::replace(&mut logged, reached) == reached {
+                        self.warn_of_open_transaction(&changelog, reached).await;
+                    }
                     continue;
                 }
             };
@@ -250,6 +254,19 @@ impl Restorer {
         }
         tracing::info!("restored {changelog} in {:.1?}", began.elapsed());
         Ok(())
+    }
+
+    async fn warn_of_open_transaction(&self, changelog: &TopicPartition, reached: i64) {
+        let partitions = std::slice::from_ref(changelog);
+        let stable = self.topics.admin.list_offsets(partitions, OffsetAt::Stable).await;
+        if stable.is_ok_and(|stable| stable[0] <= reached) {
+            tracing::warn!(
+                "restoring {changelog} waits for a transaction that is open at offset {reached}; \
+                 `kajaq topics describe {}` shows it, and one that has outlived its timeout is a \
+                 hanging transaction, which kafka-transactions.sh can abort",
+                changelog.topic()
+            );
+        }
     }
 }
 
