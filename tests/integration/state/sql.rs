@@ -57,6 +57,8 @@ fn long_one_and_three_processes_give_what_sql_gives() {
     (10..).zip(Query::ALL).for_each(|(seed, query)| compare_one_and_three(query, seed, 60_000));
 }
 
+/// Brokers restart in the chaos test, which has replicas. Without them, Kafka can drop the markers of
+/// any client's transaction: see `docs/guarantees.md`.
 #[derive(Clone, Copy, Debug)]
 enum Trouble {
     /// `kill -9` of one process, and what then happens to its directory.
@@ -66,9 +68,6 @@ enum Trouble {
     Restart,
     /// SIGSTOP, for so many milliseconds.
     Freeze(u64),
-    /// An orderly restart of the only broker. The chaos test crashes brokers, of which it has three,
-    /// because a lone one can leave any client's transaction hanging: see `docs/guarantees.md`.
-    Broker,
 }
 
 fn disturb(fleet: &mut Fleet<'_>, trouble: Trouble, victim: usize, random: &mut fastrand::Rng) {
@@ -92,7 +91,6 @@ fn disturb(fleet: &mut Fleet<'_>, trouble: Trouble, victim: usize, random: &mut 
             sleep(Duration::from_millis(millis));
             processes[victim].process.signal("CONT");
         }
-        Trouble::Broker => job.kafka.node(0).restart(),
     }
 }
 
@@ -165,7 +163,7 @@ fn long_results_stay_those_of_sql_through_every_fault() {
         let mut troubles =
             [None, Some(Corrupt), Some(CorruptOne), Some(Truncate), Some(Stale)].map(Kill).to_vec();
         troubles.extend([500, SESSION_MILLIS + 1000, TRANSACTION_MILLIS + 2000].map(Freeze));
-        troubles.extend([KillAll, Restart, Broker]);
+        troubles.extend([KillAll, Restart]);
         fastrand::Rng::with_seed(seed).shuffle(&mut troubles);
         troubles.insert(0, Kill(Some(Delete)));
         endure(&kafka, query, mode, seed, &troubles);
