@@ -59,16 +59,13 @@ fn a_commit_that_arrives_after_the_partition_has_moved_is_fenced() {
 
 #[test]
 fn a_last_commit_that_a_rebalance_overtakes_is_sent_again_and_aborts_nothing() {
-    let job = job(1);
-    let proxy = job.kafka.proxy();
-    let mut proxied = job.config.clone();
-    for side in ["input", "output"] {
-        proxied[side]["kafka"]["addresses"] = proxy.bootstrap().into();
-    }
+    let (job, proxy) = job(1).proxied();
     job.feed_numbers(0..50);
     let held = proxy.inject(Fault::request(api::TXN_OFFSET_COMMIT), Action::Hold);
-    let mut first = Kajaq::run(proxied, &[]);
+    let mut first = job.start();
     held.await_hit();
+    let direct = job.kafka.bootstrap();
+    let job = job.through(&direct);
     let syncs = proxy.count(api::SYNC_GROUP);
     let _second = job.start();
     wait_until("the next generation", || proxy.count(api::SYNC_GROUP) > syncs);
