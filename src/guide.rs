@@ -23,14 +23,14 @@ macro_rules! guides {
 }
 
 guides! {
-    client: "client.md", "Installing, configuration, connecting, runtimes, errors and statistics.";
-    producer: "producer.md", "Sending, batching, failures and transactions.";
-    consumer: "consumer.md", "Reading, committing, concurrent handling and groups.";
-    share_groups: "share-groups.md", "Reading a topic as a queue.";
-    admin: "admin.md", "Topics, configurations, groups, replicas and access.";
+    client: "guides/client.md", "Installing, configuration, connecting, runtimes, errors and statistics.";
+    producer: "guides/producer.md", "Sending, batching, failures and transactions.";
+    consumer: "guides/consumer.md", "Reading, committing, concurrent handling and groups.";
+    share_groups: "guides/share-groups.md", "Reading a topic as a queue.";
+    admin: "guides/admin.md", "Topics, configurations, groups, replicas and access.";
     #[cfg(feature = "mock")]
-    mock: "mock.md", "A cluster in memory that tests can break.";
-    security: "security.md", "TLS and SASL.";
-    properties: "properties.md", "Every property, with its default.";
-    rust_rdkafka: "rust-rdkafka.md", "Each call of rust-rdkafka, and what takes its place.";
+    mock: "guides/mock.md", "A cluster in memory that tests can break.";
+    security: "guides/security.md", "TLS and SASL.";
+    properties: "reference/properties.md", "Every property, with its default.";
+    rust_rdkafka: "guides/rust-rdkafka.md", "Each call of rust-rdkafka, and what takes its place.";
 }

@@ -1,6 +1,6 @@
 //! Avro to and from plain JSON, framed as Confluent frames it, with schemas from a registry.
 //!
-//! [`Decoder`] reads it and [`Encoder`] writes it. `docs/avro.md` defines the mapping.
+//! [`Decoder`] reads it and [`Encoder`] writes it. `docs/reference/avro.md` defines the mapping.
 
 mod branches;
 mod decimal;

@@ -1,4 +1,4 @@
-//! The stored form of a dead letter. `docs/guarantees.md` defines it, and a fixture pins it.
+//! The stored form of a dead letter. `docs/reference/guarantees.md` defines it, and a fixture pins it.
 
 use kajaq_protocol::batch::WireHeaders;
 

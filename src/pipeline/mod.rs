@@ -1,6 +1,6 @@
 //! Pipelines: read records, reshape them with jq, write them, and lose none.
 //!
-//! `docs/pipelines.md` describes the configuration, and `docs/guarantees.md` what is promised.
+//! `docs/reference/pipelines.md` describes the configuration, and `docs/reference/guarantees.md` what is promised.
 //!
 //! ```no_run
 //! use kajaq::pipeline::Pipeline;

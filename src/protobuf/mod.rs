@@ -1,7 +1,7 @@
 //! Protobuf to and from its standard JSON mapping, with the field names of the `.proto` file.
 //!
 //! protox and prost-reflect make the descriptors. The records never pass through them.
-//! `docs/protobuf.md` defines the mapping.
+//! `docs/reference/protobuf.md` defines the mapping.
 
 mod common;
 mod compile;

@@ -2,7 +2,7 @@
 //!
 //! A [`Store`] holds one partition of one operator's state. It knows which keys have changed since
 //! the last commit, so that they can be written to the changelog or rolled back. The changelog is
-//! the truth, and the disk a cache of it. `docs/state-formats.md` defines both.
+//! the truth, and the disk a cache of it. `docs/internals/state-formats.md` defines both.
 
 mod budget;
 mod changelog;

@@ -1,6 +1,6 @@
 //! State that is read from compacted topics: lookup tables, and the two sides of a join.
 //!
-//! Nothing here does I/O. `docs/cdc.md` says what is promised.
+//! Nothing here does I/O. `docs/guides/cdc.md` says what is promised.
 
 mod history;
 mod index;

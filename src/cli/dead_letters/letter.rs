@@ -1,4 +1,4 @@
-//! Reading the headers of a dead letter, which `docs/guarantees.md` defines.
+//! Reading the headers of a dead letter, which `docs/reference/guarantees.md` defines.
 
 use std::str::FromStr;
 

@@ -1,4 +1,4 @@
-//! Writes `docs/properties.md` from the table, and checks that the page is current.
+//! Writes `docs/reference/properties.md` from the table, and checks that the page is current.
 
 use std::fmt::Write;
 
@@ -70,14 +70,14 @@ fn page() -> String {
 
 #[test]
 fn the_reference_page_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/properties.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/properties.md");
     if std::env::var_os("KAJAQ_UPDATE_DOCS").is_some() {
         std::fs::write(path, page()).unwrap();
     }
     let stored = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
     assert!(
         stored == page(),
-        "docs/properties.md is out of date: its introduction has the command"
+        "docs/reference/properties.md is out of date: its introduction has the command"
     );
 }
 

@@ -1,4 +1,4 @@
-//! The property table, which also generates `docs/properties.md`.
+//! The property table, which also generates `docs/reference/properties.md`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -133,7 +133,7 @@ properties! {
                     (settings.username, settings.password) = (Some(username), Some(password));
                 }
             },
-            "Java's way to give credentials. `docs/security.md` lists the options.";
+            "Java's way to give credentials. `docs/guides/security.md` lists the options.";
     }
 
     "OAUTHBEARER" {

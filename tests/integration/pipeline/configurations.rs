@@ -85,7 +85,7 @@ fn lint_names_each_mistake_in_each_file() {
 
 #[test]
 fn the_filters_of_the_migration_page_give_the_results_shown() {
-    let page = PathBuf::from(project_file("docs/migration.md"));
+    let page = PathBuf::from(project_file("docs/guides/migration.md"));
     let text = std::fs::read_to_string(&page).unwrap();
     let rows = text.lines().filter(|line| line.starts_with("| `{")).map(|line| {
         let cells: Vec<_> = line.trim_matches(['|', ' ']).split(" | ").collect();

@@ -58,7 +58,7 @@ fn long_one_and_three_processes_give_what_sql_gives() {
 }
 
 /// Brokers restart in the chaos test, which has replicas. Without them, Kafka can drop the markers of
-/// any client's transaction: see `docs/guarantees.md`.
+/// any client's transaction: see `docs/reference/guarantees.md`.
 #[derive(Clone, Copy, Debug)]
 enum Trouble {
     /// `kill -9` of one process, and what then happens to its directory.
