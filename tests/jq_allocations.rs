@@ -41,3 +41,12 @@ fn updates_strings_and_sorting_allocate_nothing_per_record() {
 fn the_counter_sees_the_interpreter_allocate() {
     assert!(allocations("until(true; .)") > 1000);
 }
+
+#[test]
+fn a_huge_array_takes_little_more_memory_than_its_text() {
+    let json = format!("[{}0]", "0,".repeat(9 << 20));
+    let (filter, mut output) = (Filter::compile("length, .[-1]").unwrap(), Output::new());
+    let peak = allocation_counter::measure(|| filter.run(json.as_bytes(), &mut output).unwrap());
+    assert_eq!(output.as_bytes(), b"94371850");
+    assert!(peak.bytes_max < json.len() as u64 * 5 / 4, "{}", peak.bytes_max);
+}

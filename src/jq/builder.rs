@@ -123,6 +123,7 @@ impl Builder {
         let (reads_input, only_selects) = (root.reads_input(), root.only_selects());
         root.outline(self.interpret_only)
             .map_err(|span| in_filter(Diagnostic::new(span, "the interpreter cannot run this")))?;
+        root.lower(&planner.slots);
         Ok(Program {
             source: text.into(),
             root,

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::json::{Bounded, Sink};
+use super::json::{Bounded, Layout, Sink};
 use super::limits::{self, Exceeded};
-use super::plan::{Machine, Node, Slot, explain};
-use super::value::{self, Outcome, Stop, Value, short_number};
+use super::plan::{Machine, Node, Slot, Written, explain};
+use super::value::{self, Outcome, Stop, Value};
 use super::{Limits, Output, RunError};
 
 /// A value for a filter: its input, an argument or a variable.
@@ -69,7 +69,7 @@ pub(super) struct Variable {
 
 thread_local! {
     /// Values belong to one thread, so each thread has its own slots for each filter that it runs.
-    static MACHINES: RefCell<Vec<(Weak<Program>, Machine)>> = const { RefCell::new(Vec::new()) };
+    static MACHINES: RefCell<Vec<(Weak<Program>, Machine, Layout)>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Filter {
@@ -122,25 +122,35 @@ impl Filter {
         variables: &[Input<'_>],
         output: &mut Output,
     ) -> Result<(), RunError> {
-        self.run_on_value(input.load(None, &self.0.limits)?, variables, output)
+        let limits = &self.0.limits;
+        let load = |layout: &mut Layout| match input {
+            Input::Json(json) => Value::parse_by(layout, json, limits.depth)
+                .map_err(|error| RunError::input(error, json, None, limits)),
+            _ => input.load(None, limits),
+        };
+        self.run_on_loaded(load, variables, output)
     }
 
-    pub(super) fn run_on_value(
+    /// `load` gives the input, and is told what the thread knows of this filter's earlier ones.
+    #[inline]
+    pub(super) fn run_on_loaded(
         &self,
-        input: Value,
+        load: impl FnOnce(&mut Layout) -> Result<Value, RunError>,
         variables: &[Input<'_>],
         output: &mut Output,
     ) -> Result<(), RunError> {
         let program = &*self.0;
         MACHINES.with_borrow_mut(|machines| {
             let known =
-                machines.iter().position(|(owner, _)| std::ptr::eq(owner.as_ptr(), program));
+                machines.iter().position(|(owner, ..)| std::ptr::eq(owner.as_ptr(), program));
             let position = known.unwrap_or_else(|| {
-                machines.retain(|(owner, _)| owner.strong_count() > 0);
-                machines.push((Arc::downgrade(&self.0), program.machine()));
+                std::hint::cold_path();
+                machines.retain(|(owner, ..)| owner.strong_count() > 0);
+                machines.push((Arc::downgrade(&self.0), program.machine(), Layout::default()));
                 machines.len() - 1
             });
-            let (machine, results) = (&machines[position].1, output.len());
+            let (_, machine, layout) = &mut machines[position];
+            let (machine, input, results) = (&*machine, load(layout)?, output.len());
             let outcome = program.set_variables(machine, variables).and_then(|()| {
                 let run =
                     || program.run(machine, input, output).map_err(|stop| program.failure(stop));
@@ -156,6 +166,7 @@ impl Filter {
 }
 
 impl Program {
+    #[inline(never)]
     fn machine(&self) -> Machine {
         let load = |json: &String| match json.parse() {
             // A computed zero is negated to -0, and a literal one is not.
@@ -163,12 +174,8 @@ impl Program {
             _ => Value::parse(json.as_bytes(), usize::MAX).unwrap_or_default(),
         };
         let values = self.constants.iter().map(|json| json.as_ref().map(load).unwrap_or_default());
-        let short = |json: &Option<String>| short_number(json.as_ref()?.as_bytes());
-        let numbers = self.constants.iter().map(short);
-        Machine {
-            slots: values.map(RefCell::new).collect(),
-            numbers: numbers.map(|it| it.map(|(digits, scale)| digits as f64 / scale)).collect(),
-        }
+        let hints = vec![Default::default(); self.constants.len()];
+        Machine { slots: values.map(RefCell::new).collect(), hints }
     }
 
     #[inline]
@@ -195,6 +202,16 @@ impl Program {
     ) -> Outcome<()> {
         let most_results = ends.len().saturating_add(self.limits.results);
         let mut sink = Bounded { most: bytes.len().saturating_add(self.limits.size), bytes };
+        if self.limits.results > 0
+            && let Some(written) =
+                machine.try_direct(&self.root, &input, (0, self.raw_output), &mut sink)
+        {
+            sink.has_room();
+            ends.extend(
+                (written != Written::Nothing).then(|| (sink.bytes.len(), written == Written::Text)),
+            );
+            return Ok(());
+        }
         machine.each_last_step(&self.root, input, &mut |node, input| {
             let start = sink.bytes.len();
             let written = match self.raw_output {

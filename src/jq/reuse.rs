@@ -2,12 +2,14 @@
 
 use std::cell::RefCell;
 
-use super::json::Document;
+use super::json::{Document, Layout};
 use super::value::{Shared, Value};
 use super::{Filter, Input, Output, RunError};
 
 /// A longer text is not kept, since it would hold its memory until the next record.
 const MAX_KEPT: usize = 256 << 10;
+/// In place of a depth, while the last input is not a valid text.
+const NOT_SCANNED: usize = usize::MAX;
 
 thread_local! {
     /// The last input of this thread, and the depth to which it was allowed to nest.
@@ -28,20 +30,18 @@ impl Filter {
             _ => return self.run_with(input, variables, output),
         };
         let limits = &self.0.limits;
-        let scanned = LAST.with_borrow_mut(|last| {
-            if let Some((document, depth)) = last
-                && *depth <= limits.depth
-                && document.source() == json
-            {
-                return Ok(document.clone());
-            }
-            // Dropped first, its buffers serve the new one.
-            *last = None;
-            let (document, outcome) = Shared::<Document>::filled(|it| it.scan(json, limits.depth));
-            outcome.map(|()| last.insert((document, limits.depth)).0.clone())
-        });
-        let document = scanned.map_err(|error| RunError::input(error, json, None, limits))?;
-        let value = Value::on_tape(&document, 0);
-        self.run_on_value(value, variables, output)
+        let scan = |layout: &mut Layout| {
+            LAST.with_borrow_mut(|last| {
+                let (document, depth) = last.get_or_insert_with(|| (Shared::new(), NOT_SCANNED));
+                if *depth == NOT_SCANNED || *depth > limits.depth || document.source() != json {
+                    *depth = NOT_SCANNED;
+                    let outcome = document.refill(|it| it.scan(json, limits.depth, layout));
+                    outcome.map_err(|error| RunError::input(error, json, None, limits))?;
+                    *depth = limits.depth;
+                }
+                Ok(Value::on_tape(document, 0))
+            })
+        };
+        self.run_on_loaded(scan, variables, output)
     }
 }

@@ -72,5 +72,5 @@ mod flag {
 const MAGIC: u8 = 2;
 
 fn checksum(batch: &[u8]) -> u32 {
-    crc32c::crc32c(&batch[at::ATTRIBUTES..])
+    crc_fast::crc32_iscsi(&batch[at::ATTRIBUTES..])
 }

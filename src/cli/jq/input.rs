@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use kajaq::jq::{Builder, Input, Output, Reader, RunError};
+use kajaq::jq::{Builder, Input, Output, Reader, RunError, RunErrorKind};
 
 use super::Ended;
 
@@ -46,7 +46,10 @@ impl Value<'_> {
         };
         message.extend(error.at().map(|at| format!("\n  at {at}")));
         message.extend(error.hint().map(|hint| format!("\n  hint: {hint}")));
-        Ended::Failed(message)
+        match error.kind() {
+            RunErrorKind::Input => Ended::NotJson(message),
+            _ => Ended::Failed(message),
+        }
     }
 }
 
@@ -64,10 +67,24 @@ impl Sources<'_> {
     ) -> Result<(), Ended> {
         self.for_each(|source, stream| {
             let mut reader = Reader::new(stream);
-            while let Some((line, json)) = reader.next_value().map_err(|it| source.failure(it))? {
-                visit(Value { name: &source.name, line: Some(line), input: Input::Json(json) })?;
+            let mut visit = |line, json: &[u8]| {
+                visit(Value { name: &source.name, line: Some(line), input: Input::Json(json) })
+            };
+            loop {
+                let mut outcome = Ok(());
+                // A line that is not one JSON text has had no effect, and is read value by value.
+                let is_taken = reader.offer_line(|line, json| {
+                    outcome = visit(line, json);
+                    !matches!(outcome, Err(Ended::NotJson(_)))
+                });
+                if !is_taken.map_err(|it| source.failure(it))? {
+                    match reader.next_value().map_err(|it| source.failure(it))? {
+                        Some((line, json)) => outcome = visit(line, json),
+                        None => return Ok(()),
+                    }
+                }
+                outcome?;
             }
-            Ok(())
         })
     }
 

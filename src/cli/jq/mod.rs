@@ -69,6 +69,7 @@ pub(super) struct Arguments {
 enum Ended {
     /// Nobody reads the output any more, which is no failure.
     PipeClosed,
+    NotJson(String),
     Failed(String),
 }
 
@@ -104,8 +105,12 @@ fn work(arguments: &Arguments) -> Result<(), Failure> {
     let outcome = write_all(arguments, &mut program, &writer);
     let mut writer = writer.into_inner();
     match (outcome.and(writer.flush().map_err(Ended::from)), arguments.exit_status) {
-        (Err(Ended::Failed(message)), true) => Err(Failure::with_status(FAILED, message)),
-        (Err(Ended::Failed(message)), false) => Err(Failure::running(message)),
+        (Err(Ended::Failed(message) | Ended::NotJson(message)), true) => {
+            Err(Failure::with_status(FAILED, message))
+        }
+        (Err(Ended::Failed(message) | Ended::NotJson(message)), false) => {
+            Err(Failure::running(message))
+        }
         (Ok(()), true) => match writer.last_is_true {
             Some(true) => Ok(()),
             Some(false) => Err(Failure::with_status(LAST_WAS_FALSE, "")),

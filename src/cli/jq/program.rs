@@ -137,7 +137,7 @@ impl<'a> Program<'a> {
         let source = if options.from_file { read_filter(filter)? } else { filter.to_owned() };
         let builder = Filter::builder().limits(options.limits(0)).raw_output(is_raw);
         let (builder, bound_length) = options.bind(builder).map_err(|ended| match ended {
-            Ended::Failed(message) => Failure::usage(message),
+            Ended::Failed(message) | Ended::NotJson(message) => Failure::usage(message),
             Ended::PipeClosed => Failure::usage("cannot read an argument's file"),
         })?;
         let usual = builder.compile(&source).map_err(Failure::usage)?;

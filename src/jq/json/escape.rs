@@ -4,18 +4,24 @@ use wide::i8x16;
 
 use super::Sink;
 
+/// A bit for each byte that jq would escape.
+#[inline(always)]
+pub(super) fn special_bytes(chunk: [u8; 16]) -> u32 {
+    let chunk = i8x16::from_array(chunk.map(u8::cast_signed));
+    // Flipping one bit puts the quote next to the control characters, and the top one makes
+    // a signed comparison serve.
+    let flipped = chunk ^ i8x16::splat(i8::MIN | 2);
+    let special = flipped.simd_lt(i8x16::splat(i8::MIN | 0x21))
+        | chunk.simd_eq(i8x16::splat(b'\\' as i8))
+        | chunk.simd_eq(i8x16::splat(0x7f));
+    special.to_bitmask()
+}
+
 /// The first place from `at` whose byte jq would escape, or the end of `bytes`.
 #[inline(always)]
 pub(super) fn plain_run(bytes: &[u8], mut at: usize) -> usize {
     while let Some(chunk) = bytes[at..].first_chunk::<16>() {
-        let chunk = i8x16::from_array(chunk.map(u8::cast_signed));
-        // Flipping one bit puts the quote next to the control characters, and the top one makes
-        // a signed comparison serve.
-        let flipped = chunk ^ i8x16::splat(i8::MIN | 2);
-        let special = flipped.simd_lt(i8x16::splat(i8::MIN | 0x21))
-            | chunk.simd_eq(i8x16::splat(b'\\' as i8))
-            | chunk.simd_eq(i8x16::splat(0x7f));
-        let found = special.to_bitmask();
+        let found = special_bytes(*chunk);
         if found != 0 {
             return at + found.trailing_zeros() as usize;
         }
@@ -31,7 +37,7 @@ pub(crate) fn write_quoted(text: &str, sink: &mut impl Sink) {
     sink.put("\"");
 }
 
-pub(super) fn write_escaped(text: &str, sink: &mut impl Sink) {
+pub(crate) fn write_escaped(text: &str, sink: &mut impl Sink) {
     const HEX: &str = "0123456789abcdef";
     let mut start = 0;
     loop {

@@ -20,6 +20,8 @@ pub struct Reader<R> {
     /// The unread bytes are `buffer[start..end]`.
     start: usize,
     end: usize,
+    /// What lies before this in `buffer` has been offered as a line, or cannot be.
+    offered: usize,
     line: u64,
     exhausted: bool,
 }
@@ -38,7 +40,7 @@ struct Search {
 impl<R: Read> Reader<R> {
     /// Reads from `source`, which needs no buffering of its own.
     pub fn new(source: R) -> Self {
-        Self { source, buffer: Vec::new(), start: 0, end: 0, line: 1, exhausted: false }
+        Self { source, buffer: Vec::new(), start: 0, end: 0, offered: 0, line: 1, exhausted: false }
     }
 
     /// The line on which the next value starts, counted from 1, and the value's bytes.
@@ -57,6 +59,22 @@ impl<R: Read> Reader<R> {
         self.line += search.lines;
         self.start += search.length;
         Ok(Some((line, &self.buffer[start..self.start])))
+    }
+
+    /// Offers `take` the rest of the line, if that looks like one value, and passes it if `take` agrees.
+    /// That spares JSON Lines the search for where a value ends.
+    #[doc(hidden)]
+    pub fn offer_line(&mut self, take: impl FnOnce(u64, &[u8]) -> bool) -> io::Result<bool> {
+        if !self.skip_to_value()? || self.start < self.offered {
+            return Ok(false);
+        }
+        let rest = &self.buffer[self.start..self.end];
+        let length = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+        self.offered = self.start + length;
+        let line = rest[..length].trim_ascii_end();
+        let is_taken = matches!(line, [b'{', .., b'}'] | [b'[', .., b']']) && take(self.line, line);
+        self.start += if is_taken { line.len() } else { 0 };
+        Ok(is_taken)
     }
 
     fn skip_to_value(&mut self) -> io::Result<bool> {
@@ -85,7 +103,7 @@ impl<R: Read> Reader<R> {
     fn fill(&mut self) -> io::Result<bool> {
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+            (self.start, self.end, self.offered) = (0, self.end - self.start, 0);
         }
         if self.buffer.len() < self.end + CHUNK {
             self.buffer.resize(self.end + CHUNK, 0);

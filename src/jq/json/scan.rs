@@ -2,13 +2,16 @@
 
 use super::escape::{plain_run, unescape};
 use super::guess::{GUESSES, Guess, Guesses};
+use super::layout::Layout;
+use super::long::{CHUNK_NODES, HUGE_TEXT};
 use super::tape::{Document, Node, Open, Shape};
 
 /// Offsets are 32 bits wide, and a tape can be eight times the size of its text.
 const MAX_LENGTH: usize = 1 << 30;
 /// A zero ends every token, so the scanner needs no checks for the end of the text. The words are
 /// the text of the nodes that end every tape.
-const PADDING: &str = "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0nullfalsetrue";
+pub(super) const PADDING: &str =
+    "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0nullfalsetrue                                ";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SyntaxError {
@@ -50,11 +53,10 @@ fn fail<T>(offset: usize, problem: Problem) -> Result<T, SyntaxError> {
 }
 
 #[inline(always)]
-fn leaf(shape: Shape, start: usize, end: usize, canonical: bool) -> Node {
+pub(super) fn leaf(shape: Shape, start: usize, end: usize, canonical: bool) -> Node {
     Node { start: start as u32, end: end as u32, size: 1, count: 0, shape, canonical }
 }
 
-#[cfg(feature = "pipeline")]
 impl Document {
     /// The text that was scanned.
     #[inline]
@@ -64,6 +66,11 @@ impl Document {
 }
 
 impl Open {
+    /// For an array, whether chunks of it are off the tape.
+    pub(super) fn is_long(&self) -> bool {
+        self.seen != 0
+    }
+
     #[inline(always)]
     fn note(&mut self, key: &Guess) {
         self.repeated |= self.seen & key.bit;
@@ -74,7 +81,13 @@ impl Open {
 
 impl Document {
     /// Fills an empty document from `json`, which may start with a byte order mark.
-    pub(crate) fn scan(&mut self, json: &[u8], max_depth: usize) -> Result<(), SyntaxError> {
+    #[inline]
+    pub(crate) fn scan(
+        &mut self,
+        json: &[u8],
+        max_depth: usize,
+        layout: &mut Layout,
+    ) -> Result<(), SyntaxError> {
         if json.len() > MAX_LENGTH {
             return fail(MAX_LENGTH, Problem::TooLong);
         }
@@ -84,32 +97,80 @@ impl Document {
         };
         self.text.reserve(text.len() + PADDING.len());
         self.text.push_str(text);
+        self.cuts_arrays = text.len() >= HUGE_TEXT && !self.keeps_all_nodes;
+        let is_admitted = layout.admits(text);
+        self.scan_own_text(max_depth, is_admitted.then_some(layout))
+    }
+
+    /// The same for a document that has its text, and nothing else.
+    #[inline]
+    pub(super) fn scan_own_text(
+        &mut self,
+        max_depth: usize,
+        layout: Option<&mut Layout>,
+    ) -> Result<(), SyntaxError> {
         self.text.push_str(PADDING);
-        self.open.clear();
-        let text = std::mem::take(&mut self.text);
-        let mut nodes = std::mem::take(&mut self.nodes);
-        let outcome = GUESSES
-            .with_borrow_mut(|guesses| self.scan_text(&text, &mut nodes, guesses, max_depth));
-        let end = text.len();
-        nodes.extend([
-            leaf(Shape::Null, end - 13, end - 9, true),
-            leaf(Shape::False, end - 9, end - 4, true),
-            leaf(Shape::True, end - 4, end, true),
-        ]);
+        let (text, mut nodes) = (std::mem::take(&mut self.text), std::mem::take(&mut self.nodes));
+        let known = layout.as_ref().and_then(|it| it.follow(self, &text, &mut nodes, max_depth));
+        let outcome =
+            known.map_or_else(|| self.scan_text(&text, &mut nodes, max_depth), |_| Ok(()));
+        let (length, words) = (known.unwrap_or(nodes.len()), text.len() - PADDING.len() + 19);
+        let words = [
+            leaf(Shape::Null, words, words + 4, true),
+            leaf(Shape::False, words + 4, words + 9, true),
+            leaf(Shape::True, words + 9, words + 13, true),
+        ];
+        if nodes.len() < length + words.len() {
+            nodes.resize(length + words.len(), words[0]);
+        }
+        nodes[length..][..words.len()].copy_from_slice(&words);
+        self.null = length as u32;
         (self.text, self.nodes) = (text, nodes);
+        if let (Some(layout), None) = (layout, known) {
+            layout.learn(outcome.is_ok().then_some(self));
+        }
         outcome
     }
 
-    #[inline(always)]
     fn scan_text(
         &mut self,
         text: &str,
         nodes: &mut Vec<Node>,
-        guesses: &mut Guesses,
         max_depth: usize,
     ) -> Result<(), SyntaxError> {
+        nodes.clear();
+        self.decoded_keys.clear();
+        self.has_merged_keys = false;
         let at = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
-        let mut cursor = Cursor { bytes: text.as_bytes(), at, irregular: 0 };
+        let cursor = Cursor { bytes: text.as_bytes(), at, irregular: 0 };
+        let mut cursor = self.scan_value(text, cursor, nodes, max_depth)?;
+        cursor.token();
+        let has_ended = cursor.at + PADDING.len() == text.len();
+        if has_ended { Ok(()) } else { cursor.expected("the end of the text") }
+    }
+
+    /// Adds one value to the tape, and moves the cursor just past it.
+    #[inline(never)]
+    pub(super) fn scan_value<'a>(
+        &mut self,
+        text: &str,
+        cursor: Cursor<'a>,
+        nodes: &mut Vec<Node>,
+        max_depth: usize,
+    ) -> Result<Cursor<'a>, SyntaxError> {
+        self.open.clear();
+        GUESSES.with_borrow_mut(|guesses| self.scan_tokens(text, cursor, nodes, guesses, max_depth))
+    }
+
+    #[inline(always)]
+    fn scan_tokens<'a>(
+        &mut self,
+        text: &str,
+        mut cursor: Cursor<'a>,
+        nodes: &mut Vec<Node>,
+        guesses: &mut Guesses,
+        max_depth: usize,
+    ) -> Result<Cursor<'a>, SyntaxError> {
         let mut open = Open::default();
         loop {
             if open.closer as u8 == b'}' {
@@ -149,10 +210,16 @@ impl Document {
                 nodes.push(cursor.scalar(first)?);
             }
             loop {
-                let next = cursor.token();
                 if open.closer == 0 {
-                    let ended = cursor.at + PADDING.len() == text.len();
-                    return if ended { Ok(()) } else { cursor.expected("the end of the text") };
+                    return Ok(cursor);
+                }
+                let next = cursor.token();
+                if self.cuts_arrays && open.closer as u8 == b']' {
+                    std::hint::cold_path();
+                    let is_due = nodes.len() - open.node as usize > CHUNK_NODES || next != b',';
+                    if is_due && self.chunks.cut(open, nodes, cursor.at) {
+                        (open.seen, nodes[open.node as usize].shape) = (1, Shape::LongArray);
+                    }
                 }
                 if next == b',' {
                     cursor.at += 1;
@@ -247,6 +314,7 @@ impl Document {
         if replaced.is_empty() {
             return None;
         }
+        self.has_merged_keys = true;
         let (mut kept, mut count) = (Vec::new(), 0);
         for key in keys.filter_map(|key| replaced.get(&key).copied().unwrap_or(Some(key))) {
             kept.extend_from_slice(&nodes[key..after(key)]);
@@ -258,11 +326,11 @@ impl Document {
     }
 }
 
-struct Cursor<'a> {
-    bytes: &'a [u8],
-    at: usize,
+pub(super) struct Cursor<'a> {
+    pub(super) bytes: &'a [u8],
+    pub(super) at: usize,
     /// Just past the latest thing that jq would print differently.
-    irregular: usize,
+    pub(super) irregular: usize,
 }
 
 impl Cursor<'_> {
@@ -334,7 +402,7 @@ impl Cursor<'_> {
     }
 
     #[inline(always)]
-    fn number(&mut self, first: u8) -> Result<Shape, SyntaxError> {
+    pub(super) fn number(&mut self, first: u8) -> Result<Shape, SyntaxError> {
         self.at += usize::from(first == b'-');
         if self.bytes[self.at] == b'0' {
             self.at += 1;
@@ -375,7 +443,7 @@ impl Cursor<'_> {
 /// Finds the closing quote from `at`, where a plain run has stopped, and says whether jq would
 /// print the same escapes.
 #[inline(never)]
-fn escaped_string(bytes: &[u8], mut at: usize) -> Result<(usize, bool), SyntaxError> {
+pub(super) fn escaped_string(bytes: &[u8], mut at: usize) -> Result<(usize, bool), SyntaxError> {
     let mut canonical = true;
     loop {
         let (length, same) = match (bytes[at], bytes[at + 1]) {

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use foldhash::HashMap;
 
 use super::KeyIndex;
+use super::long::Chunks;
 use crate::jq::limits;
 
 /// Containers up to this size are always searched from their start.
@@ -12,6 +13,7 @@ const SHORT: usize = 24;
 /// Searches of longer containers before indexes pay for themselves.
 const SEARCHES_BEFORE_INDEXING: u32 = 8;
 
+/// In jq's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Shape {
@@ -26,17 +28,21 @@ pub(crate) enum Shape {
     /// A key that had escapes. The span lies in [`Document::decoded_keys`].
     DecodedKey,
     Array,
+    /// An array whose elements are [not on the tape](super::long).
+    LongArray,
     Object,
 }
 
 /// One value, or one key. A container is followed by its children, an object's as key and value.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct Node {
     pub(super) start: u32,
     pub(super) end: u32,
     /// Nodes from this one to its next sibling.
     pub(super) size: u32,
-    /// Children, or `u16::MAX` if that many or more.
+    /// Children, or `u16::MAX` if that many or more. For a key, how deep it lies, or zero if that is
+    /// not known.
     pub(super) count: u16,
     pub(super) shape: Shape,
     /// Whether the span is just what jq would print, and so can be copied.
@@ -48,7 +54,7 @@ pub(crate) struct Node {
 pub(super) struct Open {
     pub(super) node: u32,
     pub(super) count: u32,
-    /// A bit for each key so far.
+    /// A bit for each key so far, or one for a long array.
     pub(super) seen: u64,
     /// The bits that two keys had, which may therefore be equal.
     pub(super) repeated: u64,
@@ -62,15 +68,25 @@ pub(super) struct Open {
 pub(crate) struct Document {
     /// The JSON text, then zeros that let the scanner read whole vectors.
     pub(super) text: String,
+    /// Those after the three from `null` on are left from earlier texts.
     pub(super) nodes: Vec<Node>,
+    pub(super) null: u32,
+    pub(super) spare_nodes: Vec<Node>,
     pub(super) decoded_keys: String,
     pub(super) open: Vec<Open>,
     pub(super) spare_index: KeyIndex,
+    /// Whether the general scanner has met a key twice in one object.
+    pub(super) has_merged_keys: bool,
+    /// Set by a reader that knows no long arrays.
+    pub(super) keeps_all_nodes: bool,
+    pub(super) cuts_arrays: bool,
+    pub(super) chunks: Chunks,
     long_searches: Cell<u32>,
     indexes: RefCell<HashMap<u32, Index>>,
 }
 
 /// A key that is looked for again and again.
+#[derive(Clone)]
 pub(crate) struct Name {
     text: Box<str>,
     /// Its first 16 bytes, and which of them it has.
@@ -104,19 +120,23 @@ struct Index {
 impl Document {
     pub(crate) fn clear(&mut self) {
         self.text.clear();
-        self.nodes.clear();
+        self.null = 0;
         self.decoded_keys.clear();
+        if std::mem::take(&mut self.cuts_arrays) {
+            self.chunks = Chunks::default();
+        }
         if self.long_searches.take() > 0 {
             self.indexes.get_mut().clear();
         }
     }
 
     pub(crate) fn used_bytes(&self) -> usize {
-        self.text.len() + self.nodes.len() * size_of::<Node>()
+        self.text.len() + self.null as usize * size_of::<Node>()
     }
 
     pub(crate) fn allocated_bytes(&self) -> usize {
-        self.text.capacity() + self.nodes.capacity() * size_of::<Node>()
+        self.text.capacity()
+            + (self.nodes.capacity() + self.spare_nodes.capacity()) * size_of::<Node>()
     }
 
     #[inline]
@@ -129,6 +149,11 @@ impl Document {
         self.node(at).shape
     }
 
+    /// The node that follows this one and all within it.
+    pub(crate) fn after(&self, at: u32) -> u32 {
+        at + self.node(at).size
+    }
+
     /// The text of a node.
     #[inline]
     pub(crate) fn span(&self, at: u32) -> &str {
@@ -138,7 +163,7 @@ impl Document {
     /// Every tape ends with a null, a false and a true, which are not part of its value.
     #[inline]
     pub(crate) fn null(&self) -> u32 {
-        self.nodes.len() as u32 - 3
+        self.null
     }
 
     #[inline]
@@ -156,6 +181,14 @@ impl Document {
     pub(crate) fn bytes(&self, at: u32) -> &[u8] {
         let node = self.node(at);
         &self.text.as_bytes()[node.start as usize..node.end as usize]
+    }
+
+    /// The first eight bytes from the start of a node, and its length.
+    #[inline(always)]
+    pub(crate) fn word(&self, at: u32) -> Option<(u64, usize)> {
+        let node = self.node(at);
+        let word = self.text.as_bytes().get(node.start as usize..)?.first_chunk()?;
+        Some((u64::from_le_bytes(*word), (node.end - node.start) as usize))
     }
 
     #[inline]
@@ -201,32 +234,44 @@ impl Document {
         (node.end - node.start) as usize == name.len() && self.span(at) == name
     }
 
-    /// As [`Self::field`] of an object, with one comparison for each key.
+    /// As [`Self::field`] of an object. `hint` is how far into its object the key lay the last time.
     #[inline(always)]
-    pub(crate) fn member(&self, object: u32, name: &Name) -> Option<u32> {
-        let is_plain = name.len() <= 16 && self.decoded_keys.is_empty();
-        if !is_plain || usize::from(self.node(object).count) > SHORT {
-            return self.any_member(object, name);
+    pub(crate) fn member(&self, object: u32, name: &Name, hint: &Cell<u32>) -> Option<u32> {
+        let offset = hint.get();
+        if let Some([own, first, ..]) = self.nodes.get(object as usize..)
+            && offset < own.size
+            && let Some(key) = self.nodes.get(object as usize + offset as usize)
+            && (key.count, key.shape) == (first.count, Shape::String)
+            && key.count != 0
+            && name.len() <= 16
+            && self.has_head(key, name)
+        {
+            return Some(object + offset + 1);
         }
-        let (mut at, end) = (object as usize + 1, (object + self.node(object).size) as usize);
-        let nodes = &self.nodes[..end];
-        while let Some([key, value]) = nodes.get(at..at + 2) {
-            if (key.end - key.start) as usize == name.len()
-                && let Some(head) = self.text.as_bytes()[key.start as usize..].first_chunk()
-                && u128::from_le_bytes(*head) & name.mask == name.head
-            {
-                return Some(at as u32 + 1);
-            }
-            at += 1 + value.size as usize;
-        }
-        None
+        self.search(object, name).inspect(|value| hint.set(value - 1 - object))
+    }
+
+    /// Whether a key that has no escapes has the length and the first 16 bytes of `name`.
+    #[inline(always)]
+    fn has_head(&self, key: &Node, name: &Name) -> bool {
+        let head =
+            || self.text.as_bytes().get(key.start as usize..key.start as usize + 16)?.as_array();
+        (key.end - key.start) as usize == name.len()
+            && head().is_some_and(|head| u128::from_le_bytes(*head) & name.mask == name.head)
     }
 
     #[inline(never)]
-    fn any_member(&self, object: u32, name: &str) -> Option<u32> {
-        self.field(object, name)
+    fn search(&self, object: u32, name: &Name) -> Option<u32> {
+        if name.len() > 16 || !self.decoded_keys.is_empty() {
+            return self.field(object, name);
+        }
+        if usize::from(self.node(object).count) > SHORT && self.wants_index() {
+            return self.indexed_field(object, name);
+        }
+        self.children(object).find(|value| self.has_head(self.node(value - 1), name))
     }
 
+    #[inline(never)]
     fn indexed_field(&self, object: u32, name: &str) -> Option<u32> {
         self.with_index(object, |Index { children, keys }| {
             let key_at = |position: usize| Some(self.span(children[position] - 1));

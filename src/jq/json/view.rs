@@ -2,18 +2,19 @@
 
 use std::borrow::Cow;
 
-use super::{Bounded, Document, Shape, unescape};
+use super::{Bounded, Document, Layout, Shape, unescape};
 use crate::jq::{Limits, write_string};
 
 /// The reusable buffers for one text at a time.
 #[derive(Default)]
-pub(crate) struct Tape(Document);
+pub(crate) struct Tape(Document, Layout);
 
 impl Tape {
     /// Scans `json`, or says what is wrong with it.
     pub(crate) fn read(&mut self, json: &[u8]) -> Result<View<'_>, String> {
         self.0.clear();
-        match self.0.scan(json, Limits::default().depth) {
+        self.0.keeps_all_nodes = true;
+        match self.0.scan(json, Limits::default().depth, &mut self.1) {
             Ok(()) => Ok(View { document: &self.0, at: 0 }),
             Err(error) => Err(format!("{} at byte {}", error.describe(json), error.offset)),
         }
@@ -51,7 +52,7 @@ impl<'a> View<'a> {
                 unescape(span(), &mut text);
                 Content::String(text.into())
             }
-            Shape::Array => Content::Array,
+            Shape::Array | Shape::LongArray => Content::Array,
             Shape::Object => Content::Object,
         }
     }

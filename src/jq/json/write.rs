@@ -114,6 +114,22 @@ impl Document {
                 sink.put(":");
                 self.write(at, depth + 1, sink);
             }),
+            Shape::LongArray => {
+                let (mut position, mut chunk) = (0, Self::default());
+                limits::descend(depth);
+                while self.scan_chunk(at, position, &mut chunk).is_some() {
+                    for element in chunk.children(0) {
+                        if !sink.has_room() {
+                            return;
+                        }
+                        sink.put(if position == 0 { "[" } else { "," });
+                        chunk.write(element, depth + 1, sink);
+                        position += 1;
+                    }
+                    chunk.clear();
+                }
+                sink.put("]");
+            }
             Shape::DecodedKey => write_quoted(self.span(at), sink),
             _ => {
                 sink.put("\"");

@@ -1,7 +1,7 @@
 //! Running nodes whose results are only written, so that constructors build no values.
 
 use super::stream::none_if_empty;
-use super::{Machine, Node, Operation};
+use super::{Machine, Node, Operation, Written};
 use crate::jq::json::{Bounded, Document, SLACK, Shape, Sink};
 use crate::jq::limits;
 use crate::jq::span::Span;
@@ -14,7 +14,7 @@ static IDENTITY: Node = Node {
     operation: Operation::Identity,
     span: Span { start: 0, end: 0 },
     single: true,
-    direct: true,
+    direct: None,
     route: Vec::new(),
     height: 1,
 };
@@ -41,6 +41,24 @@ impl Machine {
         }
     }
 
+    /// Writes the result of a single node by the fast path, if that applies.
+    #[inline(always)]
+    pub(crate) fn try_direct(
+        &self,
+        node: &Node,
+        input: &Value,
+        (depth, is_raw): (usize, bool),
+        sink: &mut Bounded<'_>,
+    ) -> Option<Written> {
+        let (direct, (document, at), start) =
+            (node.direct.as_ref()?, input.place()?, sink.bytes.len());
+        let written = self.write_direct(direct, (document, at), (depth, is_raw), sink);
+        if matches!(written, None | Some(Written::Nothing)) {
+            sink.bytes.truncate(start);
+        }
+        written
+    }
+
     /// Writes the result of a single node as JSON, or a string as its text. Says which it was.
     pub(crate) fn write_raw(
         &self,
@@ -49,9 +67,14 @@ impl Machine {
         sink: &mut Bounded<'_>,
     ) -> Outcome<bool> {
         limits::enter();
+        match self.try_direct(node, &input, (0, true), sink) {
+            Some(Written::Nothing) => return Err(Stop::Empty),
+            Some(written) => return Ok(written == Written::Text),
+            None => {}
+        }
         match &node.operation {
             Operation::Object { .. } | Operation::Collect(_) => {
-                self.write(node, &input, 0, sink).map(|()| false)
+                self.construct(node, &input, 0, sink).map(|()| false)
             }
             Operation::Pipe(nodes) => {
                 self.write_raw(&nodes[1], self.consume(&nodes[0], input)?, sink)
@@ -82,13 +105,11 @@ impl Machine {
         depth: usize,
         sink: &mut Bounded<'_>,
     ) -> Outcome<()> {
-        if let Some((document, at)) = input.place().filter(|_| node.direct)
-            && let Some(found) = self.find(node, document, at)
-        {
-            document.write(found, depth, sink);
-            return Ok(());
+        match self.try_direct(node, input, (depth, false), sink) {
+            Some(Written::Nothing) => Err(Stop::Empty),
+            Some(_) => Ok(()),
+            None => self.construct(node, input, depth, sink),
         }
-        self.construct(node, input, depth, sink)
     }
 
     fn construct(
@@ -186,7 +207,7 @@ impl Machine {
         let iterates = |node: &Node| matches!(node.operation, Operation::Iterate { .. });
         let at = match &nodes[0].operation {
             Operation::Pipe(source) if iterates(&source[1]) => {
-                self.find(&source[0], document, at)?
+                self.find(source[0].direct.as_ref()?, document, at)?
             }
             _ => iterates(&nodes[0]).then_some(at)?,
         };

@@ -19,11 +19,14 @@ mod single;
 mod stream;
 mod trace;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
+pub(super) use direct::Written;
 pub(super) use explain::explain;
 pub(super) use planner::Planner;
 
+use self::direct::Direct;
 use self::interpreter::Interpreted;
 use super::builtins::Native;
 use super::json;
@@ -39,8 +42,8 @@ pub(super) struct Node {
     pub(super) operation: Operation,
     pub(super) span: Span,
     pub(super) single: bool,
-    /// Whether to try the [fast path](direct).
-    direct: bool,
+    /// Its form for the [fast path](direct), once the plan is complete.
+    direct: Option<Arc<Direct>>,
     /// If not empty, that of the [fast path for changes](route).
     route: Vec<route::Step>,
     height: u32,
@@ -141,8 +144,8 @@ pub(super) enum Parameter {
 /// One thread's slots for one plan.
 pub(super) struct Machine {
     pub(super) slots: Vec<RefCell<Value>>,
-    /// For each slot, its constant if that is a short number.
-    pub(super) numbers: Vec<Option<f64>>,
+    /// For each slot that has the name of a field, where that was found last.
+    pub(super) hints: Vec<Cell<u32>>,
 }
 
 impl Machine {
@@ -209,7 +212,7 @@ impl Node {
     fn new(operation: Operation, span: Span) -> Self {
         use Operation::*;
         let route = route::of(&operation);
-        let mut node = Self { operation, span, single: true, direct: false, route, height: 0 };
+        let mut node = Self { operation, span, single: true, direct: None, route, height: 0 };
         let operands = node.operands();
         let height = 1 + operands.iter().map(|operand| operand.height).max().unwrap_or(0);
         node.single = match &node.operation {
@@ -230,7 +233,7 @@ impl Node {
             _ => true,
         };
         node.height = height;
-        Self { direct: direct::is_worth_trying(&node), ..node }
+        node
     }
 
     pub(super) fn operands(&self) -> Vec<&Self> {

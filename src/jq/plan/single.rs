@@ -2,6 +2,7 @@
 
 use std::mem::take;
 
+use super::direct::{Direct, Gives};
 use super::trace::Traced;
 use super::{Key, Machine, Node, Operation, Slot};
 use crate::jq::builtins::{MAX_ARITY, Native};
@@ -25,13 +26,17 @@ impl Machine {
     /// The result of a node by the fast path, if that applies.
     #[inline(always)]
     fn found(&self, node: &Node, input: &Value) -> Option<Value> {
-        let (document, at) = input.place().filter(|_| node.direct)?;
-        self.find_value(node, document, at)
+        let direct = node.direct.as_deref().filter(|direct| direct.gives != Gives::Json)?;
+        let (document, at) = input.place()?;
+        self.find_value(direct, document, at)
     }
 
-    fn find_value(&self, node: &Node, document: &Shared<Document>, at: u32) -> Option<Value> {
+    fn find_value(&self, direct: &Direct, document: &Shared<Document>, at: u32) -> Option<Value> {
         limits::spend(1);
-        Some(Value::on_tape(document, self.find(node, document, at)?))
+        match direct.gives {
+            Gives::Number => self.number(direct, document, at).map(Value::from),
+            _ => Some(Value::on_tape(document, self.find(direct, document, at)?)),
+        }
     }
 
     fn compute(&self, node: &Node, input: &Value) -> Outcome {
@@ -94,6 +99,9 @@ impl Machine {
     pub(super) fn consume(&self, node: &Node, input: Value) -> Outcome {
         let here = |stop: Stop| stop.at(node.span);
         limits::enter();
+        if let Some(found) = self.found(node, &input) {
+            return Ok(found);
+        }
         match &node.operation {
             Operation::Identity => Ok(input),
             Operation::Pipe(nodes) => self.consume(&nodes[1], self.consume(&nodes[0], input)?),
@@ -122,16 +130,16 @@ impl Machine {
                 let paths = self.paths(&nodes[0], &input)?;
                 modify(input, &paths, |old| self.first(&nodes[1], old)).map_err(here)
             }
-            _ => self.value(node, &input),
+            _ => self.compute(node, &input),
         }
     }
 
     /// Whether the result of a single node is true.
     #[inline(always)]
     fn test(&self, node: &Node, input: &Value) -> Outcome<bool> {
-        if node.direct
+        if let Some(direct) = node.direct.as_deref().filter(|direct| direct.gives == Gives::Place)
             && let Some((document, at)) = input.place()
-            && let Some(truth) = self.holds(node, document, at)
+            && let Some(truth) = self.holds(direct, document, at)
         {
             return Ok(truth);
         }

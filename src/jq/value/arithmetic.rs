@@ -80,7 +80,7 @@ impl Arithmetic {
 
     /// None if the divisor is zero.
     #[inline]
-    fn on_numbers(self, left: Number, right: Number) -> Option<Number> {
+    pub(crate) fn on_numbers(self, left: Number, right: Number) -> Option<Number> {
         // Only a double can be the negative zero that jq gives for `0 * -1`.
         let signless = |result: i128, left: i128, right: i128| result != 0 || (left | right) >= 0;
         Some(match self {

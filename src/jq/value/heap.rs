@@ -87,6 +87,19 @@ impl<T: Content> Shared<T> {
         Self::filled(fill).0
     }
 
+    /// As [`Self::filled`] in place of this value, whose body serves if it has no other owner.
+    #[cfg(feature = "pipeline")]
+    #[inline]
+    pub(crate) fn refill<R>(&mut self, fill: impl FnOnce(&mut T) -> R) -> R {
+        if !self.is_unique() {
+            *self = Self::new();
+        }
+        self.edit_unique(|content| {
+            content.clear();
+            fill(content)
+        })
+    }
+
     /// Changes the content, which is copied first if it has other owners.
     #[inline]
     pub(crate) fn edit<R>(&mut self, change: impl FnOnce(&mut T) -> R) -> R

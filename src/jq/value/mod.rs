@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod heap;
+mod long;
 mod number;
 mod object;
 mod order;
@@ -12,14 +13,17 @@ mod write;
 
 pub(super) use arithmetic::{Arithmetic, negate, split};
 pub(super) use heap::{Array, Object, Shared, Text};
-pub(super) use number::{Number, normalize_number, short_number};
+pub(super) use number::{Number, normalize_number, short_number, short_on_tape};
 pub(super) use order::{Comparison, compare, equal, sort_order};
 pub(super) use path::{can_index, delete_paths, get_path, index, modify, set_path};
 pub(super) use stop::{Outcome, Stop};
 pub(super) use write::{brief, write};
 
+use std::cell::RefCell;
+
+use self::long::LongElements;
 use self::slice::Slice;
-use super::json::{self, Children, Document, Shape, SyntaxError};
+use super::json::{self, Children, Document, Layout, Shape, SyntaxError};
 use super::limits;
 
 /// A JSON value. Parts of a parsed text stay on its tape until something changes them.
@@ -39,6 +43,8 @@ pub(crate) enum Value {
     TapeString(u32, Shared<Document>),
     TapeArray(u32, Shared<Document>),
     TapeObject(u32, Shared<Document>),
+    /// An array of a huge text, whose elements are scanned when they are read.
+    LongArray(u32, Shared<Document>),
     String(Text),
     Array(Array),
     /// An array that is most of another.
@@ -70,10 +76,23 @@ impl Kind {
     }
 }
 
+thread_local! {
+    /// That of the texts which are not a filter's input, such as variables and looked-up rows.
+    static LAYOUT: RefCell<Layout> = RefCell::default();
+}
+
 impl Value {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn parse(json: &[u8], max_depth: usize) -> Result<Self, SyntaxError> {
-        let (document, outcome) = Shared::<Document>::filled(|empty| empty.scan(json, max_depth));
+        LAYOUT.with_borrow_mut(|layout| Self::parse_by(layout, json, max_depth))
+    }
+
+    pub(crate) fn parse_by(
+        layout: &mut Layout,
+        json: &[u8],
+        max_depth: usize,
+    ) -> Result<Self, SyntaxError> {
+        let (document, outcome) = Shared::<Document>::filled(|it| it.scan(json, max_depth, layout));
         outcome.map(|()| Self::on_tape(&document, 0))
     }
 
@@ -87,6 +106,7 @@ impl Value {
             Shape::String | Shape::DecodedKey => Self::TapeString(at, document.clone()),
             Shape::Escaped => Self::unescaped(document.span(at)),
             Shape::Array => Self::TapeArray(at, document.clone()),
+            Shape::LongArray => Self::LongArray(at, document.clone()),
             Shape::Object => Self::TapeObject(at, document.clone()),
         }
     }
@@ -135,7 +155,9 @@ impl Value {
                 Kind::Number
             }
             Self::TapeString(..) | Self::String(_) => Kind::String,
-            Self::TapeArray(..) | Self::Array(_) | Self::Slice(_) => Kind::Array,
+            Self::TapeArray(..) | Self::LongArray(..) | Self::Array(_) | Self::Slice(_) => {
+                Kind::Array
+            }
             Self::TapeObject(..) | Self::Object(_) => Kind::Object,
         }
     }
@@ -180,7 +202,7 @@ impl Value {
             Self::Integer(integer) => Some(Number::Integer((*integer).into())),
             Self::Unsigned(integer) => Some(Number::Integer((*integer).into())),
             Self::Float(float) => Some(Number::Float(*float)),
-            Self::TapeNumber(at, document) => Some(Number::parse(document.bytes(*at))),
+            Self::TapeNumber(at, document) => Some(Number::on_tape(document, *at)),
             _ => None,
         }
     }
@@ -203,6 +225,7 @@ impl Value {
     pub(crate) fn count(&self) -> usize {
         match self {
             Self::TapeArray(at, document) | Self::TapeObject(at, document) => document.count(*at),
+            Self::LongArray(at, document) => document.long_count(*at),
             Self::Array(elements) => elements.len(),
             Self::Slice(slice) => slice.elements().len(),
             Self::Object(members) => members.len(),
@@ -226,6 +249,7 @@ impl Value {
             Self::TapeArray(at, document) => {
                 document.element(*at, position).map(|at| Self::on_tape(document, at))
             }
+            Self::LongArray(at, document) => LongElements::from(document, *at, position).next(),
             Self::Array(elements) => elements.get(position).cloned(),
             Self::Slice(slice) => slice.elements().get(position).cloned(),
             _ => None,
@@ -238,6 +262,9 @@ impl Value {
         match self {
             Self::TapeArray(at, document) | Self::TapeObject(at, document) => {
                 Values::Tape(document, document.children(*at))
+            }
+            Self::LongArray(at, document) => {
+                Values::Long(Box::new(LongElements::from(document, *at, 0)))
             }
             Self::Array(elements) => Values::Elements(elements.iter()),
             Self::Slice(slice) => Values::Elements(slice.elements().iter()),
@@ -311,6 +338,7 @@ impl Value {
     pub(crate) fn is(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::TapeArray(left, one), Self::TapeArray(right, another))
+            | (Self::LongArray(left, one), Self::LongArray(right, another))
             | (Self::TapeObject(left, one), Self::TapeObject(right, another))
             | (Self::TapeString(left, one), Self::TapeString(right, another))
             | (Self::TapeNumber(left, one), Self::TapeNumber(right, another)) => {
@@ -333,6 +361,7 @@ impl Value {
 #[derive(Clone)]
 pub(crate) enum Values<'a> {
     Tape(&'a Shared<Document>, Children<'a>),
+    Long(Box<LongElements<'a>>),
     Elements(std::slice::Iter<'a, Value>),
     Members(object::LiveEntries<'a>),
 }
@@ -344,6 +373,7 @@ impl Iterator for Values<'_> {
     fn next(&mut self) -> Option<Value> {
         match self {
             Self::Tape(document, nodes) => nodes.next().map(|at| Value::on_tape(document, at)),
+            Self::Long(elements) => elements.next(),
             Self::Elements(elements) => elements.next().cloned(),
             Self::Members(members) => members.next().map(|(_, value)| value.clone()),
         }

@@ -3,7 +3,13 @@
 use std::cmp::Ordering;
 
 use super::Value;
+use crate::jq::json::Document;
 use crate::jq::limits;
+
+const POWERS_OF_TEN: [f64; 16] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+/// A one in each byte.
+const EACH: u64 = 0x0101_0101_0101_0101;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Number {
@@ -16,11 +22,18 @@ impl Number {
     /// Reads a valid JSON number.
     #[inline]
     pub(crate) fn parse(literal: &[u8]) -> Self {
-        match short_number(literal) {
-            Some((digits, 1.0)) => Self::Integer(digits.into()),
-            Some((digits, scale)) => Self::Float(digits as f64 / scale),
-            None => Self::parse_any(literal),
-        }
+        short_number(literal).map_or_else(|| Self::parse_any(literal), Self::of_short)
+    }
+
+    #[inline]
+    pub(crate) fn on_tape(document: &Document, at: u32) -> Self {
+        short_on_tape(document, at)
+            .map_or_else(|| Self::parse_any(document.bytes(at)), Self::of_short)
+    }
+
+    #[inline(always)]
+    fn of_short((digits, scale): (i64, f64)) -> Self {
+        if scale == 1.0 { Self::Integer(digits.into()) } else { Self::Float(digits as f64 / scale) }
     }
 
     #[inline(never)]
@@ -73,8 +86,6 @@ impl Number {
 /// Both are exact as doubles, so their quotient is correctly rounded.
 #[inline(always)]
 pub(crate) fn short_number(literal: &[u8]) -> Option<(i64, f64)> {
-    const POWERS_OF_TEN: [f64; 16] =
-        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
     if literal.len() > 15 {
         return None;
     }
@@ -87,6 +98,47 @@ pub(crate) fn short_number(literal: &[u8]) -> Option<(i64, f64)> {
         }
     }
     Some((digits, POWERS_OF_TEN[decimals]))
+}
+
+/// As [`short_number`], with no branch that depends on the length up to eight bytes.
+#[inline(always)]
+pub(crate) fn short_on_tape(document: &Document, at: u32) -> Option<(i64, f64)> {
+    let (word, length) = document.word(at)?;
+    if length > 8 {
+        return longer_on_tape(word, document.bytes(at));
+    }
+    // The last digit is in the top byte. Of the other bytes, a point has bit 4 and an `e` bit 6.
+    let digits = (word ^ (EACH * 0x30)) << ((8 - length) * 8 % 64);
+    if digits & (EACH * 0x40) != 0 || word as u8 == b'-' {
+        return None;
+    }
+    let point = digits & (EACH * 0x10);
+    let (whole, fraction) =
+        (digits & (point >> 4).wrapping_sub(1), digits & (point << 4).wrapping_neg());
+    let digits = std::hint::select_unpredictable(point == 0, digits, whole << 8 | fraction);
+    Some((eight_digits(digits), POWERS_OF_TEN[point.leading_zeros() as usize / 8 % 8]))
+}
+
+/// `word` has the first eight bytes of `literal`.
+#[inline(never)]
+fn longer_on_tape(word: u64, literal: &[u8]) -> Option<(i64, f64)> {
+    let last = u64::from_le_bytes(*literal.last_chunk().filter(|_| literal.len() <= 15)?);
+    let (first, last) = (word ^ (EACH * 0x30), last ^ (EACH * 0x30));
+    if (first | last) & (EACH * 0x10) != 0 {
+        return short_number(literal);
+    }
+    Some((
+        eight_digits(first << ((16 - literal.len()) * 8)) * 100_000_000 + eight_digits(last),
+        1.0,
+    ))
+}
+
+/// The number whose digits are the bytes of `digits`, with the first in the lowest.
+#[inline(always)]
+fn eight_digits(digits: u64) -> i64 {
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
 }
 
 #[inline]

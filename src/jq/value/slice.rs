@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Array, Shared, Value};
+use super::{Array, LongElements, Shared, Value};
 
 /// A shorter part is quicker to copy.
 const MIN_SHARED: usize = 32;
@@ -27,6 +27,9 @@ impl Value {
         let (whole, start) = match self {
             Self::Array(whole) => (Some(whole), 0),
             Self::Slice(slice) => (slice.whole.as_ref(), slice.range.start),
+            Self::LongArray(at, document) => {
+                return LongElements::from(document, *at, range.start).take(range.len()).collect();
+            }
             _ => (None, 0),
         };
         match whole.filter(|whole| range.len() >= MIN_SHARED.max(whole.len() / 2)) {

@@ -14,6 +14,7 @@ pub(crate) fn write(value: &Value, depth: usize, sink: &mut impl Sink) {
         Value::TapeNumber(at, document)
         | Value::TapeString(at, document)
         | Value::TapeArray(at, document)
+        | Value::LongArray(at, document)
         | Value::TapeObject(at, document) => document.write(*at, depth, sink),
         Value::String(text) => write_quoted(text, sink),
         Value::Array(elements) => write_array(elements, depth, sink),

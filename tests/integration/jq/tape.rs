@@ -121,3 +121,29 @@ fn a_stream_is_split_into_values_however_it_arrives() {
     ];
     assert_eq!(values, expected);
 }
+
+#[test]
+fn a_field_is_not_taken_for_what_lies_where_it_lay_in_the_record_before() {
+    let filter = Filter::compile(".b").unwrap();
+    let records = [
+        (r#"{"a":[1,2],"b":1}"#, "1"),
+        (r#"{"a":{"x":1,"b":2}}"#, "null"),
+        (r#"{"a":[1,2,"b",3]}"#, "null"),
+        (r#"{"a":{"x":1},"b":4}"#, "4"),
+    ];
+    for (json, expected) in records.iter().flat_map(|other| [records[0], *other]).cycle().take(80) {
+        assert_eq!(super::results(&filter, json).unwrap(), [expected], "{json}");
+    }
+}
+
+#[test]
+fn the_long_arrays_of_a_huge_text_read_like_any_other() {
+    let items = (0..3000).map(|n| format!(r#"{{"n": {n}, "tags":["a\u00e9",{n}]}}"#));
+    let zeros = "0,".repeat(5000);
+    let arrays =
+        format!(r#""items":[{}],"grid":[[{zeros}1],[{zeros}2]]"#, Vec::from_iter(items).join(","));
+    let filter = "del(.pad) | ., (.items | length, .[0], .[1500], .[-1], .[3000], .[700:900], map(.n),
+        any(.n == 2999), max_by(.n), . == map(.)), [.grid[] | add], (.grid[1][5000] |= . + 1), [paths][-1]";
+    let huge = format!(r#"{{{arrays},"pad":"{}"}}"#, "x".repeat(16 << 20));
+    assert!(run(filter, &huge).unwrap() == run(filter, &format!("{{{arrays}}}")).unwrap());
+}
