@@ -97,7 +97,7 @@ pub(super) fn find(name: &str) -> Result<&'static Property, PropertyError> {
             name.chars().take_while(|letter| !"=: \t".contains(*letter)).take(100).collect();
         let hint = match nearest(&shown) {
             Some(near) => format!("did you mean `{near}`?"),
-            None => "the manual's page on client properties lists them all".to_owned(),
+            None => "use the name of a Java client or librdkafka property".to_owned(),
         };
         PropertyError::new(format!("unknown property `{shown}`"), hint)
     })

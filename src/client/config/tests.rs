@@ -56,7 +56,7 @@ fn an_unknown_property_suggests_the_nearest() {
         "unknown property `lingr.ms`; did you mean `linger.ms`?"
     );
     assert!(refusal(&[("GROUP_ID", "g")]).ends_with("did you mean `group.id`?"));
-    assert!(refusal(&[("zzz", "g")]).ends_with("lists them all"));
+    assert!(refusal(&[("zzz", "g")]).ends_with("or librdkafka property"));
 }
 
 #[test]

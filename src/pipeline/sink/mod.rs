@@ -46,7 +46,7 @@ const OUTPUTS: &[(&str, ReadOutput)] = &[
     ("mongodb", mongodb::read),
     #[cfg(not(feature = "mongodb"))]
     ("mongodb", |block, _| {
-        let hint = "build it with the feature, which needs a C compiler: cargo install --path . --features mongodb";
+        let hint = "use a kajaq that was built from source with --features mongodb, which needs a C compiler";
         block.reject("this build of kajaq has no MongoDB output", hint)
     }),
 ];
