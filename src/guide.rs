@@ -34,3 +34,21 @@ guides! {
     properties: "reference/properties.md", "Every property, with its default.";
     rust_rdkafka: "guides/rust-rdkafka.md", "Each call of rust-rdkafka, and what takes its place.";
 }
+
+/// The other pages that have Rust in them, only to make doctests of it.
+#[cfg(doctest)]
+mod examples {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+
+    #[cfg(feature = "jq")]
+    #[doc = include_str!("../docs/reference/jq.md")]
+    mod jq {}
+
+    #[cfg(feature = "pipeline")]
+    #[doc = include_str!("../docs/reference/pipelines.md")]
+    mod pipelines {}
+
+    #[doc = include_str!("../docs/internals/testing.md")]
+    mod testing {}
+}

@@ -22,6 +22,8 @@ mod formats;
 #[cfg(feature = "jq")]
 mod joins;
 mod jq;
+#[cfg(all(feature = "cli", feature = "files", target_os = "linux"))]
+mod manual;
 #[cfg(feature = "mock")]
 mod mock;
 #[cfg(feature = "cli")]
