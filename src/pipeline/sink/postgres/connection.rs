@@ -71,6 +71,21 @@ impl Server {
         Ok(Connection { client, statements: HashMap::new(), _task: task })
     }
 
+    /// Repeats `attempt` for as long as an outage lasts.
+    pub(super) async fn retry<T, F: Future<Output = Result<T, Trouble>>>(
+        &self,
+        mut attempt: impl FnMut() -> F,
+    ) -> Result<T, Error> {
+        let mut backoff = backoff();
+        loop {
+            let trouble = match attempt().await {
+                Ok(value) => return Ok(value),
+                Err(trouble) => trouble,
+            };
+            self.wait_out(trouble, &mut backoff).await?;
+        }
+    }
+
     /// Waits before another attempt, unless `trouble` is more than an outage.
     pub(super) async fn wait_out(
         &self,

@@ -53,21 +53,8 @@ struct Settings {
     offsets_table: Option<String>,
 }
 
-type Opened = (Connection, Table, Option<OffsetsTable>);
-
 impl Settings {
-    /// Connects, however long that takes. Cancel-safe.
-    async fn open(&self) -> Result<Opened, Error> {
-        let mut backoff = connection::backoff();
-        loop {
-            match self.try_open().await {
-                Ok(opened) => return Ok(opened),
-                Err(trouble) => self.server.wait_out(trouble, &mut backoff).await?,
-            }
-        }
-    }
-
-    async fn try_open(&self) -> Result<Opened, Trouble> {
+    async fn open(&self) -> Result<(Connection, Table, Option<OffsetsTable>), Trouble> {
         let connection = self.server.connect().await?;
         let table = Table::describe(&connection, self).await?;
         let offsets = match &self.offsets_table {
@@ -82,12 +69,17 @@ impl SinkConfig for PostgresConfig {
     fn open<'a>(&'a self, options: &'a OpenOptions) -> BoxFuture<'a, Result<Arc<dyn Sink>, Error>> {
         Box::pin(async {
             let (settings, (queue, writes)) = (self.0.clone(), mpsc::unbounded_channel());
-            let (connection, table, offsets) = settings.open().await?;
+            let (connection, table, offsets) = settings.server.retry(|| settings.open()).await?;
             let writer =
                 Writer::new(settings.clone(), connection, offsets, options.stops_at_bad_data);
             Ok(Arc::new(Postgres {
                 settings,
-                table: Mutex::new((Arc::new(table), Instant::now(), Arc::default())),
+                description: Mutex::new(Description {
+                    table: Arc::new(table),
+                    read_at: Instant::now(),
+                    attempted_at: Instant::now(),
+                    unknown_fields: Arc::default(),
+                }),
                 catalog: Mutex::default(),
                 queue,
                 room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)),
@@ -107,13 +99,23 @@ impl SinkConfig for PostgresConfig {
 
 struct Postgres {
     settings: Arc<Settings>,
-    /// With when it was described, and the fields that it then had no column for.
-    table: Mutex<(Arc<Table>, Instant, Arc<BTreeSet<String>>)>,
-    /// For describing it again, while the writer's connection is busy.
+    description: Mutex<Description>,
+    /// For describing the table again, while the writer's connection is busy.
     catalog: Mutex<Option<Connection>>,
     queue: mpsc::UnboundedSender<Write>,
     room: Arc<Semaphore>,
     _writer: Task,
+}
+
+/// What the catalog last said about the table.
+#[derive(Clone)]
+struct Description {
+    table: Arc<Table>,
+    read_at: Instant,
+    /// Later than `read_at` during an outage.
+    attempted_at: Instant,
+    /// The fields for which a column was last looked for, and not found.
+    unknown_fields: Arc<BTreeSet<String>>,
 }
 
 impl Postgres {
@@ -122,17 +124,22 @@ impl Postgres {
         records: Records,
         position: Option<Position>,
     ) -> Result<Accepted, Failure> {
-        self.refresh().await;
-        let (table, described, missing) = lock(&self.table).clone();
+        // Statements name the types of the columns, so an old description would round or refuse
+        // what a widened column holds. After a failure, the writer meets any trouble that matters.
+        let attempted_at = lock(&self.description).attempted_at;
+        if attempted_at.elapsed() >= REFRESH_PERIOD && self.describe().await.is_err() {
+            lock(&self.description).attempted_at = Instant::now();
+        }
+        let Description { table, read_at, unknown_fields, .. } = lock(&self.description).clone();
         let (mut rows, mut records) = self.convert(records, table).await?;
-        // The column may have been added since.
-        let is_known = rows.unknown_fields.is_subset(&missing);
-        if !rows.unknown_fields.is_empty() && (!is_known || described.elapsed() >= DESCRIBE_PERIOD)
-        {
-            let table = Arc::new(self.settings.open().await?.1);
-            (rows, records) = self.convert(records, table.clone()).await?;
-            let missing = Arc::new(std::mem::take(&mut rows.unknown_fields));
-            *lock(&self.table) = (table, Instant::now(), missing);
+        // The column may have been added since, so only a current description rejects a record.
+        let is_current =
+            rows.unknown_fields.is_subset(&unknown_fields) && read_at.elapsed() < DESCRIBE_PERIOD;
+        if !rows.unknown_fields.is_empty() && !is_current {
+            let table = self.settings.server.retry(|| self.describe()).await?;
+            (rows, records) = self.convert(records, table).await?;
+            let unknown_fields = std::mem::take(&mut rows.unknown_fields);
+            lock(&self.description).unknown_fields = Arc::new(unknown_fields);
         }
         let room = self.room.clone().acquire_many_owned(rows.size().min(MAX_QUEUED_BYTES) as u32);
         let (room, (reply, ack)) = (room.await.ok(), Reply::new());
@@ -141,29 +148,17 @@ impl Postgres {
         Ok((records, ack))
     }
 
-    /// Statements name the types of the columns, so an old description would round or refuse what a
-    /// widened column holds. After a failure it stays, and the writer meets any trouble that matters.
-    async fn refresh(&self) {
-        let described = lock(&self.table).1;
-        if described.elapsed() < REFRESH_PERIOD {
-            return;
-        }
-        let outcome = self.describe().await;
-        let mut known = lock(&self.table);
-        known.1 = Instant::now();
-        if let Ok(table) = outcome {
-            known.0 = Arc::new(table);
-        }
-    }
-
-    async fn describe(&self) -> Result<Table, Trouble> {
+    /// Reads the table's description again, and keeps it. After an error, the connection is gone.
+    async fn describe(&self) -> Result<Arc<Table>, Trouble> {
         let kept = lock(&self.catalog).take();
         let connection = match kept.filter(|it| !it.client.is_closed()) {
             Some(connection) => connection,
             None => self.settings.server.connect().await?,
         };
-        let table = Table::describe(&connection, &self.settings).await?;
+        let table = Arc::new(Table::describe(&connection, &self.settings).await?);
         *lock(&self.catalog) = Some(connection);
+        let (mut known, now) = (lock(&self.description), Instant::now());
+        (known.table, known.read_at, known.attempted_at) = (table.clone(), now, now);
         Ok(table)
     }
 
