@@ -49,6 +49,17 @@ impl Material {
     pub(crate) fn with_password(self, password: Option<Secret>) -> Self {
         Self { password, ..self }
     }
+
+    /// Fails if its file is missing or may not be read. A pipe is left unopened, for its one reader.
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn check_access(&self) -> std::io::Result<()> {
+        if let Source::Path(path) = &self.source
+            && path.metadata()?.is_file()
+        {
+            std::fs::File::open(path)?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug)]

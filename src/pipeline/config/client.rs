@@ -2,11 +2,22 @@
 
 use super::benthos;
 use super::guarantee::{self, Role};
-use super::reader::{Field, Section};
+use super::reader::{Field, Purpose, Section};
 use crate::client::Config;
 use crate::client::internal::{PropertyError, TOPIC_NAME_RULE, is_topic_name};
 use crate::net::TlsOptions;
 use crate::pipeline::delivery::Delivery;
+
+/// The keys of a `tls` block and the properties that they set: two for the CA, then those of
+/// `client_certs`.
+const TLS_KEYS: [(&str, &str); 6] = [
+    ("root_cas_file", "ssl.ca.location"),
+    ("root_cas", "ssl.ca.pem"),
+    ("cert_file", "ssl.certificate.location"),
+    ("key_file", "ssl.key.location"),
+    ("cert", "ssl.certificate.pem"),
+    ("key", "ssl.key.pem"),
+];
 
 /// Gathers a client's properties from the keys that stand for them.
 pub(crate) struct Client<'a> {
@@ -27,8 +38,31 @@ impl<'a> Client<'a> {
     /// that switches TLS off.
     pub(crate) fn tls_only(field: &Field<'a>) -> Option<Option<TlsOptions>> {
         let mut client = Self::new(field.clone(), Role::Input, Delivery::AtLeastOnce);
-        let enabled = field.map(|tls| client.tls(tls))?;
-        Some(enabled.then(|| client.config.tls_options()))
+        if !field.map(|tls| client.tls(tls))? {
+            return Some(None);
+        }
+        let mut options = client.config.tls_options();
+        if options.certificate.is_some() != options.key.is_some() {
+            let problem = "`client_certs` has no effect without both a certificate and a key";
+            field.warn(problem, "give `cert_file` and `key_file`, or `cert` and `key`");
+        }
+        // Nothing reads the files before the first request, which may be long after the start.
+        let materials = [&mut options.ca, &mut options.certificate, &mut options.key];
+        for material in materials.into_iter().flatten() {
+            let key = TLS_KEYS.iter().find(|(_, property)| *property == material.setting);
+            material.setting = key.map_or(material.setting, |(key, _)| *key);
+            match (material.check_access(), field.reader.purpose) {
+                (Ok(()), _) => {}
+                (Err(error), Purpose::Run) => field.refuse(
+                    format!("cannot read {material}: {error}"),
+                    "a relative path starts at the working directory",
+                ),
+                (Err(error), Purpose::Lint | Purpose::Test) => {
+                    field.note(&format!("not checked, since {material} cannot be read: {error}"));
+                }
+            }
+        }
+        Some(Some(options))
     }
 
     /// Reads the keys that make it a member of a group.
@@ -154,16 +188,16 @@ impl<'a> Client<'a> {
                 "trust the broker's CA with `root_cas_file`",
             );
         }
-        self.copy(section, "root_cas_file", "ssl.ca.location");
-        self.copy(section, "root_cas", "ssl.ca.pem");
+        for &(key, property) in &TLS_KEYS[..2] {
+            self.copy(section, key, property);
+        }
         benthos::refuse_unless_empty(section, "enable_renegotiation");
         let certificates = section.optional("client_certs");
         if let Some(certificate) = certificates.and_then(|it| first(&it, "client certificate")) {
             certificate.map(|certificate| {
-                self.copy(certificate, "cert_file", "ssl.certificate.location");
-                self.copy(certificate, "key_file", "ssl.key.location");
-                self.copy(certificate, "cert", "ssl.certificate.pem");
-                self.copy(certificate, "key", "ssl.key.pem");
+                for &(key, property) in &TLS_KEYS[2..] {
+                    self.copy(certificate, key, property);
+                }
                 self.copy_secret(certificate, ["password", "password_file"], "ssl.key.password");
                 Some(())
             });

@@ -66,6 +66,28 @@ output:
     kajaq(&files, "lint p.yaml").ends(2).assert_logged("password is empty");
 }
 
+#[cfg(feature = "tls")]
+#[test]
+fn the_tls_files_of_an_http_block_are_checked_at_the_start_under_their_own_keys() {
+    let files = Scratch::new("tls-files");
+    let configure = |tls: &str| {
+        let output = format!("{{http_client: {{url: 'https://127.0.0.1:1', tls: {tls}}}}}");
+        files.write("p.yaml", format!("input: {{file: {{path: in}}}}\noutput: {output}"));
+    };
+    files.write("in", "1\n");
+    configure("{root_cas_file: ca.pem}");
+    let lint = kajaq(&files, "lint --deny-warnings p.yaml").ends(0);
+    lint.assert_logged("not checked, since root_cas_file ca.pem cannot be read");
+    let run = kajaq(&files, "run p.yaml").ends(2);
+    run.assert_logged("output.http_client.tls: cannot read root_cas_file ca.pem: ");
+    files.write("ca.pem", "no certificate");
+    kajaq(&files, "run p.yaml").ends(1).assert_logged("root_cas_file ca.pem: it holds no valid");
+
+    configure("{client_certs: [{cert_file: ca.pem}]}");
+    let lint = kajaq(&files, "lint --deny-warnings p.yaml").ends(2);
+    lint.assert_logged("without both a certificate and a key");
+}
+
 #[test]
 fn lint_fails_on_warnings_only_if_asked_to() {
     let files = Scratch::new("warnings");
