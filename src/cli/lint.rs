@@ -1,11 +1,13 @@
 //! `kajaq lint`
 
+use std::fmt::Display;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kajaq::pipeline::{Diagnostic, Pipeline};
+use serde_json::json;
 
-use super::{Failure, colour, configs};
+use super::{Failure, colour, configs, logging};
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
@@ -26,24 +28,26 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (mut errors, mut denied) = (0, 0);
     for path in configs::find(&arguments.configs).map_err(Failure::usage)? {
-        let lines: Vec<String> = match Pipeline::lint(&path) {
+        match Pipeline::lint(&path) {
             Ok(notes) => {
                 let is_denied = |note: &&Diagnostic| note.is_warning() && arguments.deny_warnings;
                 let own = notes.iter().filter(is_denied).count();
                 denied += own;
-                let notes = notes.iter().map(|note| match note.is_warning() {
-                    true => format!("warning: {note}"),
-                    false => format!("note: {note}"),
-                });
-                notes.chain((own == 0).then(|| format!("{}: ok", path.display()))).collect()
+                for note in &notes {
+                    match note.is_warning() {
+                        true => report(&path, "WARN", "warning: ", note),
+                        false => report(&path, "INFO", "note: ", note),
+                    }
+                }
+                if own == 0 {
+                    report(&path, "INFO", "", format_args!("{}: ok", path.display()));
+                }
             }
             Err(error) => {
                 errors += error.mistakes().len();
-                vec![error.to_string()]
+                error.mistakes().iter().for_each(|each| report(&path, "ERROR", "", each));
             }
-        };
-        // This is the command's result, so it waits for a slow reader instead of being queued.
-        let _ = writeln!(std::io::stderr(), "{}", colour::labelled(lines.join("\n")));
+        }
     }
     let counts = [(errors, "error"), (denied, "warning")].into_iter().filter(|it| it.0 > 0);
     let counts = counts.map(|(n, what)| format!("{n} {what}{}", if n == 1 { "" } else { "s" }));
@@ -51,4 +55,21 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         "" => Ok(()),
         counts => Err(Failure::usage(counts)),
     }
+}
+
+/// This is the command's result, so unlike a log line it is written at any log level, and waits
+/// for a slow reader instead of being queued.
+fn report(config: &Path, level: &str, label: &str, message: impl Display) {
+    let line = if logging::is_json() {
+        let object = json!({
+            "timestamp": format!("{:.6}", jiff::Timestamp::now()),
+            "level": level,
+            "message": message.to_string(),
+            "config": config.display().to_string(),
+        });
+        format!("{object}\n")
+    } else {
+        colour::labelled(format!("{label}{message}\n"))
+    };
+    let _ = std::io::stderr().write_all(line.as_bytes());
 }

@@ -1,6 +1,7 @@
 //! Filters and secrets in files of their own, and the warnings of `kajaq lint`.
 
 use kajaq_testcontainers::Scratch;
+use serde_json::Value;
 
 use super::harness::{Kajaq, command};
 
@@ -101,4 +102,18 @@ fn lint_fails_on_warnings_only_if_asked_to() {
     let denied = kajaq(&files, "lint --deny-warnings .").ends(2);
     assert_eq!(denied.log().matches(": ok").count(), 1);
     denied.assert_logged("error: 1 warning");
+}
+
+#[test]
+fn in_json_each_finding_of_lint_is_one_object_at_any_log_level() {
+    let files = Scratch::new("json");
+    let input = "{addresses: a, topics: t, consumer_group: '${NO_SUCH_GROUP:-billing}'}";
+    files.write("a.yaml", format!("input: {{kafka: {input}}}\noutput: {{stdout: {{}}}}"));
+    files.write("b.yaml", "input: {stdn: {}}\noutput: {stdout: {}}\npipeline: {threads: 1.5}");
+    let log = kajaq(&files, "lint a.yaml b.yaml --log-format json --log-level off").ends(2).log();
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let field = |name: &str| Vec::from_iter(lines.iter().filter_map(|line| line[name].as_str()));
+    assert_eq!(field("level"), ["WARN", "INFO", "ERROR", "ERROR", "ERROR"], "{log}");
+    assert_eq!(field("config"), ["a.yaml", "a.yaml", "b.yaml", "b.yaml"]);
+    assert!(field("message")[2].starts_with("b.yaml:1:9: input: unknown key `stdn`"), "{log}");
 }
