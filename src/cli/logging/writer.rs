@@ -31,6 +31,11 @@ fn write_all(queue: &Queue) -> ! {
             Message::Progress(progress) => draw(bar.get_or_insert_with(new_bar), progress),
             Message::ClearProgress => bar.take().iter().for_each(ProgressBar::finish_and_clear),
         }
+        // indicatif leaves the cursor in the last column. The terminal's echo of Ctrl-C would wrap
+        // from there, and the next line would be cleared in place of the progress line.
+        if bar.as_ref().is_some_and(|bar: &ProgressBar| !bar.is_hidden()) {
+            let _ = io::stderr().write_all(b"\r");
+        }
     }
 }
 

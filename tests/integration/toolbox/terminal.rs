@@ -104,3 +104,21 @@ fn a_long_scan_shows_its_progress_and_clears_it() {
         shown(&format!("consume {at} -e -X max.partition.fetch.bytes=1 select(.==399)"), "1");
     assert!(screen.contains("00 left  ") && screen.ends_with("\x1b[2K399\r\n"), "{screen:?}");
 }
+
+#[test]
+fn the_echo_of_ctrl_c_lands_on_the_progress_line_and_is_cleared_with_it() {
+    let broker = Broker::start().unwrap();
+    broker.create_topic("from", 1).unwrap();
+    broker.create_topic("to", 1).unwrap();
+    let mut pipe =
+        start(&format!("pipe --from from --to to -G g -b {} .", broker.bootstrap()), "1");
+    let mut keyboard = pipe.process.stdin.take().unwrap();
+    wait_until("the progress line, with the cursor at its start", || {
+        let screen = pipe.files.read("stdout");
+        screen.contains("records/s") && screen.ends_with(" \r")
+    });
+    keyboard.write_all(b"\x03").unwrap();
+    let screen = pipe.finish().text();
+    let (_, last) = screen.rsplit_once("\x1b[2K").unwrap();
+    assert!(screen.contains("0 records in") && !last.contains(" read  lag"), "{screen:?}");
+}
