@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kajaq::client::{Admin, Commit, ErrorKind, OffsetAt, Position, TopicPartition};
+use kajaq::client::{
+    Admin, Commit, Error, ErrorKind, GroupDescription, OffsetAt, Position, TopicPartition,
+};
 use serde::Serialize;
 
 use crate::cli::listing::{Listing, or_dash, with_admin};
@@ -70,6 +72,11 @@ fn target(text: &str) -> Result<Position, String> {
 pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { group, execute, listing, .. } = arguments;
     with_admin(&listing.connect, async |admin| {
+        let found = match admin.describe_group(group).await {
+            // A share group has no committed offsets, and would look like a new group.
+            Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error.into()),
+            found => found,
+        };
         let moves = plan(admin, arguments).await?;
         let mut table = Table::new(["TOPIC", "PARTITION", "FROM", "TO", "LAG"]);
         let mut commits = Vec::new();
@@ -87,13 +94,13 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
             admin.set_group_offsets(group, &commits).await?;
         }
         listing.show(&Reset { group, executed: *execute, partitions: moves }, table)?;
-        notify(if *execute { "the offsets are committed" } else { advice(admin, group).await? });
+        notify(if *execute { "the offsets are committed" } else { advice(found)? });
         Ok(())
     })
 }
 
-async fn advice(admin: &Admin, group: &str) -> Result<&'static str, Failure> {
-    Ok(match admin.describe_group(group).await {
+fn advice(group: Result<GroupDescription, Error>) -> Result<&'static str, Failure> {
+    Ok(match group {
         Err(error) if error.kind() == ErrorKind::UnknownGroup => {
             "nothing has changed; the group does not exist, and --execute would create it"
         }

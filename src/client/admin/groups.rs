@@ -89,8 +89,8 @@ impl Admin {
         Ok(listings)
     }
 
-    /// Describes a group of either protocol. A missing one is an
-    /// [`ErrorKind::UnknownGroup`].
+    /// Describes a group of either protocol. A missing one is an [`ErrorKind::UnknownGroup`], and
+    /// one of another type, such as a share group, is [`ErrorKind::Unsupported`].
     pub async fn describe_group(&self, group: &str) -> Result<GroupDescription, Error> {
         let mut description = self.cluster.retry(|| self.describe_group_once(group)).await?;
         description.members.sort_by(|a, b| a.id.cmp(&b.id));
@@ -178,6 +178,20 @@ impl Admin {
         // Before version 6, a missing group is described as dead.
         let missing = found.error_code.is_ok() && found.group_state == "Dead";
         let code = if missing { ErrorCode::GROUP_ID_NOT_FOUND } else { found.error_code };
+        if code == ErrorCode::GROUP_ID_NOT_FOUND {
+            // Both requests give the same code for a group of a third type.
+            let listed = coordinator.call(&ListGroupsRequest::default()).await?.groups;
+            let other = listed.into_iter().find(|it| it.group_id == group).unwrap_or_default();
+            let kind = other.group_type.to_lowercase();
+            if !["", CLASSIC, CONSUMER].contains(&kind.as_str()) {
+                let message = format!(
+                    "{group:?} is a {kind} group, in the state {}: kajaq does not read or change \
+                     its members and offsets, but Kafka's kafka-{kind}-groups.sh does",
+                    other.group_state
+                );
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
+        }
         check(code, found.error_message.as_deref(), &what)?;
         Ok(from_classic(found))
     }

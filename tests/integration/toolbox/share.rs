@@ -26,6 +26,18 @@ async fn what_is_printed_is_accepted_and_the_rest_is_left_for_java() {
     assert_eq!(queue.left_for_java(), ["9"]);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn describe_and_reset_say_that_it_is_a_share_group_and_not_that_it_is_missing() {
+    let Some(queue) = Queue::new(Kafka::shared(), 1, &[]).await else { return };
+    let (topic, group) = (&queue.topic, &queue.group);
+    queue.fill(0..1);
+    assert_eq!(kajaq(&format!("consume -t {topic} --share {group} -c 1")).text(), "0\n");
+    let reset = format!("groups reset {group} -t {topic} --to end");
+    for line in [format!("groups describe {group}"), format!("{reset} --execute"), reset] {
+        assert_eq!(kajaq(&line).fails(1, &["is a share group", "kafka-share-groups.sh"]), "");
+    }
+}
+
 #[test]
 fn a_new_group_can_start_at_the_beginning_and_other_places_are_refused() {
     let consume = format!("consume -t {} --share {}", numbered(2), unique("workers"));
