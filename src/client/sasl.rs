@@ -5,6 +5,10 @@ use std::pin::Pin;
 
 use super::Error;
 
+/// A broker's words for valid credentials that name another principal than the connection has.
+/// There is no error code for it. AWS credentials often get a new session name when they are renewed.
+const PRINCIPAL_CHANGED: &str = "Cannot change principals during re-authentication";
+
 /// What [`SaslMechanism::authenticate`] returns: write `Box::pin(async move { … })`.
 pub type SaslFuture<'a> =
     Pin<Box<dyn Future<Output = Result<(), Box<dyn std::error::Error + Send + Sync>>> + Send + 'a>>;
@@ -67,7 +71,12 @@ impl SaslExchange<'_> {
     /// Sends one message, and returns the broker's response. Not cancel-safe: if this is dropped,
     /// fail the authentication.
     pub async fn send(&mut self, message: impl Into<Vec<u8>>) -> Result<Vec<u8>, Error> {
-        self.channel.send(message.into()).await
+        self.channel.send(message.into()).await.map_err(|error| {
+            // A new connection accepts the new principal.
+            let is_retriable =
+                error.is_retriable() || error.to_string().contains(PRINCIPAL_CHANGED);
+            error.with_retriable(is_retriable)
+        })
     }
 }
 

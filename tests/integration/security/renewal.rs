@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use kajaq::client::{Admin, Config, Consumer, ErrorKind, OffsetReset, Producer, Record};
@@ -87,4 +87,25 @@ async fn after_idling_past_a_session_it_is_renewed_or_the_refusal_is_reported() 
 
     revoked.store(false, Ordering::Relaxed);
     admin.list_topics().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn credentials_for_a_new_principal_move_to_a_new_connection() {
+    let sessions = AtomicUsize::new(0);
+    let source = move || {
+        let principal = format!("session-{}", sessions.fetch_add(1, Ordering::Relaxed));
+        std::future::ready(Ok::<_, Infallible>(token(&principal, 600.0)))
+    };
+    let changing = config(Listener::Sasl).oauth(source);
+    let admin = Admin::connect(&changing).await.unwrap();
+    let producer = Producer::connect(&changing).await.unwrap();
+    let topic = secure_kafka().topic("renamed", 1);
+    let send = async || producer.send(Record::new(&topic).value("x")).await.unwrap().await.unwrap();
+    send().await;
+
+    // What is tested is the passing of time itself.
+    sleep(SESSION).await;
+    send().await;
+    admin.list_topics().await.unwrap();
+    assert_eq!(secure_kafka().java().consume(&topic).len(), 2);
 }
