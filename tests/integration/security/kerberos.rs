@@ -54,6 +54,14 @@ fn a_keytab_or_a_ticket_cache_authenticates() {
     java_connects(&javas, &[("java.security.krb5.conf", &conf)]).unwrap();
     passes(&javas, &absent);
 
+    let extra = Scratch::new("krb5");
+    let defaults =
+        extra.write("krb5.conf", format!("[libdefaults]\ndefault_keytab_name = FILE:{current}"));
+    let confs = format!("{conf}:{}", defaults.display());
+    let unnamed = file("kafka", &format!("{login} useKeyTab=true principal=\"{app}\";"));
+    let outcome = doctor(&unnamed, &[("KRB5_CONFIG", &confs), ("KRB5CCNAME", &absent)]);
+    assert_says(&outcome, 0, &["authenticated with GSSAPI"]);
+
     let cache = kdc.kinit(app, &current);
     passes(&file("kafka", ""), &format!("FILE:{cache}"));
     passes(

@@ -61,7 +61,7 @@ pub(super) fn cached_tgt(
     wanted: Option<&Principal>,
 ) -> Result<Ticket, Error> {
     let name = name.map(str::to_owned).or_else(|| std::env::var("KRB5CCNAME").ok());
-    let name = name.unwrap_or_else(|| conf.default_cache().replace("%{uid}", &user_id()));
+    let name = name.unwrap_or_else(|| expand(conf.default_cache()));
     let failed =
         |cause: &dyn std::fmt::Display| refused(format_args!("the ticket cache {name}: {cause}"));
     let path = cache_file(&name)
@@ -83,6 +83,13 @@ pub(super) fn cached_tgt(
         Some(_) => Err(failed(&"its ticket has expired; run kinit").with_retriable(true)),
         None => Err(failed(&"it has no ticket-granting ticket with an AES key; run kinit")),
     }
+}
+
+/// Replaces the parameters of `krb5.conf` that stand for the user's id or the temporary directory.
+fn expand(name: &str) -> String {
+    let (user, name) =
+        (user_id(), name.replace("%{TEMP}", &std::env::temp_dir().to_string_lossy()));
+    ["%{uid}", "%{euid}", "%{USERID}"].into_iter().fold(name, |name, it| name.replace(it, &user))
 }
 
 fn cache_file(name: &str) -> Option<PathBuf> {
@@ -169,4 +176,10 @@ impl<'a> Input<'a> {
         let realm = text()?;
         Some(Principal { names: (0..count).map(|_| text()).collect::<Option<_>>()?, realm })
     }
+}
+
+#[test]
+fn the_default_cache_may_be_named_with_parameters() {
+    let expected = format!("{0}/cc_{1}_{1}", std::env::temp_dir().display(), user_id());
+    assert_eq!(expand("%{TEMP}/cc_%{euid}_%{USERID}"), expected);
 }

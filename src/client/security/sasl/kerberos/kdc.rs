@@ -26,6 +26,7 @@ const PA_ENC_TIMESTAMP: i32 = 2;
 const ETYPE_NOT_SUPPORTED: i32 = 14;
 const PREAUTH_FAILED: i32 = 24;
 const PREAUTH_REQUIRED: i32 = 25;
+const UNAVAILABLE: i32 = 29;
 
 mod usage {
     pub(super) const TIMESTAMP: u32 = 1;
@@ -129,7 +130,10 @@ impl<'a> Kdc<'a> {
             let attempt = tokio::time::timeout(TIMEOUT, send(&address, &request)).await;
             match attempt.unwrap_or_else(|elapsed| Err(elapsed.into())) {
                 Ok(response) if response.first() == Some(&KRB_ERROR_TAG) => {
-                    return Ok(Err(error_code(&response)));
+                    match error_code(&response) {
+                        UNAVAILABLE => failure = explain(UNAVAILABLE),
+                        code => return Ok(Err(code)),
+                    }
                 }
                 Ok(response) => return Ok(Ok(response)),
                 Err(cause) => {
@@ -166,7 +170,7 @@ fn request_body(
         kdc_options: [0, canonicalize, 0, 0],
         cname: client.map(Principal::name),
         realm: server.realm.clone(),
-        sname: Some(server.name()),
+        sname: Some(server.service_name()),
         from: None,
         till: time(Timestamp::now() + SignedDuration::from_hours(24)),
         rtime: None,
@@ -219,7 +223,53 @@ fn explain(code: i32) -> Error {
         }
         32 => "the ticket has expired; run kinit",
         37 => "this machine's clock is too far from the KDC's",
-        29 => return refused("the KDC is unavailable").with_retriable(true),
+        UNAVAILABLE => return refused("the KDC is unavailable").with_retriable(true),
         code => return refused(format_args!("the KDC answered with error {code}")),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::SocketAddr;
+
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    /// A KDC that answers one request with a KRB-ERROR.
+    async fn answering(code: i32) -> SocketAddr {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(async move {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            let length = stream.read_u32().await.unwrap();
+            let mut request = vec![0; length as usize];
+            stream.read_exact(&mut request).await.unwrap();
+            let error = asn1::tlv_app(30, &tlv_seq(&asn1::ctx_int(6, code)));
+            stream.write_u32(error.len() as u32).await.unwrap();
+            stream.write_all(&error).await.unwrap();
+        });
+        address
+    }
+
+    #[tokio::test]
+    async fn a_kdc_that_says_it_is_unavailable_is_passed_over() {
+        let (first, second) = (answering(UNAVAILABLE).await, answering(PREAUTH_REQUIRED).await);
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("krb5.conf");
+        std::fs::write(&path, format!("[realms]\nA = {{\nkdc = {first}\nkdc = {second}\n}}"))
+            .unwrap();
+        let conf = Krb5Conf::from_paths(path.into());
+        let verdict = Kdc::new(&conf).call("A", AS_REQ, None, &[]).await.unwrap();
+        assert_eq!(verdict, Err(PREAUTH_REQUIRED));
+    }
+
+    #[test]
+    fn a_broker_is_asked_for_as_a_host_based_service() {
+        let broker = Principal::parse("kafka/k.example@A", None);
+        let body = request_body(None, &broker, 1, vec![18]);
+        let name = asn1::PrincipalName { name_type: 3, name_string: broker.names };
+        let name = asn1::encode_principal_name(&name);
+        assert!(body.windows(name.len()).any(|part| part == name));
+    }
 }

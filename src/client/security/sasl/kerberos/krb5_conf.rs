@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MAX_INCLUDE_DEPTH: usize = 4;
 
@@ -16,7 +16,10 @@ pub(super) struct Krb5Conf {
 impl Krb5Conf {
     /// Reads the files in `KRB5_CONFIG`, or else `/etc/krb5.conf`. A missing file is empty.
     pub(super) fn load() -> Self {
-        let paths = std::env::var_os("KRB5_CONFIG").unwrap_or_else(|| "/etc/krb5.conf".into());
+        Self::from_paths(std::env::var_os("KRB5_CONFIG").unwrap_or_else(|| "/etc/krb5.conf".into()))
+    }
+
+    pub(super) fn from_paths(paths: OsString) -> Self {
         let mut conf = Self { paths: paths.clone(), entries: Vec::new() };
         std::env::split_paths(&paths).for_each(|path| conf.read(&path, 0));
         conf
@@ -37,7 +40,7 @@ impl Krb5Conf {
         let mut scope: Vec<String> = Vec::new();
         for line in encoding_rs::UTF_8.decode(&bytes).0.lines().map(str::trim) {
             if line.starts_with(['#', ';']) {
-            } else if let Some(("include" | "includedir", path)) = line.split_once(' ') {
+            } else if let Some(("include" | "includedir", path)) = line.split_once([' ', '\t']) {
                 self.read(Path::new(path.trim()), depth + 1);
             } else if let Some((section, _)) =
                 line.strip_prefix('[').and_then(|rest| rest.split_once(']'))
@@ -68,6 +71,13 @@ impl Krb5Conf {
         self.values(&["libdefaults", "default_ccache_name"]).next().unwrap_or("/tmp/krb5cc_%{uid}")
     }
 
+    /// The keytab of Java's `useKeyTab` when no `keyTab` is given.
+    pub(super) fn default_keytab(&self) -> PathBuf {
+        let named = self.values(&["libdefaults", "default_keytab_name"]).next();
+        let in_home = || std::env::home_dir().unwrap_or_default().join("krb5.keytab");
+        named.map_or_else(in_home, PathBuf::from)
+    }
+
     /// The realm of the host, or of the nearest domain above it.
     pub(super) fn realm_of(&self, host: &str) -> Option<&str> {
         let domains = host.match_indices('.').flat_map(|(at, _)| [&host[at..], &host[at + 1..]]);
@@ -77,14 +87,18 @@ impl Krb5Conf {
             .find_map(|name| self.values(&["domain_realm", name]).next())
     }
 
-    /// Addresses with their ports.
+    /// Addresses with their ports. Java takes several on one line.
     pub(super) fn kdcs(&self, realm: &str) -> Vec<String> {
         let with_port = |address: &str| {
             let address = address.trim_start_matches("tcp/");
             let has_port = address.contains(':') && !address.ends_with(']');
             if has_port { address.to_owned() } else { format!("{address}:88") }
         };
-        self.values(&["realms", realm, "kdc"]).map(with_port).collect()
+        self.values(&["realms", realm, "kdc"])
+            .flat_map(|line| line.split([' ', '\t', ',']))
+            .filter(|address| !address.is_empty())
+            .map(with_port)
+            .collect()
     }
 }
 
@@ -100,11 +114,13 @@ fn realms_and_includes_are_read() {
     let (main, more) = (directory.path().join("krb5.conf"), directory.path().join("more"));
     std::fs::create_dir(&more).unwrap();
     std::fs::write(more.join("b.conf"), "[domain_realm]\n.corp.example = B\nexample = A").unwrap();
-    let realms = "[realms]\r\n A = {\n  kdc = one\n  # kdc = old\n  kdc = two:750\n }\n B =\n {\n kdc = [::1]\n }";
-    std::fs::write(&main, format!("includedir {}\n{realms}", more.display())).unwrap();
-    let mut conf = Krb5Conf { paths: OsString::new(), entries: Vec::new() };
-    conf.read(&main, 0);
-    assert_eq!([conf.kdcs("A"), conf.kdcs("B")], [&["one:88", "two:750"][..], &["[::1]:88"]]);
+    let realms = "[realms]\r\n A = {\n  kdc = one\n  # kdc = old\n  kdc = two:750\n }\n B =\n {\n kdc = [::1], three\n }";
+    std::fs::write(&main, format!("includedir\t{}\n{realms}", more.display())).unwrap();
+    let conf = Krb5Conf::from_paths(main.into());
+    assert_eq!(
+        [conf.kdcs("A"), conf.kdcs("B")],
+        [&["one:88", "two:750"][..], &["[::1]:88", "three:88"]]
+    );
     let realms = ["k.corp.example", "k.example", "other"].map(|host| conf.realm_of(host));
     assert_eq!(realms, [Some("B"), Some("A"), None]);
 }

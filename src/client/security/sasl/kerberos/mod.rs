@@ -26,6 +26,8 @@ pub(super) struct Gssapi {
     service: String,
     principal: Option<String>,
     keytab: Option<PathBuf>,
+    /// Whether the default keytab is used if none is named.
+    uses_keytab: bool,
     /// Whether a ticket cache is tried before the keytab.
     uses_cache: bool,
     cache: Option<String>,
@@ -37,13 +39,15 @@ impl Gssapi {
     pub(super) fn new(settings: &Settings) -> Self {
         let jaas = &settings.extras.jaas;
         let option = |name| jaas.get(name).map(str::to_owned);
-        let java_keytab = option("keyTab").filter(|_| jaas.is_on("useKeyTab")).map(PathBuf::from);
+        let uses_keytab = jaas.is_on("useKeyTab");
+        let java_keytab = option("keyTab").filter(|_| uses_keytab).map(PathBuf::from);
         let keytab = java_keytab.or_else(|| settings.kerberos_keytab.clone());
         Self {
             service: option("serviceName").unwrap_or_else(|| settings.kerberos_service.clone()),
             principal: option("principal").or_else(|| settings.kerberos_principal.clone()),
-            uses_cache: keytab.is_none() || jaas.is_on("useTicketCache"),
+            uses_cache: (keytab.is_none() && !uses_keytab) || jaas.is_on("useTicketCache"),
             keytab,
+            uses_keytab,
             cache: option("ticketCache"),
             tickets: Mutex::default(),
         }
@@ -79,7 +83,9 @@ impl Gssapi {
         let cached = self
             .uses_cache
             .then(|| files::cached_tgt(self.cache.as_deref(), &conf, principal.as_ref()));
-        let tgt = match (cached, &self.keytab) {
+        let keytab =
+            self.keytab.clone().or_else(|| self.uses_keytab.then(|| conf.default_keytab()));
+        let tgt = match (cached, &keytab) {
             (Some(Ok(tgt)), _) => tgt,
             (_, Some(keytab)) => {
                 let (client, keys) = files::keytab(keytab, principal.as_ref())?;
@@ -105,9 +111,11 @@ impl SaslMechanism for Gssapi {
     }
 }
 
-/// As in Java, an IP address is looked up, since a principal holds a name.
+/// As in Java, an IP address is looked up, since a principal holds a name, with no final dot.
 async fn host_name(host: &str) -> String {
-    let Ok(address) = host.parse::<IpAddr>() else { return host.to_lowercase() };
+    let Ok(address) = host.parse::<IpAddr>() else {
+        return host.trim_end_matches('.').to_lowercase();
+    };
     let name = tokio::task::spawn_blocking(move || dns_lookup::lookup_addr(&address)).await;
     name.ok().and_then(Result::ok).unwrap_or_else(|| host.to_owned()).to_lowercase()
 }
@@ -118,4 +126,10 @@ fn guarded<T>(work: impl FnOnce() -> krb5_gss::Result<T>) -> Result<T, Error> {
         Ok(outcome) => outcome.map_err(refused),
         Err(_) => Err(refused("a message is malformed")),
     }
+}
+
+#[cfg(test)]
+#[tokio::test]
+async fn an_absolute_host_name_loses_its_final_dot() {
+    assert_eq!(host_name("Kafka-0.example.").await, "kafka-0.example");
 }

@@ -66,10 +66,16 @@ impl Principal {
         self.names == other.names && (self.realm.is_empty() || self.realm == other.realm)
     }
 
+    /// As a client's name, which is an NT-PRINCIPAL.
     pub(super) fn name(&self) -> PrincipalName {
-        // NT-SRV-INST and NT-PRINCIPAL.
-        let name_type = if self.granted_realm().is_some() { 2 } else { 1 };
-        PrincipalName { name_type, name_string: self.names.clone() }
+        PrincipalName { name_type: 1, name_string: self.names.clone() }
+    }
+
+    /// As NT-SRV-INST for a KDC, and otherwise NT-SRV-HST. MIT's KDC gives no referral to another
+    /// realm for an NT-PRINCIPAL.
+    pub(super) fn service_name(&self) -> PrincipalName {
+        let name_type = if self.granted_realm().is_some() { 2 } else { 3 };
+        PrincipalName { name_type, ..self.name() }
     }
 }
 
