@@ -73,8 +73,19 @@ impl Settings {
 impl Settings {
     /// The issuer of `sasl.oauthbearer.token.endpoint.url`.
     pub(crate) fn issuer(&self) -> Result<Issuer, Error> {
+        let (tls, scope) = (self.issuer_tls(), self.scope());
+        // A silent issuer is named before the connection's own timeout can blame the broker.
+        let options =
+            http::Options { tls, timeout: self.connect_timeout.mul_f64(0.7), ..Default::default() };
+        let url = self.token_url.as_ref().map_or("", Secret::expose);
+        let issuer = Issuer::new(url, self.grant()?, scope, options).map_err(|problem| {
+            misconfigured(format_args!("sasl.oauthbearer.token.endpoint.url {problem}"))
+        })?;
+        Ok(issuer.with_refresh_factor(self.refresh_factor))
+    }
+
+    pub(super) fn issuer_tls(&self) -> TlsOptions {
         let jaas = &self.extras.jaas;
-        let scope = self.oauth_scope.clone().or_else(|| jaas.get("scope").map(str::to_owned));
         let truststore = jaas.get("ssl.truststore.location").map(|path| {
             Material::file("the JAAS option ssl.truststore.location", path)
                 .with_password(jaas.get("ssl.truststore.password").map(Secret::new))
@@ -91,21 +102,26 @@ impl Settings {
                 .with_password(jaas.get("ssl.keystore.password").map(Secret::new))
         });
         let key_password = jaas.get("ssl.key.password").map(Secret::new);
-        let tls = TlsOptions {
+        let pem = |name: &'static str| Some(Material::text(name, Secret::new(jaas.get(name)?)));
+        TlsOptions {
             ca,
-            certificate: keystore.clone(),
-            key: keystore,
+            certificate: pem("ssl.keystore.certificate.chain").or_else(|| keystore.clone()),
+            key: pem("ssl.keystore.key").or(keystore),
             key_password,
             ..Default::default()
-        };
-        // A silent issuer is named before the connection's own timeout can blame the broker.
-        let options =
-            http::Options { tls, timeout: self.connect_timeout.mul_f64(0.7), ..Default::default() };
-        let url = self.token_url.as_ref().map_or("", Secret::expose);
-        let issuer = Issuer::new(url, self.grant()?, scope, options).map_err(|problem| {
-            misconfigured(format_args!("sasl.oauthbearer.token.endpoint.url {problem}"))
-        })?;
-        Ok(issuer.with_refresh_factor(self.refresh_factor))
+        }
+    }
+
+    /// The scope as the issuer is to read it. For client credentials, librdkafka and Java 4.1 put
+    /// the text into the form as it is, so a file for them may hold it URL-encoded.
+    pub(super) fn scope(&self) -> Option<String> {
+        let text = self.oauth_scope.as_deref().or(self.extras.jaas.get("scope"));
+        let text = text.map(str::trim).filter(|text| !text.is_empty())?;
+        if self.encode_credentials || self.jwt_bearer {
+            return Some(text.to_owned());
+        }
+        let text = text.replace('+', " ");
+        Some(percent_encoding::percent_decode_str(&text).decode_utf8_lossy().into_owned())
     }
 
     fn grant(&self) -> Result<Grant, Error> {

@@ -136,3 +136,28 @@ fn addresses_come_in_every_usual_form() {
         assert!(refusal(&[("bootstrap.servers", bad)]).contains("host:port"), "{bad}");
     }
 }
+
+#[cfg(feature = "oidc")]
+fn with_oauth_options(options: &str) -> Settings {
+    let entry = format!("a.OAuthBearerLoginModule required {options};");
+    Config::default().set("sasl.jaas.config", &entry).unwrap().settings
+}
+
+#[cfg(feature = "oidc")]
+#[test]
+fn a_blank_scope_is_left_out_and_an_encoded_one_is_not_encoded_twice() {
+    assert_eq!(with_oauth_options("scope=' '").scope(), None);
+    let mut settings = with_oauth_options("scope='api%3A%2F%2Fa+b c'");
+    assert_eq!(settings.scope().unwrap(), "api://a b c");
+    settings.encode_credentials = true;
+    assert_eq!(settings.scope().unwrap(), "api%3A%2F%2Fa+b c");
+}
+
+#[cfg(feature = "oidc")]
+#[test]
+fn the_certificate_for_an_issuer_may_be_pem_text() {
+    let tls =
+        with_oauth_options("ssl.keystore.certificate.chain=a ssl.keystore.key=b").issuer_tls();
+    let names = [tls.certificate, tls.key].map(|material| material.unwrap().setting);
+    assert_eq!(names, ["ssl.keystore.certificate.chain", "ssl.keystore.key"]);
+}
