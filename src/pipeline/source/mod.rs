@@ -16,7 +16,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 pub(crate) use self::kafka::{Found, KafkaConfig, KafkaRecords, Preview, Topics};
-pub(crate) use self::replay::{Replay, Replayed, for_each_record};
+pub(crate) use self::replay::{Interruption, Replay, Replayed, for_each_record};
 pub(crate) use self::topic_settings::TopicSettings;
 use super::codec::Formats;
 use super::config::{Field, Site};

@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, Range};
 use super::{Fetched, KafkaRecords};
 use crate::client::internal::{BatchReader, Budget, Event, RawConsumer, Run};
 use crate::client::{Config, Position, TopicPartition};
-use crate::pipeline::error::Error;
+use crate::pipeline::error::{Error, Wait};
 use crate::pipeline::records::Record;
 use crate::pipeline::retry::retry;
 
@@ -86,6 +86,19 @@ impl Replay {
             self.ends.remove(&partition);
         }
         Ok(replayed)
+    }
+}
+
+/// Why a run was not applied to its end.
+pub(crate) enum Interruption {
+    /// The record at this offset has to wait, as for a schema.
+    Pending(i64, Box<Wait>),
+    Failed(Error),
+}
+
+impl From<Error> for Interruption {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
     }
 }
 

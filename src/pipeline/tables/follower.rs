@@ -11,10 +11,10 @@ use crate::pipeline::codec::{Decoder, Encoded, Part};
 use crate::pipeline::debezium::{
     Change, Placeholder, RowWriter, complete_row, may_hold_placeholder,
 };
-use crate::pipeline::error::{BadData, Error, ErrorKind, ProcessError, Wait};
+use crate::pipeline::error::{BadData, Error, ErrorKind, ProcessError};
 use crate::pipeline::records::Record;
 use crate::pipeline::retry::retry;
-use crate::pipeline::source::{Replay, Replayed, for_each_record};
+use crate::pipeline::source::{Interruption, Replay, Replayed, for_each_record};
 use crate::table::{Full, Problem};
 
 pub(super) struct Follower {
@@ -33,19 +33,6 @@ pub(crate) struct Loader {
     key: Vec<u8>,
     bare_key: Vec<u8>,
     value: Vec<u8>,
-}
-
-/// Why a run was not applied to its end.
-enum Interruption {
-    /// The record at this offset has to wait.
-    Pending(i64, Box<Wait>),
-    Failed(Error),
-}
-
-impl From<Error> for Interruption {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
-    }
 }
 
 impl Follower {

@@ -14,10 +14,10 @@ use crate::client::internal::{Run, Task};
 use crate::pipeline::blocking::blocking;
 use crate::pipeline::codec::{Format, Part, Plain};
 use crate::pipeline::debezium::may_hold_placeholder;
-use crate::pipeline::error::{BadData, Error, ErrorKind, ProcessError, Wait};
+use crate::pipeline::error::{BadData, Error, ErrorKind, ProcessError};
 use crate::pipeline::records::Record;
 use crate::pipeline::source::kafka::forward_run;
-use crate::pipeline::source::{Replay, Replayed, Report, for_each_record};
+use crate::pipeline::source::{Interruption, Replay, Replayed, Report, for_each_record};
 use crate::schema::SchemaId;
 use crate::table::{Full, History, JoinState, Outcome, Side};
 
@@ -119,19 +119,6 @@ struct Rows {
     histories: [Option<History>; 2],
     decoders: [RowDecoder; 2],
     context: Arc<JoinContext>,
-}
-
-/// Why a run was not applied to its end.
-enum Interruption {
-    /// The record at this offset waits for a schema.
-    Pending(i64, Box<Wait>),
-    Failed(Error),
-}
-
-impl From<Error> for Interruption {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
-    }
 }
 
 impl Rows {
