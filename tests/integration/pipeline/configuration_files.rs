@@ -1,6 +1,7 @@
 //! Filters and secrets in files of their own, and the warnings of `kajaq lint`.
 
 use kajaq_testcontainers::Scratch;
+use serde_json::Value;
 
 use super::harness::{Kajaq, command};
 
@@ -66,6 +67,28 @@ output:
     kajaq(&files, "lint p.yaml").ends(2).assert_logged("password is empty");
 }
 
+#[cfg(feature = "tls")]
+#[test]
+fn the_tls_files_of_an_http_block_are_checked_at_the_start_under_their_own_keys() {
+    let files = Scratch::new("tls-files");
+    let configure = |tls: &str| {
+        let output = format!("{{http_client: {{url: 'https://127.0.0.1:1', tls: {tls}}}}}");
+        files.write("p.yaml", format!("input: {{file: {{path: in}}}}\noutput: {output}"));
+    };
+    files.write("in", "1\n");
+    configure("{root_cas_file: ca.pem}");
+    let lint = kajaq(&files, "lint --deny-warnings p.yaml").ends(0);
+    lint.assert_logged("not checked, since root_cas_file ca.pem cannot be read");
+    let run = kajaq(&files, "run p.yaml").ends(2);
+    run.assert_logged("output.http_client.tls: cannot read root_cas_file ca.pem: ");
+    files.write("ca.pem", "no certificate");
+    kajaq(&files, "run p.yaml").ends(1).assert_logged("root_cas_file ca.pem: it holds no valid");
+
+    configure("{client_certs: [{cert_file: ca.pem}]}");
+    let lint = kajaq(&files, "lint --deny-warnings p.yaml").ends(2);
+    lint.assert_logged("without both a certificate and a key");
+}
+
 #[test]
 fn lint_fails_on_warnings_only_if_asked_to() {
     let files = Scratch::new("warnings");
@@ -79,4 +102,18 @@ fn lint_fails_on_warnings_only_if_asked_to() {
     let denied = kajaq(&files, "lint --deny-warnings .").ends(2);
     assert_eq!(denied.log().matches(": ok").count(), 1);
     denied.assert_logged("error: 1 warning");
+}
+
+#[test]
+fn in_json_each_finding_of_lint_is_one_object_at_any_log_level() {
+    let files = Scratch::new("json");
+    let input = "{addresses: a, topics: t, consumer_group: '${NO_SUCH_GROUP:-billing}'}";
+    files.write("a.yaml", format!("input: {{kafka: {input}}}\noutput: {{stdout: {{}}}}"));
+    files.write("b.yaml", "input: {stdn: {}}\noutput: {stdout: {}}\npipeline: {threads: 1.5}");
+    let log = kajaq(&files, "lint a.yaml b.yaml --log-format json --log-level off").ends(2).log();
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let field = |name: &str| Vec::from_iter(lines.iter().filter_map(|line| line[name].as_str()));
+    assert_eq!(field("level"), ["WARN", "INFO", "ERROR", "ERROR", "ERROR"], "{log}");
+    assert_eq!(field("config"), ["a.yaml", "a.yaml", "b.yaml", "b.yaml"]);
+    assert!(field("message")[2].starts_with("b.yaml:1:9: input: unknown key `stdn`"), "{log}");
 }
