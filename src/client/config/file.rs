@@ -83,7 +83,7 @@ fn parse(text: &str, is_plain_java: bool) -> Result<Vec<Line>, String> {
         }
         if is_java(&value) {
             value = unescape(&value)
-                .filter(|java| name != JAAS || is_sound_jaas(java))
+                .filter(|java| name != JAAS || is_meant_for_java(java, &value))
                 .unwrap_or(value);
         }
         properties.push(Line { number, name: name.to_owned(), value });
@@ -93,11 +93,17 @@ fn parse(text: &str, is_plain_java: bool) -> Result<Vec<Line>, String> {
 
 const JAAS: &str = "sasl.jaas.config";
 
-/// An entry that Java could not log in with was written for one level of escapes.
-fn is_sound_jaas(text: &str) -> bool {
+/// Whether a JAAS entry has both levels of Java's escapes. `java` is `literal` less the first.
+///
+/// It has only one if Java could not log in with it, or if the second level would escape what
+/// needs no escape: the password `"a\\x"` has a backslash, and is not a way to write `ax`.
+fn is_meant_for_java(java: &str, literal: &str) -> bool {
     let is_sound =
         |jaas: Jaas| jaas.with_prefix("").all(|(_, value)| !value.contains(char::is_control));
-    Jaas::parse(text).is_some_and(is_sound)
+    let are_escapes_needed =
+        java.replace("\\\\", "/").split('\\').skip(1).all(|after| after.starts_with(['"', '\'']));
+    Jaas::parse(java).is_some_and(is_sound)
+        && (are_escapes_needed || Jaas::parse(literal).is_none())
 }
 
 /// Whether a path or an id has a backslash that nobody would write as an escape, as in `C:\certs`.
@@ -182,6 +188,13 @@ mod tests {
         }
         assert_eq!(password(r#"username="u" password="p\"w";"#), "p\"w");
         assert_eq!(password(r#"username="u" password="a\\b";"#), r"a\b");
+    }
+
+    #[test]
+    fn a_password_with_one_level_of_escapes_keeps_its_backslash() {
+        assert_eq!(password(r#"username="u" password="a\\x";"#), r"a\x");
+        assert_eq!(password(r#"username="u" password="a\\41";"#), r"a\41");
+        assert_eq!(password(r#"username\="u" password\="a\\x";"#), "ax");
     }
 
     #[test]
