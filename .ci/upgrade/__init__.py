@@ -1,0 +1,1 @@
+"""Checks that what worked with a release still works. `.ci/compatibility` runs them."""
