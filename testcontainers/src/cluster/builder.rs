@@ -16,6 +16,7 @@ pub struct Builder {
     version: String,
     properties: BTreeMap<String, String>,
     listeners: Vec<(String, String)>,
+    advertised: BTreeMap<String, Vec<u16>>,
     system_properties: BTreeMap<String, String>,
     racks: bool,
     secure: bool,
@@ -30,6 +31,7 @@ impl Default for Builder {
             version: version.unwrap_or_else(|| KAFKA_VERSION.to_owned()),
             properties: BTreeMap::new(),
             listeners: Vec::new(),
+            advertised: BTreeMap::new(),
             system_properties: BTreeMap::new(),
             racks: false,
             secure: false,
@@ -63,6 +65,13 @@ impl Builder {
     /// with properties that start with `listener.name.`.
     pub fn listener(mut self, name: &str, protocol: &str) -> Self {
         self.listeners.push((name.to_owned(), protocol.to_owned()));
+        self
+    }
+
+    /// Makes node N advertise a [`listener`](Self::listener) at the loopback port `ports[N]`, where
+    /// the caller has a relay. [`Kafka::listener`] still gives the addresses that the nodes listen on.
+    pub fn advertise(mut self, listener: &str, ports: &[u16]) -> Self {
+        self.advertised.insert(listener.to_owned(), ports.to_vec());
         self
     }
 
@@ -123,7 +132,7 @@ impl Builder {
         let defines =
             self.system_properties.iter().map(|(name, value)| format!("-D{name}={value}"));
         let flags: Vec<_> = flags.iter().map(|flag| flag.to_string()).chain(defines).collect();
-        let node = |(id, controller)| {
+        let node = |(id, controller): (i32, Port)| {
             let mut properties = self.server_properties();
             properties.insert("controller.quorum.voters".into(), voters.join(","));
             properties.extend(certificates.iter().flat_map(Certificates::server_properties));
@@ -139,7 +148,9 @@ impl Builder {
             }
             let launch = Launch { class_path: class_path.clone(), flags: flags.clone() };
             let controller = Some(controller).filter(|_| zookeeper.is_none());
-            Node::new(id, controller, properties, launch, &listeners)
+            let port = |(name, ports): (&String, &Vec<u16>)| (name.clone(), ports[id as usize]);
+            let advertised = self.advertised.iter().map(port).collect();
+            Node::new(id, controller, properties, launch, &listeners, advertised)
         };
         let nodes: Vec<_> = (0..).zip(controllers).map(node).collect();
         // No node serves before a majority is up, so they start side by side.

@@ -27,6 +27,8 @@ pub struct Node {
     internal: Port,
     /// The name, protocol and port of each further listener.
     listeners: Vec<(String, String, Port)>,
+    /// By listener, a port that is advertised in place of its own.
+    advertised: BTreeMap<String, u16>,
     // Declared before the directory, so that the process is dead when its files are removed.
     state: Mutex<State>,
     directory: Scratch,
@@ -46,13 +48,15 @@ impl Node {
         properties: BTreeMap<String, String>,
         launch: Launch,
         listeners: &[(String, String)],
+        advertised: BTreeMap<String, u16>,
     ) -> Self {
         let listeners = listeners.iter().cloned();
         let listeners =
             listeners.map(|(name, protocol)| (name, protocol, Port::reserve())).collect();
         let state = Mutex::new(State { process: None, properties, client: Port::reserve() });
         let directory = Scratch::new("kafka");
-        Self { id, launch, controller, internal: Port::reserve(), listeners, state, directory }
+        let internal = Port::reserve();
+        Self { id, launch, controller, internal, listeners, advertised, state, directory }
     }
 
     /// The plaintext address for the client under test.
@@ -163,7 +167,10 @@ impl Node {
         let mut protocols = "CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT,CLIENT:PLAINTEXT".to_owned();
         for (name, protocol, port) in &self.listeners {
             bound += &format!(",{name}://{}", port.address());
-            advertised += &format!(",{name}://{}", self.listener_address(name));
+            advertised += &match self.advertised.get(name) {
+                Some(relay) => format!(",{name}://127.0.0.1:{relay}"),
+                None => format!(",{name}://{}", self.listener_address(name)),
+            };
             protocols += &format!(",{name}:{protocol}");
         }
         let (id_name, controller) = match &self.controller {
