@@ -3,7 +3,7 @@ module peer-franz-go
 go 1.26.0
 
 require (
-	github.com/jmespath/go-jmespath v0.4.0
+	github.com/goccy/go-json v0.10.6
 	github.com/twmb/franz-go v1.22.4
 )
 

@@ -1,6 +1,6 @@
 // The benchmark's jobs, as fast as franz-go allows.
 //
-// Arguments: JOB BROKERS INPUT OUTPUT GROUP CODEC RECORDS.
+// Arguments: JOB BROKERS INPUT OUTPUT GROUP CODEC RECORDS [PROPERTY=VALUE...].
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -25,28 +26,42 @@ const (
 type task struct {
 	brokers, input, output, group, codec string
 	records                              int
+	properties                           []string
 }
 
 func main() {
-	jobs := map[string]func(task){"pipeline": pipeline, "produce": produce, "consume": consume, "dump": dump}
-	if len(os.Args) != 8 || jobs[os.Args[1]] == nil {
-		log.Fatal("usage: JOB BROKERS INPUT OUTPUT GROUP CODEC RECORDS; franz-go takes no properties")
+	jobs := map[string]func(task){
+		"pipeline": func(task task) { pipeline(task, reshapePost) },
+		"events":   func(task task) { pipeline(task, reshapeEvent) },
+		"produce":  produce,
+		"consume":  consume,
+		"dump":     dump,
+	}
+	if len(os.Args) < 8 || jobs[os.Args[1]] == nil {
+		log.Fatal("usage: JOB BROKERS INPUT OUTPUT GROUP CODEC RECORDS [PROPERTY=VALUE...]")
 	}
 	records, err := strconv.Atoi(os.Args[7])
 	check(err)
 	debug.SetGCPercent(400)
-	jobs[os.Args[1]](task{os.Args[2], os.Args[3], os.Args[4], os.Args[5], os.Args[6], records})
+	jobs[os.Args[1]](task{os.Args[2], os.Args[3], os.Args[4], os.Args[5], os.Args[6], records, os.Args[8:]})
 }
 
-func pipeline(task task) {
+// The partitions of a poll are reshaped side by side, which uses every core and keeps their order.
+func pipeline(task task, reshape func([]byte) []byte) {
 	client := connect(task, append(producing(task), consuming(task)...))
 	lastCommit := time.Now()
 	for count := 0; count < task.records; {
-		receive(client).EachRecord(func(post *kgo.Record) {
-			result := kgo.Record{Key: post.Key, Value: reshape(post.Value), Headers: post.Headers, Timestamp: post.Timestamp}
-			client.Produce(context.Background(), &result, acknowledged)
-			count++
+		var partitions sync.WaitGroup
+		receive(client).EachPartition(func(partition kgo.FetchTopicPartition) {
+			count += len(partition.Records)
+			partitions.Go(func() {
+				for _, input := range partition.Records {
+					result := kgo.Record{Key: input.Key, Value: reshape(input.Value), Headers: input.Headers, Timestamp: input.Timestamp}
+					client.Produce(context.Background(), &result, acknowledged)
+				}
+			})
 		})
+		partitions.Wait()
 		if count >= task.records || time.Since(lastCommit) > commitInterval {
 			check(client.Flush(context.Background()))
 			check(client.CommitUncommittedOffsets(context.Background()))
@@ -80,6 +95,9 @@ func consume(task task) {
 }
 
 func connect(task task, options []kgo.Opt) *kgo.Client {
+	for _, property := range task.properties {
+		options = append(options, option(property))
+	}
 	seeds := kgo.SeedBrokers(strings.Split(task.brokers, ",")...)
 	client, err := kgo.NewClient(append(options, seeds, kgo.DisableClientMetrics())...)
 	check(err)

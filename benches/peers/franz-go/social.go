@@ -1,25 +1,50 @@
 package main
 
-import (
-	"encoding/json"
+import "github.com/goccy/go-json"
 
-	"github.com/jmespath/go-jmespath"
-)
+type post struct {
+	// Copied as it is, which is quicker than unescaping and escaping its text.
+	Content  json.RawMessage `json:"content"`
+	Language []struct {
+		Confidence float64 `json:"confidence"`
+		Code       string  `json:"code"`
+	} `json:"language"`
+	Sentiment []struct {
+		Entity     string  `json:"entity"`
+		Level      string  `json:"level"`
+		Confidence float64 `json:"confidence"`
+	} `json:"sentiment"`
+}
 
-// The social filter. Of equals, jq's max_by gives the last and JMESPath's the first.
-var social = jmespath.MustCompile(`{
-	content: content,
-	entities: sentiment[?confidence > ` + "`0.3`" + `].{name: entity, sentiment: level},
-	language: max_by(reverse(language), &confidence).code
-}`)
+type entity struct {
+	Name      string `json:"name"`
+	Sentiment string `json:"sentiment"`
+}
 
-// The work of Benthos's jmespath processor, without the framework around it.
-func reshape(post []byte) []byte {
-	var document any
-	check(json.Unmarshal(post, &document))
-	summary, err := social.Search(document)
-	check(err)
-	result, err := json.Marshal(summary)
+type postSummary struct {
+	Content  json.RawMessage `json:"content"`
+	Entities []entity        `json:"entities"`
+	Language *string         `json:"language"`
+}
+
+// The social filter.
+func reshapePost(value []byte) []byte {
+	var input post
+	check(json.Unmarshal(value, &input))
+	summary := postSummary{Content: input.Content, Entities: make([]entity, 0, len(input.Sentiment))}
+	for _, sentiment := range input.Sentiment {
+		if sentiment.Confidence > 0.3 {
+			summary.Entities = append(summary.Entities, entity{sentiment.Entity, sentiment.Level})
+		}
+	}
+	var highest float64
+	for index := range input.Language {
+		// Of equals, jq's max_by gives the last.
+		if language := &input.Language[index]; index == 0 || language.Confidence >= highest {
+			highest, summary.Language = language.Confidence, &language.Code
+		}
+	}
+	result, err := json.Marshal(&summary)
 	check(err)
 	return result
 }

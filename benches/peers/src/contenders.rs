@@ -1,17 +1,18 @@
-//! Who competes, and how each is built and started. A peer's entry for a job is one more row.
+//! How each client is built and started.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use kajaq_testcontainers::{jq, social};
+use kajaq_testcontainers::{Kafka, jq, social};
 
 use crate::job::{Job, Task};
 use crate::measure::{self, Usage};
 use crate::resident::Resident;
+use crate::{events, service};
 
 const HERE: &str = env!("CARGO_MANIFEST_DIR");
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Client {
     Kajaq,
     RustRdkafka,
@@ -20,31 +21,8 @@ pub enum Client {
     FranzGo,
     Java,
     Kcat,
+    Bento,
 }
-
-/// The first row of a job is the one that the others are compared with.
-pub const ENTRIES: &[(Job, Client, &str)] = &[
-    (Job::Pipeline, Client::Kajaq, "kajaq"),
-    (Job::Pipeline, Client::RustRdkafka, "rust-rdkafka, serde structs"),
-    (Job::Pipeline, Client::Krafka, "krafka, serde structs"),
-    (Job::Pipeline, Client::Java, "Kafka Streams, Jackson"),
-    (Job::Pipeline, Client::FranzGo, "franz-go, go-jmespath"),
-    (Job::Pipeline, Client::Kcat, "kcat, jq, kcat"),
-    (Job::Produce, Client::Kajaq, "kajaq"),
-    (Job::Produce, Client::RustRdkafka, "rust-rdkafka"),
-    (Job::Produce, Client::Krafka, "krafka"),
-    (Job::Produce, Client::Rskafka, "rskafka"),
-    (Job::Produce, Client::FranzGo, "franz-go"),
-    (Job::Produce, Client::Java, "Java"),
-    (Job::Consume, Client::Kajaq, "kajaq"),
-    (Job::Consume, Client::RustRdkafka, "rust-rdkafka"),
-    (Job::Consume, Client::Krafka, "krafka"),
-    (Job::Consume, Client::Rskafka, "rskafka"),
-    (Job::Consume, Client::FranzGo, "franz-go"),
-    (Job::Consume, Client::Java, "Java"),
-    (Job::Latency, Client::Kajaq, "kajaq"),
-    (Job::Latency, Client::RustRdkafka, "rust-rdkafka"),
-];
 
 /// One program doing one job.
 pub struct Contender {
@@ -52,6 +30,7 @@ pub struct Contender {
     pub job: Job,
     pub client: Client,
     pub program: PathBuf,
+    pub properties: &'static [&'static str],
 }
 
 impl Client {
@@ -62,12 +41,8 @@ impl Client {
             Self::RustRdkafka => cargo(".", "peer-rust-rdkafka"),
             Self::Krafka => cargo(".", "peer-krafka"),
             Self::Rskafka => cargo(".", "peer-rskafka"),
-            Self::FranzGo => {
-                let program = target(".").join("peer-franz-go");
-                let mut go = Command::new("go");
-                complete(go.args(["-C", &format!("{HERE}/franz-go"), "build", "-o"]).arg(&program));
-                program
-            }
+            Self::FranzGo => go("franz-go"),
+            Self::Bento => go("bento"),
             Self::Java => {
                 let directory = target(".").join("java");
                 complete(Command::new(format!("{HERE}/java/build")).arg(&directory));
@@ -76,17 +51,38 @@ impl Client {
             Self::Kcat => Path::new(HERE).join("kcat/pipeline"),
         }
     }
+
+    pub fn is_slow(self) -> bool {
+        matches!(self, Self::Kcat | Self::Bento)
+    }
+
+    /// Whether a result has the timestamp of its input.
+    pub fn keeps_timestamps(self) -> bool {
+        !matches!(self, Self::Kcat | Self::Bento)
+    }
 }
 
 impl Contender {
     /// Does the task once. `jvm` keeps the Java process from one run to the next.
-    pub fn perform(&self, task: &Task, properties: &[String], jvm: &mut Option<Resident>) -> Usage {
+    pub fn perform(
+        &self,
+        kafka: &Kafka,
+        task: &Task,
+        asked: &[String],
+        jvm: &mut Option<Resident>,
+    ) -> Usage {
+        let properties = self.all_properties(task, asked);
         let arguments = || task.arguments().into_iter().chain(properties.iter().cloned());
         let mut command = Command::new(&self.program);
+        if self.client == Client::Bento || task.job == Job::Stages {
+            assert!(properties.is_empty(), "{} takes no properties", self.name);
+            command.envs(task.variables());
+        }
         match self.client {
-            Client::Kajaq => {
-                command.args(kajaq_arguments(task));
-                command.args(properties.iter().flat_map(|property| ["-X", property]))
+            Client::Kajaq => command.args(kajaq_arguments(task, &properties)),
+            Client::Bento => {
+                command.args(["-c", &format!("{HERE}/bento/pipeline.yaml")]).env("GOGC", "400");
+                return service::catch_up(&mut command, kafka, task).1;
             }
             Client::Java => {
                 let jvm = jvm.get_or_insert_with(|| Resident::start(&mut self.java()));
@@ -96,6 +92,20 @@ impl Contender {
             _ => command.args(arguments()),
         };
         measure::run(&command)
+    }
+
+    /// kajaq's pipeline as a service, which does not exit once it has caught up.
+    pub fn endless(&self, task: &Task, asked: &[String]) -> Command {
+        let arguments = kajaq_arguments(task, &self.all_properties(task, asked));
+        let mut command = Command::new(&self.program);
+        command.args(arguments.iter().filter(|word| *word != "--until-end"));
+        command
+    }
+
+    fn all_properties(&self, task: &Task, asked: &[String]) -> Vec<String> {
+        let own = self.properties.iter().map(|property| property.to_string());
+        let tls = task.ca_file.iter().map(|path| format!("ssl.ca.location={path}"));
+        own.chain(tls).chain(asked.iter().cloned()).collect()
     }
 
     fn java(&self) -> Command {
@@ -112,20 +122,33 @@ impl Contender {
 }
 
 /// kajaq runs on its defaults, apart from what the task names.
-pub fn kajaq_arguments(task: &Task) -> Vec<String> {
-    let Task { job, brokers, input, output, group, codec, records } = task;
+fn kajaq_arguments(task: &Task, properties: &[String]) -> Vec<String> {
+    let Task { job, brokers, ca_file, input, output, group, codec, records } = task;
     let (records, codec) = (&records.to_string(), &format!("compression.codec={codec}"));
     let sent = ["-t", output, "--payload-file", input, "--records", records, "--json"];
+    let pipe = ["pipe", "--from", input, "--to", output, "--group", group, "--until-end"];
     let own: &[&[&str]] = match job {
-        Job::Pipeline => &[
-            &["pipe", "--from", input, "--to", output],
-            &["--group", group, "--until-end", social::FILTER],
-        ],
+        Job::Pipeline => &[&pipe, &[social::FILTER]],
+        Job::Events => &[&pipe, &[events::FILTER]],
+        Job::Stages => {
+            return vec!["run".into(), "--until-end".into(), format!("{HERE}/src/stages.yaml")];
+        }
         Job::Produce => &[&["bench", "produce"], &sent],
         Job::Consume => &[&["bench", "consume", "-t", input, "--group", group, "--json"]],
         Job::Latency => &[&["bench", "latency", "--rate", "10000", "-X", "linger.ms=0"], &sent],
     };
-    own.concat().into_iter().chain(["-b", brokers, "-X", codec]).map(str::to_owned).collect()
+    let protocol = ca_file.as_ref().map(|_| "security.protocol=ssl");
+    let properties =
+        [&**codec].into_iter().chain(protocol).chain(properties.iter().map(|it| &**it));
+    let flags = ["-b", brokers].into_iter().chain(properties.flat_map(|it| ["-X", it]));
+    own.concat().into_iter().chain(flags).map(str::to_owned).collect()
+}
+
+/// Builds the Go module in `directory`.
+fn go(directory: &str) -> PathBuf {
+    let (mut go, program) = (Command::new("go"), target(".").join(format!("peer-{directory}")));
+    complete(go.args(["-C", &format!("{HERE}/{directory}"), "build", "-o"]).arg(&program));
+    program
 }
 
 /// Builds the binary of `package` in the workspace at `directory`, relative to this one.

@@ -10,12 +10,16 @@ pub enum Job {
     Consume,
     /// Time records from producer to consumer, at 10,000 a second with no linger.
     Latency,
+    /// As the pipeline, with the events filter.
+    Events,
+    /// As the pipeline, with the further stages of `stages.yaml`.
+    Stages,
 }
 
 impl Job {
     pub fn title(self) -> &'static str {
         match self {
-            Self::Pipeline => "Consume, reshape, produce",
+            Self::Pipeline | Self::Events | Self::Stages => "Consume, reshape, produce",
             Self::Produce => "Produce",
             Self::Consume => "Consume",
             Self::Latency => "From produce to consume",
@@ -28,6 +32,8 @@ impl Job {
             Self::Produce => "produce",
             Self::Consume => "consume",
             Self::Latency => "latency",
+            Self::Events => "events",
+            Self::Stages => "stages",
         }
     }
 }
@@ -36,6 +42,8 @@ impl Job {
 pub struct Task {
     pub job: Job,
     pub brokers: String,
+    /// The path of the CA certificate, if the brokers speak TLS.
+    pub ca_file: Option<String>,
     /// The topic to read or, for a job that starts with writing, a file with a value on each line.
     pub input: String,
     pub output: String,
@@ -47,7 +55,18 @@ pub struct Task {
 impl Task {
     /// What every peer takes.
     pub fn arguments(&self) -> [String; 7] {
-        let Self { job, brokers, input, output, group, codec, records } = self;
+        let Self { job, brokers, input, output, group, codec, records, .. } = self;
         [job.word(), brokers, input, output, group, codec, &records.to_string()].map(str::to_owned)
+    }
+
+    /// The same as environment variables, for a contender that has a configuration file.
+    pub fn variables(&self) -> [(&str, &str); 5] {
+        [
+            ("BROKERS", &self.brokers),
+            ("INPUT", &self.input),
+            ("OUTPUT", &self.output),
+            ("GROUP", &self.group),
+            ("CODEC", &self.codec),
+        ]
     }
 }

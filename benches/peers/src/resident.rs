@@ -12,7 +12,7 @@ use crate::measure::Usage;
 const TICKS_PER_SECOND: f64 = 100.0;
 
 pub struct Resident {
-    process: Process,
+    pub process: Process,
     answers: BufReader<ChildStdout>,
     directory: Scratch,
 }
@@ -57,7 +57,8 @@ impl Resident {
         user_and_system.sum::<f64>() / TICKS_PER_SECOND
     }
 
-    fn read(&self, name: &str) -> String {
+    /// One of its files in `/proc`.
+    pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(format!("/proc/{}/{name}", self.process.id()))
             .expect("/proc has it")
     }

@@ -1,20 +1,23 @@
-//! A topic of posts, the tasks on it, and the check of what a contender did.
+//! A topic of documents, the tasks on it, and the check of what a contender did.
 
-use kajaq_testcontainers::{Kafka, Record, unique};
+use std::collections::HashMap;
+
+use kajaq_testcontainers::{Record, unique};
 
 use crate::contenders::Client;
+use crate::documents::{Documents, digest};
 use crate::dump::{self, Stored};
 use crate::job::{Job, Task};
 use crate::measure::Usage;
-use crate::posts::{Posts, digest};
+use crate::site::Site;
 
 /// Ten seconds' worth.
 const TIMED_RECORDS: usize = 100_000;
 
 /// Each record is keyed by its number.
 pub struct Workload<'a> {
-    kafka: &'a Kafka,
-    posts: &'a Posts,
+    site: &'a Site<'a>,
+    documents: &'a Documents,
     codec: &'a str,
     topic: String,
     partitions: i32,
@@ -24,37 +27,42 @@ pub struct Workload<'a> {
 
 impl<'a> Workload<'a> {
     pub fn write(
-        kafka: &'a Kafka,
-        posts: &'a Posts,
+        site: &'a Site<'a>,
+        documents: &'a Documents,
         codec: &'a str,
         records: usize,
         partitions: i32,
     ) -> Self {
         eprintln!("{codec}: writing {records} records to {partitions} partitions");
+        let kafka = site.kafka;
         let topic = kafka.topic("peers-input", partitions);
-        let keyed = (0..records).map(|at| Record::new(posts.text(at)).key(at.to_string()));
+        let keyed = (0..records).map(|at| Record::new(documents.text(at)).key(at.to_string()));
         // A long linger makes full batches, however slowly the posts come.
         kafka.kcat().set("compression.codec", codec).set("linger.ms", 500).produce(&topic, keyed);
         let mut places = vec![(0, 0); records];
         dump::for_each(kafka, &topic, records, |record| {
             places[number(record)] = (record.partition, record.timestamp);
         });
-        Self { kafka, posts, codec, topic, partitions, places }
+        Self { site, documents, codec, topic, partitions, places }
     }
 
-    /// A task with a new group and a new output topic.
+    /// A task with a new group and, if it writes, a new output topic.
     pub fn task(&self, job: Job) -> Task {
         let (partitions, records) = match job {
             Job::Latency => (1, TIMED_RECORDS),
             _ => (self.partitions, self.places.len()),
         };
         let input = match job {
-            Job::Pipeline | Job::Consume => self.topic.clone(),
-            Job::Produce | Job::Latency => self.posts.file().display().to_string(),
+            Job::Produce | Job::Latency => self.documents.file().display().to_string(),
+            _ => self.topic.clone(),
         };
-        let (brokers, codec) = (self.kafka.bootstrap(), self.codec.to_owned());
-        let output = self.kafka.topic("peers-output", partitions);
-        Task { job, brokers, input, output, group: unique("peers"), codec, records }
+        let (brokers, codec) = (self.site.brokers.clone(), self.codec.to_owned());
+        let output = match job {
+            Job::Consume => "-".to_owned(),
+            _ => self.site.kafka.topic("peers-output", partitions),
+        };
+        let ca_file = self.site.ca_file.clone();
+        Task { job, brokers, ca_file, input, output, group: unique("peers"), codec, records }
     }
 
     /// Has `client` do `job` once through `perform`, and panics unless it was done right.
@@ -62,10 +70,11 @@ impl<'a> Workload<'a> {
         let task = self.task(job);
         let usage = perform(&task);
         match job {
-            Job::Pipeline => self.check_results(&task, client),
+            Job::Pipeline | Job::Events => self.check_results(&task, client),
+            Job::Stages => self.check_rekeyed(&task, client),
             Job::Produce => self.check_sent(&task, client),
             Job::Consume => {
-                let bytes: usize = (0..task.records).map(|at| self.posts.text(at).len()).sum();
+                let bytes: usize = (0..task.records).map(|at| self.documents.text(at).len()).sum();
                 assert_eq!(usage.reported("bytes"), bytes as f64, "the bytes that were read");
             }
             Job::Latency => {}
@@ -73,10 +82,12 @@ impl<'a> Workload<'a> {
         if matches!(job, Job::Consume | Job::Latency) {
             assert_eq!(usage.reported("records"), task.records as f64, "the records read");
         }
-        if matches!(job, Job::Pipeline | Job::Consume) && client != Client::Rskafka {
+        if !matches!(job, Job::Produce | Job::Latency) && client != Client::Rskafka {
             self.check_commits(&task.group);
         }
-        self.kafka.admin().delete_topic(&task.output);
+        if job != Job::Consume {
+            self.site.kafka.admin().delete_topic(&task.output);
+        }
         usage
     }
 
@@ -85,10 +96,10 @@ impl<'a> Workload<'a> {
         let mut latest = vec![None; self.partitions as usize];
         self.read_back(task, client, |record| {
             let (partition, timestamp) = self.places[number(record)];
-            assert!(self.posts.is_result(number(record), record.value), "wrong: {record:?}");
+            assert!(self.documents.is_result(number(record), record.value), "wrong: {record:?}");
             assert!(record.partition == partition, "misplaced: {record:?}");
             assert!(
-                record.timestamp == timestamp || client == Client::Kcat,
+                record.timestamp == timestamp || !client.keeps_timestamps(),
                 "mistimed: {record:?}"
             );
             let previous = latest[partition].replace(number(record));
@@ -96,16 +107,33 @@ impl<'a> Workload<'a> {
         });
     }
 
+    /// Each of jq's results must be there as often as its post, with the key and the timestamp of
+    /// `stages.yaml`, and each key on one partition. No key tells a record's place in the input.
+    fn check_rekeyed(&self, task: &Task, client: Client) {
+        let (mut sum, mut partitions) = (0, HashMap::new());
+        self.read_back(task, client, |record| {
+            sum += digest((record.key, record.timestamp, record.value));
+            let partition = *partitions.entry(number(record)).or_insert(record.partition);
+            assert!(record.partition == partition, "misplaced: {record:?}");
+        });
+        let expected = self.documents.sum_of_results(task.records, |result| {
+            let parsed: serde_json::Value = serde_json::from_str(result).expect("jq writes JSON");
+            let seconds = parsed["content"]["created_at"].as_i64().expect("a post has its time");
+            digest((seconds.to_string().as_bytes(), seconds * 1000, result.as_bytes()))
+        });
+        assert_eq!(sum, expected, "the keys, timestamps and values that were written");
+    }
+
     fn check_sent(&self, task: &Task, client: Client) {
         let mut sum = 0;
         self.read_back(task, client, |record| sum += digest(record.value));
-        assert_eq!(sum, self.posts.sent(task.records), "the values that were written");
+        assert_eq!(sum, self.documents.sent(task.records), "the values that were written");
     }
 
     /// Also checks that the settings took effect.
     fn read_back(&self, task: &Task, client: Client, mut visit: impl FnMut(&Stored)) {
         let mut in_codec = 0;
-        dump::for_each(self.kafka, &task.output, task.records, |record| {
+        dump::for_each(self.site.kafka, &task.output, task.records, |record| {
             assert!(record.is_idempotent || client == Client::Rskafka, "no producer id");
             in_codec += usize::from(record.codec == self.codec);
             visit(record);
@@ -115,7 +143,7 @@ impl<'a> Workload<'a> {
     }
 
     fn check_commits(&self, group: &str) {
-        let admin = self.kafka.admin();
+        let admin = self.site.kafka.admin();
         let committed = admin.committed(group, &self.topic).into_iter().map(|at| at.unwrap_or(0));
         assert_eq!(Vec::from_iter(committed), admin.end_offsets(&self.topic), "the commits");
     }
@@ -123,7 +151,7 @@ impl<'a> Workload<'a> {
 
 impl Drop for Workload<'_> {
     fn drop(&mut self) {
-        self.kafka.admin().delete_topic(&self.topic);
+        self.site.kafka.admin().delete_topic(&self.topic);
     }
 }
 

@@ -1,5 +1,6 @@
-//! What the Rust peers share: their task, their report, and the social filter by hand.
+//! What the Rust peers share: their task, their report, and the filters by hand.
 
+pub mod events;
 pub mod social;
 
 use std::error::Error;

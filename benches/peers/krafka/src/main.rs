@@ -4,10 +4,13 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
+use krafka::auth::{AuthConfig, TlsConfig};
 use krafka::consumer::{AutoOffsetReset, Consumer, IsolationLevel};
 use krafka::producer::{Acks, DeliveryHandle, Producer};
 use krafka::{Compression, ConsumerRecord, Kafka, Record};
-use peer_common::{BATCH_BYTES, COMMIT_INTERVAL, Outcome, PATIENCE, Tally, Task, finish, social};
+use peer_common::{
+    BATCH_BYTES, COMMIT_INTERVAL, Outcome, PATIENCE, Tally, Task, events, finish, social,
+};
 
 /// More records than the producer's buffer holds, so that the buffer is what makes a sender wait.
 const MAX_UNCHECKED: usize = 100_000;
@@ -16,31 +19,29 @@ const BLOCK_BYTES: usize = 64 << 10;
 
 fn main() -> Outcome {
     let task = Task::from_arguments()?;
-    if !task.properties.is_empty() {
-        return Err("krafka takes no properties".into());
-    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     match &*task.job {
-        "pipeline" => runtime.block_on(pipeline(&task)),
+        "pipeline" => runtime.block_on(pipeline(&task, social::reshape)),
+        "events" => runtime.block_on(pipeline(&task, events::reshape)),
         "produce" => runtime.block_on(produce(&task)),
         "consume" => runtime.block_on(consume(&task)),
         job => Err(format!("no job {job:?}").into()),
     }
 }
 
-async fn pipeline(task: &Task) -> Outcome {
+async fn pipeline(task: &Task, reshape: impl Fn(&[u8], &mut Vec<u8>) -> Outcome) -> Outcome {
     let (mut writer, consumer) = (Writer::connect(task).await?, subscribe(task).await?);
     let (mut output, mut block) = (Vec::new(), BytesMut::new());
     let (mut count, mut last_commit) = (0, Instant::now());
     while count < task.records {
-        for post in receive(&consumer).await? {
-            social::reshape(post.value.as_deref().unwrap_or_default(), &mut output)?;
+        for input in receive(&consumer).await? {
+            reshape(input.value.as_deref().unwrap_or_default(), &mut output)?;
             if block.capacity() < output.len() {
                 block.reserve(BLOCK_BYTES);
             }
             block.extend_from_slice(&output);
-            let mut record = Record::new(&task.output, block.split()).timestamp(post.timestamp);
-            (record.key, record.headers) = (post.key, post.headers);
+            let mut record = Record::new(&task.output, block.split()).timestamp(input.timestamp);
+            (record.key, record.headers) = (input.key, input.headers);
             writer.send(record).await?;
             count += 1;
         }
@@ -72,9 +73,19 @@ async fn consume(task: &Task) -> Outcome {
     finish()
 }
 
+async fn connect(task: &Task) -> Outcome<Kafka> {
+    let mut builder = Kafka::builder(&task.brokers);
+    for property in &task.properties {
+        let path = property.strip_prefix("ssl.ca.location=");
+        let path = path.ok_or("krafka takes no property but ssl.ca.location")?;
+        builder = builder.security(AuthConfig::ssl(TlsConfig::new().with_ca_cert(path)));
+    }
+    Ok(builder.connect().await?)
+}
+
 /// On connections of its own: on shared ones, produce requests would wait behind fetches.
 async fn subscribe(task: &Task) -> Outcome<Consumer> {
-    let kafka = Kafka::builder(&task.brokers).connect().await?;
+    let kafka = connect(task).await?;
     let builder = kafka
         .consumer(&task.group)
         .auto_offset_reset(AutoOffsetReset::Earliest)
@@ -114,7 +125,7 @@ impl Writer {
             "snappy" => Compression::Snappy,
             codec => return Err(format!("no codec {codec:?}").into()),
         };
-        let kafka = Kafka::builder(&task.brokers).connect().await?;
+        let kafka = connect(task).await?;
         let builder = kafka
             .producer()
             .acks(Acks::All)

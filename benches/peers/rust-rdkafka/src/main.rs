@@ -5,7 +5,7 @@ mod latency;
 
 use std::time::Instant;
 
-use peer_common::{COMMIT_INTERVAL, Outcome, PATIENCE, Tally, Task, finish, social};
+use peer_common::{COMMIT_INTERVAL, Outcome, PATIENCE, Tally, Task, events, finish, social};
 use rdkafka::Message;
 use rdkafka::consumer::Consumer;
 use rdkafka::message::BorrowedHeaders;
@@ -16,7 +16,8 @@ use crate::clients::{commit, consumer, producer, receive, send};
 fn main() -> Outcome {
     let task = Task::from_arguments()?;
     match &*task.job {
-        "pipeline" => pipeline(&task),
+        "pipeline" => pipeline(&task, social::reshape),
+        "events" => pipeline(&task, events::reshape),
         "produce" => produce(&task),
         "consume" => consume(&task),
         "latency" => latency::run(&task),
@@ -24,13 +25,13 @@ fn main() -> Outcome {
     }
 }
 
-fn pipeline(task: &Task) -> Outcome {
+fn pipeline(task: &Task, reshape: impl Fn(&[u8], &mut Vec<u8>) -> Outcome) -> Outcome {
     let (consumer, producer) = (consumer(task)?, producer(task, "5")?);
     consumer.subscribe(&[&task.input])?;
     let (mut output, mut last_commit) = (Vec::new(), Instant::now());
     for count in 1..=task.records {
         let message = receive(&consumer)?;
-        social::reshape(message.payload().unwrap_or_default(), &mut output)?;
+        reshape(message.payload().unwrap_or_default(), &mut output)?;
         let mut record = BaseRecord::to(&task.output).payload(&output[..]);
         record.key = message.key();
         record.timestamp = message.timestamp().to_millis();
