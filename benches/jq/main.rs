@@ -1,6 +1,7 @@
 //! The jq engine beside other ways to do the same work, bytes in to bytes out, on one core.
 //!
 //! `cargo bench --bench jq` runs every part; `-- social`, `-- filters` or `-- scaling` runs one.
+//! `everyday.py`, beside this file, measures the `kajaq jq` command.
 
 mod documents;
 mod filters;
