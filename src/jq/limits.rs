@@ -38,7 +38,6 @@ pub(super) enum Exceeded {
     Steps,
     Results,
     Stack,
-    Backtracking,
     /// A panic, which is a bug in the engine or in a crate that it uses.
     Panic,
 }
@@ -58,7 +57,6 @@ impl Exceeded {
             Self::Steps => format!("the filter ran past the limit of {steps} steps"),
             Self::Results => format!("the filter went past the limit of {results} results"),
             Self::Stack => format!("recursion went past the stack limit of {stack} bytes"),
-            Self::Backtracking => "a regular expression went past the backtracking limit".into(),
             Self::Panic => "the jq engine failed; this is a bug in kajaq".into(),
         }
     }

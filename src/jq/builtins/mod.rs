@@ -1,13 +1,11 @@
 //! jq's builtins: functions on values that both tiers call, and a prelude written in jq.
 
 mod collections;
-mod compiled;
 pub(super) mod enrich;
 mod formats;
 mod hashes;
 mod math;
 mod moment;
-mod oniguruma;
 mod regex;
 mod sorting;
 mod strftime;

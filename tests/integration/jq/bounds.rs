@@ -29,7 +29,7 @@ pub const RUNAWAYS: [(&str, &str); 24] = [
     ("\"[\" * 100000 | fromjson", "depth"),
     ("0 | strftime(\"%99999999999Y\")", "size"),
     ("jn(2e9; 1e10)", "steps"),
-    ("\"a\" * 40 | test(\"^(a|a?)+\\\\1(?!a)b\")", "backtracking"),
+    ("\"a\" * 40 | test(\"^(a|a?)+\\\\1(?!a)b\")", "steps"),
 ];
 
 /// Runs `test` on a thread with Rust's default stack.
@@ -67,7 +67,8 @@ fn a_pattern_of_many_large_parts_is_compiled_small_or_refused() {
         results(&compile(&Filter::builder(), &filter), r#""a""#)
     };
     assert_eq!(run(r"\\w{1,150}", 100).unwrap(), ["true"]);
-    let error = run(r"\\w+\\w", 3000).unwrap_err();
+    assert_eq!(run(r"\\w+\\w", 3000).unwrap(), ["true"]);
+    let error = run(r"(?:\\w+,){1000}", 1000).unwrap_err();
     assert!(error.message().contains("more than 32 MiB"), "{error}");
 }
 

@@ -12,6 +12,7 @@ mod hashes;
 mod meaning;
 mod messages;
 mod oracle;
+mod regex;
 mod tape;
 
 use kajaq::jq::{Builder, Filter, Output, RunError};

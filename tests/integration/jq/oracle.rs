@@ -108,6 +108,15 @@ impl Tally {
         }
     }
 
+    /// Leaves out the documents on which jq fails.
+    pub fn compare_where_jq_answers(&mut self, filter: &str, documents: Vec<String>) {
+        let answers = jq_answers(&[filter], &documents).remove(0);
+        let answered = documents.into_iter().zip(answers).filter(|(_, answer)| answer.is_ok());
+        let (documents, expected): (Vec<_>, Answers) = answered.unzip();
+        let actual = our_answers(&Builder::default(), filter, &documents);
+        self.compare(filter, &documents, &expected, &actual);
+    }
+
     /// Fails also if most cases ended in errors, since those prove little.
     pub fn assert_no_differences(mut self, least_share_with_results: f64) {
         let Self { compared, with_results, .. } = self;
@@ -169,12 +178,8 @@ fn generated_patterns_that_jq_accepts_match_what_they_match_in_jq() {
     let filter = r#". as $p | "aab-5 é.A{2}", "ba\n", "-" | [match($p) | [.offset, .length]]"#;
     let mut generator = Generator::new(0);
     let patterns: Vec<_> = (0..4000).map(|_| generator.pattern()).collect();
-    let answers = jq_answers(&[filter], &patterns).remove(0);
-    let accepted = patterns.into_iter().zip(answers).filter(|(_, answer)| answer.is_ok());
-    let (patterns, expected): (Vec<_>, Answers) = accepted.unzip();
     let mut tally = Tally::default();
-    let actual = our_answers(&Builder::default(), filter, &patterns);
-    tally.compare(filter, &patterns, &expected, &actual);
+    tally.compare_where_jq_answers(filter, patterns);
     tally.assert_no_differences(1.0);
 }
 

@@ -23,18 +23,9 @@ pub(super) struct Mode {
     /// `$` and `\Z` match before a final newline too. That takes a look-ahead, which is slow, so
     /// it is spelled out only for subjects that end in one.
     pub(super) final_newline: bool,
-    /// Has each `{n,m}` counted while it runs. That is slower than its usual m copies, but small.
-    pub(super) counts: bool,
 }
 
-#[derive(Default)]
-pub(super) struct Translation {
-    pub(super) text: String,
-    /// How many classes and counted repetitions it has: the parts that can compile to much.
-    pub(super) large_parts: usize,
-}
-
-pub(super) fn translate(pattern: &str, mode: Mode) -> Translation {
+pub(super) fn translate(pattern: &str, mode: Mode) -> String {
     let mut translator = Translator { rest: pattern, mode, ..Translator::default() };
     while let Some(character) = translator.next() {
         translator.part(character);
@@ -46,7 +37,7 @@ pub(super) fn translate(pattern: &str, mode: Mode) -> Translation {
 struct Translator<'a> {
     rest: &'a str,
     mode: Mode,
-    done: Translation,
+    done: String,
     /// Where in the translation the part starts that a quantifier would repeat.
     atom: usize,
     is_repeated: bool,
@@ -73,7 +64,7 @@ impl<'a> Translator<'a> {
     }
 
     fn put(&mut self, text: &str) {
-        self.done.text.push_str(text);
+        self.done.push_str(text);
     }
 
     fn copy(&mut self, length: usize) {
@@ -95,7 +86,7 @@ impl<'a> Translator<'a> {
 
     /// Translates what begins with `character`, outside a class.
     fn part(&mut self, character: char) {
-        let mut atom = self.done.text.len();
+        let mut atom = self.done.len();
         match character {
             '*' | '+' | '?' => return self.repeat(character, 0),
             '{' => match interval_length(self.rest) {
@@ -107,7 +98,7 @@ impl<'a> Translator<'a> {
                 return;
             }
             _ if self.mode.extended && character.is_whitespace() => {
-                return self.done.text.push(character);
+                return self.done.push(character);
             }
             '\\' => _ = self.escape(false),
             '[' => self.class(),
@@ -126,22 +117,19 @@ impl<'a> Translator<'a> {
                 atom = self.open_groups.pop().unwrap_or(atom);
                 self.put(")");
             }
-            _ => self.done.text.push(character),
+            _ => self.done.push(character),
         }
         (self.atom, self.is_repeated) = (atom, false);
     }
 
     /// A quantifier of `first` and `length` more bytes. One that follows another repeats both.
     fn repeat(&mut self, first: char, length: usize) {
-        let counts = self.mode.counts && first == '{';
-        if self.is_repeated || counts {
-            limits::spend_on_text(self.done.text.len() - self.atom);
-            // An atomic group is what keeps fancy-regex from handing the repetition to an automaton.
-            self.done.text.insert_str(self.atom, if counts { "(?:(?>)" } else { "(?:" });
+        if self.is_repeated {
+            limits::spend_on_text(self.done.len() - self.atom);
+            self.done.insert_str(self.atom, "(?:");
             self.put(")");
         }
-        self.done.large_parts += usize::from(first == '{');
-        self.done.text.push(first);
+        self.done.push(first);
         self.copy(length);
         self.copy(usize::from(self.rest.starts_with(['?', '+'])));
         self.is_repeated = true;
@@ -149,7 +137,6 @@ impl<'a> Translator<'a> {
 
     /// Translates what follows a `[`.
     fn class(&mut self) {
-        self.done.large_parts += 1;
         self.put("[");
         for (opening, spelled) in [("^", "^"), ("]", r"\]")] {
             if self.eat(opening) {
@@ -158,7 +145,7 @@ impl<'a> Translator<'a> {
         }
         let mut follows_set = false;
         while let Some(character) = self.next() {
-            let is_no_range = std::mem::take(&mut follows_set) || self.done.text.ends_with('-');
+            let is_no_range = std::mem::take(&mut follows_set) || self.done.ends_with('-');
             match character {
                 ']' => return self.put("]"),
                 '\\' => follows_set = self.escape(true),
@@ -166,7 +153,7 @@ impl<'a> Translator<'a> {
                 // These would be set operations, or be skipped in extended mode.
                 '&' | '~' | ' ' | '#' => self.literal(character),
                 '-' if is_no_range => self.literal('-'),
-                _ => self.done.text.push(character),
+                _ => self.done.push(character),
             }
         }
     }
@@ -183,7 +170,6 @@ impl<'a> Translator<'a> {
         };
         let has_braces = self.rest.starts_with('{');
         let is_set = "dDsSwW".contains(letter) || "pP".contains(letter) && has_braces;
-        self.done.large_parts += usize::from(is_set);
         match letter {
             'Q' => {
                 let (quoted, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
@@ -197,7 +183,7 @@ impl<'a> Translator<'a> {
             }
             'p' if self.eat("{XDigit}") => self.put("[0-9A-Fa-f]"),
             _ if is_set || "aAbBefgGkKnNOrRtxXyYz123456789".contains(letter) => {
-                self.done.text.extend(['\\', letter]);
+                self.done.extend(['\\', letter]);
                 match letter {
                     'p' | 'P' | 'x' if has_braces => self.copy_through(&['}']),
                     'x' => self.copy(self.leading(2, u8::is_ascii_hexdigit)),
@@ -235,8 +221,8 @@ impl<'a> Translator<'a> {
         };
         let negation = if name.starts_with('^') { "^" } else { "" };
         match POSIX_CLASSES.iter().find(|(known, _)| *known == &name[negation.len()..]) {
-            Some((_, members)) => self.done.text.extend(["[", negation, members, "]"]),
-            None => self.done.text.extend(["[:", name, ":]"]),
+            Some((_, members)) => self.done.extend(["[", negation, members, "]"]),
+            None => self.done.extend(["[:", name, ":]"]),
         }
         self.rest = rest;
         true

@@ -1,0 +1,439 @@
+//! A pattern as instructions for the [backtracker](super::backtrack).
+
+use fancy_regex::{Absent, BacktrackingControlVerb, Expr, LookAround};
+use foldhash::HashMap;
+use regex_automata::util::look::Look;
+
+use super::class::{Class, Starts};
+use super::tree::{self, Groups, is_plain};
+use super::{failure, unsupported};
+use crate::jq::limits;
+use crate::jq::value::Outcome;
+
+const MAX_BYTES: usize = 32 << 20;
+/// A group that calls itself is copied this often, and fails beyond that.
+const MAX_CALL_DEPTH: usize = 19;
+/// Every program has [`Instruction::Fail`] here, and starts after it.
+const FAIL: usize = 0;
+
+pub(super) struct Program {
+    pub(super) code: Vec<Instruction>,
+    pub(super) classes: Vec<Class>,
+    /// How many there are, with the whole match. Each has two slots, which come first.
+    pub(super) groups: usize,
+    pub(super) slots: usize,
+    pub(super) points: usize,
+    pub(super) starts: Starts,
+    pub(super) is_anchored: bool,
+    pub(super) bytes: usize,
+}
+
+/// A choice whose outcome depends only on the place in the subject, and which therefore need not
+/// be tried there twice.
+#[derive(Clone, Copy)]
+pub(super) struct Point {
+    pub(super) number: u32,
+    /// The slot with the start of the enclosing turn of a loop, if that may take nothing. There the
+    /// choice has another outcome, since such a turn ends the loop.
+    pub(super) turn: Option<u32>,
+}
+
+pub(super) enum Instruction {
+    Fail,
+    /// Ends the program.
+    Match,
+    /// Ends the body of a scope.
+    Return,
+    Character(usize),
+    CharacterBefore(usize),
+    /// Takes as many members of a class as it may, and gives them back one by one.
+    Run {
+        class: usize,
+        least: usize,
+        most: usize,
+        point: Option<Point>,
+    },
+    Look(Look),
+    SearchStart,
+    /// Goes back a number of characters.
+    Back(usize),
+    Jump(usize),
+    Fork {
+        first: usize,
+        second: usize,
+        point: Option<Point>,
+    },
+    /// Tries what follows if the next byte can start it, and otherwise `next`.
+    Alternative {
+        starts: Starts,
+        next: usize,
+        point: Option<Point>,
+    },
+    /// Notes the place in a slot.
+    Save(usize),
+    /// Sets a group, from the place in the slot `opened` to here.
+    Close {
+        group: usize,
+        opened: usize,
+    },
+    /// Leaves a loop if its turn, which began at the place in a slot, took nothing.
+    LeaveIfEmpty {
+        began: usize,
+        exit: usize,
+    },
+    Backreference {
+        group: usize,
+        ignore_case: bool,
+        backward: bool,
+    },
+    IsSet(usize),
+    /// Holds at the place in a slot.
+    IsAt(usize),
+    /// Runs the body that follows to its first match, and never backtracks into it.
+    Scope {
+        matched: usize,
+        failed: usize,
+        advances: bool,
+    },
+}
+
+/// Where in the pattern a part lies.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// Only plain parts follow, to the end of the pattern or of the scope.
+    is_last: bool,
+    /// Its choices get points.
+    remembers: bool,
+    /// As in [`Point`].
+    turn: Option<u32>,
+    in_look_behind: bool,
+    skips_groups: bool,
+    backward: bool,
+    /// The first slot that no enclosing part uses.
+    free_slot: usize,
+}
+
+struct Compiler<'a> {
+    program: Program,
+    groups: &'a Groups<'a>,
+    known_classes: HashMap<String, usize>,
+    calls: Vec<usize>,
+    /// Whether loops treat a turn that takes nothing as the automaton does: as a failure.
+    is_plain: bool,
+}
+
+impl Program {
+    /// If the pattern `is_plain`, the program finds the matches that its automaton finds.
+    pub(super) fn compile(groups: &Groups<'_>, is_plain: bool) -> Outcome<Self> {
+        let (root, slots) = (groups.root(), groups.count() * 2);
+        let program = Self {
+            code: vec![Instruction::Fail],
+            classes: Vec::new(),
+            groups: groups.count(),
+            slots,
+            points: 0,
+            starts: Starts::ANY,
+            is_anchored: false,
+            bytes: 0,
+        };
+        let mut compiler = Compiler {
+            program,
+            groups,
+            known_classes: HashMap::default(),
+            calls: Vec::new(),
+            is_plain,
+        };
+        let remembers = !tree::looks_at_history(root);
+        compiler
+            .part(root, Place { is_last: true, remembers, free_slot: slots, ..Place::default() })?;
+        compiler.add(Instruction::Match)?;
+        let starts = compiler.guard(root)?;
+        let first =
+            compiler.program.code[1..].iter().find(|it| !matches!(it, Instruction::Save(_)));
+        let is_anchored = matches!(first, Some(Instruction::Look(Look::Start)));
+        Ok(Self { starts, is_anchored, ..compiler.program })
+    }
+}
+
+impl Compiler<'_> {
+    fn part(&mut self, part: &Expr, mut place: Place) -> Outcome<()> {
+        limits::enter();
+        place.remembers =
+            place.remembers || (place.is_last && !place.in_look_behind && is_plain(part));
+        let Place { backward, .. } = place;
+        let instruction = match part {
+            Expr::Empty | Expr::DefineGroup { .. } => return Ok(()),
+            Expr::Concat(parts) => return self.sequence(parts, place),
+            Expr::Alt(parts) => return self.alternatives(parts, place),
+            Expr::Group(body) => return self.group(self.groups.number_of(body), body, place),
+            Expr::SubroutineCall(group) => return self.call(*group, place),
+            Expr::Repeat { child, lo, hi, greedy } => {
+                return self.repeat(child, [*lo, *hi], *greedy, place);
+            }
+            Expr::LookAround(body, kind) => return self.look_around(body, *kind, place),
+            Expr::AtomicGroup(body) => {
+                return self.scope(true, place, |this, place| this.part(body, place)).map(drop);
+            }
+            Expr::Conditional { condition, true_branch, false_branch } => {
+                return self.conditional([condition, true_branch, false_branch], place);
+            }
+            Expr::GeneralNewline { .. } => return self.part(&tree::line_break(), place),
+            Expr::Absent(Absent::Repeater(body)) => return self.part(&tree::up_to(body), place),
+            Expr::Assertion(assertion) => {
+                Instruction::Look(tree::look(*assertion).ok_or_else(unsupported)?)
+            }
+            Expr::Backref { group, casei } => {
+                Instruction::Backreference { group: *group, ignore_case: *casei, backward }
+            }
+            Expr::BackrefExistsCondition { group, relative_recursion_level: None } => {
+                Instruction::IsSet(*group)
+            }
+            Expr::KeepOut => Instruction::Save(0),
+            Expr::ContinueFromPreviousMatchEnd => Instruction::SearchStart,
+            Expr::BacktrackingControlVerb(BacktrackingControlVerb::Fail) => Instruction::Fail,
+            _ => match self.class(part)?.ok_or_else(unsupported)? {
+                class if backward => Instruction::CharacterBefore(class),
+                class => Instruction::Character(class),
+            },
+        };
+        self.add(instruction).map(drop)
+    }
+
+    fn sequence(&mut self, parts: &[Expr], place: Place) -> Outcome<()> {
+        if place.backward {
+            return parts.iter().rev().try_for_each(|part| self.part(part, place));
+        }
+        let last = parts.iter().rposition(|part| !is_plain(part)).unwrap_or(0);
+        parts.iter().enumerate().try_for_each(|(position, part)| {
+            self.part(part, Place { is_last: place.is_last && position >= last, ..place })
+        })
+    }
+
+    fn alternatives(&mut self, parts: &[Expr], place: Place) -> Outcome<()> {
+        let Some((last, others)) = parts.split_last() else { return Ok(()) };
+        let (mut exits, mut point) = (Vec::new(), self.point(place));
+        for part in others {
+            let choice = self.reserve()?;
+            self.part(part, place)?;
+            exits.push(self.reserve()?);
+            let starts = if place.backward { Starts::ANY } else { self.guard(part)? };
+            self.program.code[choice] =
+                Instruction::Alternative { starts, next: self.here(), point: point.take() };
+        }
+        self.part(last, place)?;
+        exits.into_iter().for_each(|exit| self.program.code[exit] = Instruction::Jump(self.here()));
+        Ok(())
+    }
+
+    fn group(&mut self, group: usize, body: &Expr, mut place: Place) -> Outcome<()> {
+        if place.skips_groups {
+            return self.part(body, place);
+        }
+        let opened = self.save(&mut place)?;
+        self.part(body, place)?;
+        self.add(Instruction::Close { group, opened }).map(drop)
+    }
+
+    fn call(&mut self, group: usize, place: Place) -> Outcome<()> {
+        if self.calls.iter().filter(|&&called| called == group).count() >= MAX_CALL_DEPTH {
+            return self.add(Instruction::Fail).map(drop);
+        }
+        let body = self.groups.body(group).ok_or_else(|| failure("a call to an unknown group"))?;
+        self.calls.push(group);
+        if group == 0 { self.part(body, place) } else { self.group(group, body, place) }?;
+        self.calls.pop();
+        Ok(())
+    }
+
+    fn repeat(
+        &mut self,
+        body: &Expr,
+        [least, most]: [usize; 2],
+        greedy: bool,
+        place: Place,
+    ) -> Outcome<()> {
+        if !place.backward
+            && (greedy || least >= most)
+            && let Some(class) = self.class(body)?
+        {
+            let point = if least < most { self.point(place) } else { None };
+            return self.add(Instruction::Run { class, least, most, point }).map(drop);
+        }
+        let place = Place { is_last: false, ..place };
+        let fork = |into, past, point| match greedy {
+            true => Instruction::Fork { first: into, second: past, point },
+            false => Instruction::Fork { first: past, second: into, point },
+        };
+        let is_endless = most == usize::MAX;
+        // The last turn that an endless loop must take is the loop's own first.
+        let copies = if is_endless { least.saturating_sub(1) } else { least };
+        (0..copies).try_for_each(|_| self.part(body, place))?;
+        let mut optional = Vec::new();
+        if is_endless {
+            optional.extend((least == 0).then(|| self.reserve()).transpose()?);
+            let start = self.here();
+            self.turn(body, place)?;
+            let point = self.point(place);
+            self.add(fork(start, self.here() + 1, point))?;
+        } else {
+            for _ in least..most {
+                optional.push(self.reserve()?);
+                self.part(body, place)?;
+            }
+        }
+        for choice in optional {
+            self.program.code[choice] = fork(choice + 1, self.here(), self.point(place));
+        }
+        Ok(())
+    }
+
+    /// The body of an endless loop, which one more instruction closes.
+    fn turn(&mut self, body: &Expr, mut place: Place) -> Outcome<()> {
+        // In a plain pattern, the loop's point stops a turn that took nothing.
+        if self.is_plain || self.groups.lengths(body)[0] > 0 {
+            return self.part(body, place);
+        }
+        let began = self.save(&mut place)?;
+        self.part(body, Place { turn: Some(began as u32), ..place })?;
+        self.add(Instruction::LeaveIfEmpty { began, exit: self.here() + 2 }).map(drop)
+    }
+
+    fn look_around(&mut self, body: &Expr, kind: LookAround, place: Place) -> Outcome<()> {
+        let place = Place { backward: false, ..place };
+        let scope = self.scope(false, place, |this, place| match kind {
+            LookAround::LookAhead | LookAround::LookAheadNeg => this.part(body, place),
+            LookAround::LookBehind | LookAround::LookBehindNeg => this.behind(body, place),
+        })?;
+        if matches!(kind, LookAround::LookAheadNeg | LookAround::LookBehindNeg) {
+            self.program.code[scope] =
+                Instruction::Scope { matched: FAIL, failed: self.here(), advances: false };
+        }
+        Ok(())
+    }
+
+    /// The body of a look-behind. One of varying length is matched from its end.
+    fn behind(&mut self, body: &Expr, place: Place) -> Outcome<()> {
+        let mut place = Place { in_look_behind: true, remembers: false, ..place };
+        let [least, most] = self.groups.lengths(body);
+        if least == most {
+            self.add(Instruction::Back(least))?;
+            return self.part(body, place);
+        }
+        if !is_plain(body) || !body.has_descendant_or_self(|part| matches!(part, Expr::Group(_))) {
+            return self.part(body, Place { backward: true, ..place });
+        }
+        // Its groups are then found from left to right, as all others are.
+        let end = self.save(&mut place)?;
+        self.part(body, Place { backward: true, skips_groups: true, ..place })?;
+        self.part(body, place)?;
+        self.add(Instruction::IsAt(end)).map(drop)
+    }
+
+    fn conditional(&mut self, [test, then, otherwise]: [&Expr; 3], place: Place) -> Outcome<()> {
+        let scope = self.scope(true, place, |this, place| this.part(test, place))?;
+        let matched = self.here();
+        self.part(then, place)?;
+        let exit = self.reserve()?;
+        self.program.code[scope] =
+            Instruction::Scope { matched, failed: self.here(), advances: true };
+        self.part(otherwise, place)?;
+        self.program.code[exit] = Instruction::Jump(self.here());
+        Ok(())
+    }
+
+    /// Adds a scope that has to match, and gives its address.
+    fn scope(
+        &mut self,
+        advances: bool,
+        place: Place,
+        body: impl FnOnce(&mut Self, Place) -> Outcome<()>,
+    ) -> Outcome<usize> {
+        let scope = self.reserve()?;
+        body(self, Place { is_last: true, turn: None, ..place })?;
+        let matched = self.add(Instruction::Return)? + 1;
+        self.program.code[scope] = Instruction::Scope { matched, failed: FAIL, advances };
+        Ok(scope)
+    }
+
+    /// The bytes before which `part` is worth trying.
+    fn guard(&mut self, part: &Expr) -> Outcome<Starts> {
+        if self.groups.lengths(part)[0] == 0 { Ok(Starts::ANY) } else { self.starts(part) }
+    }
+
+    /// The bytes with which `part` can start, if it takes any.
+    fn starts(&mut self, part: &Expr) -> Outcome<Starts> {
+        limits::enter();
+        let mut starts = Starts::NONE;
+        match part {
+            Expr::Empty | Expr::Assertion(_) | Expr::LookAround(..) => {}
+            Expr::Concat(_)
+            | Expr::Alt(_)
+            | Expr::Group(_)
+            | Expr::AtomicGroup(_)
+            | Expr::Repeat { .. } => {
+                for child in part.children_iter() {
+                    starts = starts.or(self.starts(child)?);
+                    if matches!(part, Expr::Concat(_)) && self.groups.lengths(child)[0] > 0 {
+                        break;
+                    }
+                }
+            }
+            _ => {
+                starts =
+                    self.class(part)?.map_or(Starts::ANY, |it| self.program.classes[it].starts())
+            }
+        }
+        Ok(starts)
+    }
+
+    /// The number of the class, if `part` is one character.
+    fn class(&mut self, part: &Expr) -> Outcome<Option<usize>> {
+        let Some(source) = tree::character_source(part) else { return Ok(None) };
+        if let Some(&known) = self.known_classes.get(&source) {
+            return Ok(Some(known));
+        }
+        let class = Class::of(tree::parse_plain(&source)?).ok_or_else(unsupported)?;
+        self.grow(class.bytes())?;
+        self.known_classes.insert(source, self.program.classes.len());
+        self.program.classes.push(class);
+        Ok(Some(self.program.classes.len() - 1))
+    }
+
+    fn point(&mut self, place: Place) -> Option<Point> {
+        let point = Point { number: self.program.points as u32, turn: place.turn };
+        self.program.points += usize::from(place.remembers);
+        place.remembers.then_some(point)
+    }
+
+    /// Notes the place in the subject in a free slot, and gives that.
+    fn save(&mut self, place: &mut Place) -> Outcome<usize> {
+        let slot = place.free_slot;
+        place.free_slot += 1;
+        self.program.slots = self.program.slots.max(place.free_slot);
+        self.add(Instruction::Save(slot)).map(|_| slot)
+    }
+
+    fn here(&self) -> usize {
+        self.program.code.len()
+    }
+
+    /// Leaves room for an instruction that refers to a later one.
+    fn reserve(&mut self) -> Outcome<usize> {
+        self.add(Instruction::Fail)
+    }
+
+    fn add(&mut self, instruction: Instruction) -> Outcome<usize> {
+        self.grow(size_of::<Instruction>())?;
+        self.program.code.push(instruction);
+        Ok(self.here() - 1)
+    }
+
+    fn grow(&mut self, bytes: usize) -> Outcome<()> {
+        limits::spend(bytes / 8);
+        self.program.bytes += bytes;
+        if self.program.bytes > MAX_BYTES {
+            return Err(failure("the pattern takes more than 32 MiB once compiled"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,131 @@
+//! That regular expressions match what they match in jq, and that steps bound their work.
+
+use fastrand::Rng;
+use kajaq::jq::{Filter, Limits, RunError, RunErrorKind};
+
+use super::oracle::Tally;
+use super::{compile, results};
+
+fn run_within(steps: u64, filter: &str, subject: &str) -> Result<String, RunError> {
+    let mut limits = Limits::default();
+    limits.steps = steps;
+    let filter = compile(&Filter::builder().limits(limits), filter);
+    results(&filter, &serde_json::to_string(subject).unwrap()).map(|results| results.join(" "))
+}
+
+/// Each search of these would read to the end of the subject.
+#[test]
+fn all_matches_together_take_linear_steps() {
+    let subject = "<".repeat(20_000);
+    for (filter, expected) in [
+        (r#"gsub("<[^>]*>|[<>]"; "")"#, r#""""#),
+        (r#"[splits("<[^>]*>|<")] | length"#, "20001"),
+        (r#"[scan("<([^>]*)>|<")] | length"#, "20000"),
+        (r#"[match("<.*?>|<"; "g")] | length"#, "20000"),
+        (r#"gsub("<(?![^>]*>)"; "")"#, r#""""#),
+        (r#"test("(?=[^>]*>)<")"#, "false"),
+        (r#""é" + . + "endless" | test(".*\\bend\\b")"#, "false"),
+        (r#". + "\n" | test("(<+)+>$")"#, "false"),
+        (r#". + "\n" | test("^(<*x?)*>$")"#, "false"),
+    ] {
+        let results = run_within(40 * subject.len() as u64, filter, &subject);
+        assert_eq!(
+            results.unwrap_or_else(|error| panic!("{filter}: {error}")),
+            expected,
+            "{filter}"
+        );
+    }
+}
+
+#[test]
+fn a_search_that_is_not_linear_is_stopped_by_the_step_limit() {
+    let subject = "<".repeat(200_000) + ">";
+    for filter in [
+        r#"gsub("<(?=[^>]*>)"; "")"#,
+        r#"test("(?>[^>]*)x")"#,
+        r#"test("(?<=x.*)<")"#,
+        r#"test("(<*)\\1x")"#,
+        r#"test("^(<*)\\1*x"; "i")"#,
+        r#"test("<(?~x)y")"#,
+        r#"test("(?=<{1,100000}x)")"#,
+        r#"[match("<+|>"; "gl")]"#,
+        r#"range(1e9) as $_ | select(test("[^<>]"))"#,
+    ] {
+        let error = run_within(500_000, filter, &subject).expect_err(filter);
+        assert_eq!(error.kind(), RunErrorKind::Limit, "{filter}: {error}");
+        assert!(error.message().contains("steps"), "{filter}: {error}");
+    }
+}
+
+/// The default limit would allow each of these twenty times as much text: a megabyte.
+#[test]
+fn ordinary_work_on_a_long_page_takes_few_steps() {
+    let paragraph = "<p class=\"note\">Zoë paid <b>4111111111111111</b> to a@example.org.</p>\n";
+    let page = paragraph.repeat(750);
+    for (filter, each) in [
+        (r#"gsub("<[^>]*>|[<>]"; "") | length"#, 44),
+        (r#"gsub("\\s+"; "") | length"#, paragraph.chars().count() - 6),
+        (r#"[scan("\\b\\w+\\b")] | length"#, 13),
+        (r#"[capture("(?<user>\\w+)@(?<host>[\\w.]+)"; "g")] | length"#, 1),
+        (r#"[scan(".{0,200}\\bpaid\\b")] | length"#, 1),
+        (r#"[scan("\\d(?=\\d{4})")] | length"#, 12),
+        (r#"[scan("(?<=<b>\\d*)1")] | length"#, 15),
+        (r#"[scan("<(\\w+)[^>]*>.*?</\\1>")] | length"#, 1),
+    ] {
+        let results = run_within(Limits::default().steps / 20, filter, &page);
+        let results = results.unwrap_or_else(|error| panic!("{filter}: {error}"));
+        assert_eq!(results, (each * 750).to_string(), "{filter}");
+    }
+}
+
+/// jq refuses these.
+#[test]
+fn a_look_behind_may_vary_in_length() {
+    let filter =
+        r#"[scan("(?<=a\\d*)[bc]", "(?<!a\\d*)[bc]", "(?<=(\\d+)(\\d+))b", "(?<=(\\d)+)b")]"#;
+    assert_eq!(run_within(1_000_000, filter, "a123b 4c").unwrap(), r#"["b","c",["12","3"],["3"]]"#);
+}
+
+/// A pattern that takes at least one character. Engines differ on loops whose turn takes none.
+fn pattern(random: &mut Rng, depth: u32) -> String {
+    let atoms = ["a", "b", "c", "é", " ", ".", "[ab]", "[^a]", r"\w", r"\s"];
+    if depth == 0 {
+        return atoms[random.usize(..atoms.len())].into();
+    }
+    let forms = r"1 12 12 12 (1) (1)2 (?:1|2) (1|2) (?:1)+ (1)+? (?:1)*2 (1)*?2 (?:1)?2 1(2)?? (?:1){2}
+        (1){1,3} (?:1){1,2}? (?:1){2,} (?>1) (?:1)++ (?=1)2 1(?=2) (?!1)2 1(?!2) (?<=a)1 (?<![bé]c)1 \b1 1\b
+        1\B ^1 1$";
+    let forms: Vec<_> = forms.split_whitespace().collect();
+    let (mut text, mut is_count) = (String::new(), false);
+    for character in forms[random.usize(..forms.len())].chars() {
+        is_count = character == '{' || (is_count && character != '}');
+        match character {
+            '1' | '2' if !is_count => text += &pattern(random, depth - 1),
+            _ => text.push(character),
+        }
+    }
+    text
+}
+
+#[test]
+fn nested_patterns_give_the_matches_and_groups_that_jq_gives() {
+    let mut random = Rng::with_seed(1);
+    let cases: Vec<_> = (0..600)
+        .map(|case| {
+            let letters = ['a', 'a', 'b', 'c', ' ', '\n', 'é'];
+            // A long subject goes to the automaton first, and one with `é` may come back from it.
+            let (length, letters) = ([12, 300][case % 2], &letters[..6 + case / 2 % 2]);
+            let subject: String =
+                (0..length).map(|_| letters[random.usize(..letters.len())]).collect();
+            let again = if case % 10 < 2 { r"(a|b)\1?" } else { "" };
+            let pattern = again.to_owned() + &pattern(&mut random, 1 + case as u32 % 3);
+            serde_json::to_string(&[subject, pattern]).unwrap()
+        })
+        .collect();
+    let filter = r#". as [$text, $p] | $text
+        | test($p), gsub($p; "-"), [match($p; "g") | [.offset, .length, (.captures[] | .string)]]"#;
+    let mut tally = Tally::default();
+    // jq gives up on a pattern that backtracks too much.
+    tally.compare_where_jq_answers(filter, cases);
+    tally.assert_no_differences(1.0);
+}
