@@ -39,5 +39,5 @@ fn updates_strings_and_sorting_allocate_nothing_per_record() {
 
 #[test]
 fn the_counter_sees_the_interpreter_allocate() {
-    assert!(allocations("until(true; .)") > 1000);
+    assert!(allocations("def again: if . then . else again end; again") > 1000);
 }

@@ -4,13 +4,13 @@
 //! Dates and weekdays repeat every 400 years, so whole cycles are set aside and jiff does the rest.
 
 use jiff::Timestamp;
-use jiff::civil::Date;
 use jiff::tz::Offset;
 
 pub(crate) const SECONDS_PER_DAY: i64 = 86_400;
 const YEARS_PER_CYCLE: i64 = 400;
 const DAYS_PER_CYCLE: i64 = 146_097;
-const EPOCH: Date = Date::constant(1970, 1, 1);
+/// To the start of 1970.
+const DAYS_FROM_MARCH_OF_YEAR_0: i64 = 719_468;
 
 /// The year, month and day, the last two from 1, at a number of days since 1970.
 pub(crate) fn date_from_days(days: i64) -> (i64, i64, i64) {
@@ -22,10 +22,11 @@ pub(crate) fn date_from_days(days: i64) -> (i64, i64, i64) {
 
 /// Days since 1970. The month and day count from 1, and may overflow into the next year or month.
 pub(crate) fn days_from_date(year: i64, month: i64, day: i64) -> i64 {
-    let (year, month) = (year + (month - 1).div_euclid(12), (month - 1).rem_euclid(12) + 1);
+    // Years that start in March have their leap day last, and months that repeat every 153 days.
+    let (year, month) = (year + (month - 3).div_euclid(12), (month - 3).rem_euclid(12));
     let (cycles, year) = (year.div_euclid(YEARS_PER_CYCLE), year.rem_euclid(YEARS_PER_CYCLE));
-    let first = Date::new(year as i16, month as i8, 1).expect("one cycle is in range");
-    cycles * DAYS_PER_CYCLE + first.duration_since(EPOCH).as_secs() / SECONDS_PER_DAY + day - 1
+    let in_cycle = year * 365 + year / 4 - year / 100 + (month * 153 + 2) / 5;
+    cycles * DAYS_PER_CYCLE + in_cycle + day - 1 - DAYS_FROM_MARCH_OF_YEAR_0
 }
 
 /// The instant at `seconds` since 1970, or else the same date and time in the outermost cycle that
@@ -58,6 +59,14 @@ mod tests {
         ] {
             assert_eq!(date_from_days(days), date);
             assert_eq!(days_from_date(date.0, date.1, date.2), days);
+        }
+    }
+
+    #[test]
+    fn every_day_of_a_cycle_has_the_date_that_jiff_gives_it() {
+        for days in 0..DAYS_PER_CYCLE {
+            let (year, month, day) = date_from_days(days);
+            assert_eq!(days_from_date(year, month, day), days);
         }
     }
 

@@ -3,7 +3,8 @@
 use super::{Native, define};
 use crate::jq::limits;
 use crate::jq::value::{
-    Arithmetic, Array, Kind, Object, Outcome, Stop, Value, compare, equal, index, negate,
+    Arithmetic, Array, Kind, Number, Object, Outcome, Stop, Text, Value, compare, equal, index,
+    negate,
 };
 
 pub(super) static NATIVES: &[Native] = &[
@@ -32,6 +33,7 @@ pub(super) static NATIVES: &[Native] = &[
         let mut flat = Array::new();
         flatten(&input, &arguments[0], 0, &mut flat).map(|()| Value::Array(flat))
     }),
+    define("_add", 0, |input, _| add(&input)),
     define("to_entries", 0, |input, _| to_entries(&input)),
     define("from_entries", 0, |input, _| from_entries(&input)),
     define("_events", 0, |input, _| {
@@ -54,15 +56,18 @@ fn length(value: &Value) -> Outcome {
     }
 }
 
-fn members(container: &Value) -> Outcome<impl Iterator<Item = (Value, Value)>> {
+#[inline(always)]
+fn map_members(container: &Value, make: impl Fn(Value, Value) -> Value) -> Outcome<Array> {
     if !container.is_container() {
         return Err(Stop::about(container, "has no keys"));
     }
-    Ok(container.members())
+    limits::spend(container.count());
+    limits::admit(container.count() * size_of::<Value>());
+    Ok(Array::build(|all| container.give_members(|key, value| all.push(make(key, value)))))
 }
 
 fn keys(container: &Value) -> Outcome<Array> {
-    Ok(members(container)?.map(|(key, _)| key).collect::<Value>().into_array())
+    map_members(container, |key, _| key)
 }
 
 fn has(container: &Value, key: &Value) -> Outcome<bool> {
@@ -148,34 +153,83 @@ fn flatten(nested: &Value, levels: &Value, depth: usize, flat: &mut Array) -> Ou
     Ok(())
 }
 
+fn add(container: &Value) -> Outcome {
+    let mut children = container.iterate()?;
+    let Some(mut sum) = children.next() else { return Ok(Value::Null) };
+    if container.count() > 1
+        && let Some(total) = add_numbers(container)
+    {
+        return Ok(total.into());
+    }
+    for next in children {
+        sum = Arithmetic::Add.apply(sum, &next)?;
+    }
+    Ok(sum)
+}
+
+/// The sum of children that are all numbers.
+fn add_numbers(container: &Value) -> Option<Number> {
+    let mut sum = None;
+    let outcome = container.lend_children(|next| {
+        let next = next.as_number().ok_or(Stop::Empty)?;
+        sum = sum.map_or(Some(next), |sum| Arithmetic::Add.on_numbers(sum, next));
+        Ok(())
+    });
+    outcome.ok().and(sum)
+}
+
 fn to_entries(container: &Value) -> Outcome {
-    let names: [Value; 2] = ["key".into(), "value".into()];
-    let entry = |(key, value)| {
-        Value::Object(Object::build(|entry| {
-            entry.push(names[0].clone(), key);
-            entry.push(names[1].clone(), value);
-        }))
-    };
-    Ok(members(container)?.map(entry).collect())
+    thread_local! {
+        static NAMES: [Text; 2] = ["key", "value"].map(|name| Text::build(|it| it.push_str(name)));
+    }
+    NAMES.with(|names| {
+        let entry = |key, value| {
+            Value::Object(Object::build(|entry| {
+                entry.push(Value::String(names[0].clone()), key);
+                entry.push(Value::String(names[1].clone()), value);
+            }))
+        };
+        map_members(container, entry).map(Value::Array)
+    })
 }
 
 fn from_entries(entries: &Value) -> Outcome {
-    let mut object = Object::new();
-    for entry in entries.iterate()? {
-        if entry.kind() != Kind::Object {
-            index(&entry, &"key".into())?;
-        }
-        let key = ["key", "Key", "name"]
-            .into_iter()
-            .find_map(|name| entry.field(name).filter(Value::is_true));
-        let key = key.or_else(|| entry.field("Name")).unwrap_or_default();
-        if key.kind() != Kind::String {
-            return Err(Stop::bad_key(&key));
-        }
-        object
-            .insert(key, entry.field("value").or_else(|| entry.field("Value")).unwrap_or_default());
+    entries.iterate()?;
+    let (object, outcome) = Object::filled(|object| {
+        entries.lend_children(|entry| {
+            match usual_entry(entry) {
+                Some((key, value)) => object.set(key, value),
+                None => any_entry(entry).map(|(key, value)| object.set(&key, &value))?,
+            }
+            Ok(())
+        })
+    });
+    outcome.map(|()| Value::Object(object))
+}
+
+/// The key and the value of an entry that a filter has made, and that starts with those.
+#[inline(always)]
+fn usual_entry(entry: &Value) -> Option<(&Value, &Value)> {
+    let Value::Object(members) = entry else { return None };
+    let mut members = members.iter();
+    let ((first, key), (second, value)) = (members.next()?, members.next()?);
+    (first.equals_text("key") && second.equals_text("value") && key.kind() == Kind::String)
+        .then_some((key, value))
+}
+
+#[inline(never)]
+fn any_entry(entry: &Value) -> Outcome<(Value, Value)> {
+    if entry.kind() != Kind::Object {
+        index(entry, &"key".into())?;
     }
-    Ok(Value::Object(object))
+    let key = ["key", "Key", "name"]
+        .into_iter()
+        .find_map(|name| entry.field(name).filter(Value::is_true));
+    let key = key.or_else(|| entry.field("Name")).unwrap_or_default();
+    if key.kind() != Kind::String {
+        return Err(Stop::bad_key(&key));
+    }
+    Ok((key, entry.field("value").or_else(|| entry.field("Value")).unwrap_or_default()))
 }
 
 /// The results of `tostream`: `[path, leaf]`, and `[path]` after the last child of a container.

@@ -6,6 +6,7 @@ mod formats;
 mod hashes;
 mod math;
 mod moment;
+mod rank;
 mod regex;
 mod sorting;
 mod strftime;

@@ -49,17 +49,17 @@ def all(test): all(.[]; test);
 def any: any(.);
 def all: all(.);
 def add(stream): reduce stream as $item (null; . + $item);
-def add: add(.[]);
+def add: _add;
 def IN(stream): any(stream == .; .);
 def IN(source; stream): any(source == stream; .);
 
 # Recursion
 def recurse: ..;
-def recurse(next): def visit: ., (next | visit); visit;
+def recurse(next): _recurse(next);
 def recurse(next; test): recurse(next | select(test));
-def repeat(stream): def again: stream, again; again;
-def while(test; next): def turn: select(test) | ., (next | turn); turn;
-def until(test; next): def turn: if test then . else next | turn end; turn;
+def repeat(stream): _range(0; infinite; 1) as $_ | stream;
+def while(test; next): select(test) | recurse(next; test);
+def until(test; next): _until(test; next);
 def walk(change): _walk_children(change) | change;
 
 # Arrays and objects
@@ -123,7 +123,9 @@ def _with_flags($given; plain; flagged):
   if ($given | type) == "string" then plain
   elif ($given | type) == "array" and $given != [] then flagged
   else error(($given | type) + " not a string or array") end;
-def test($regex): _with_flags($regex; test($regex; null); test($regex[0]; $regex[1]));
+def test($regex):
+  _if_constant($regex; test($regex; null);
+    _with_flags($regex; test($regex; null); test($regex[0]; $regex[1])));
 def match(regex; flags): _matches(regex; flags)[];
 def match($regex): _with_flags($regex; match($regex; null); match($regex[0]; $regex[1]));
 def capture(regex; flags): _captures(regex; flags)[];

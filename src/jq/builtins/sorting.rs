@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
+use super::rank::{Rank, Ranks, is_short, runs};
 use super::{Native, define};
-use crate::jq::limits;
-use crate::jq::value::{Array, Kind, Outcome, Stop, Value, compare, equal, sort_order};
+use crate::jq::value::{Array, Kind, Number, Outcome, Stop, Value, compare, negate};
 
 pub(super) static NATIVES: &[Native] = &[
     define("sort", 0, |input, _| sortable(&input).and_then(|input| arrange(input, input, sort))),
@@ -18,6 +18,7 @@ pub(super) static NATIVES: &[Native] = &[
     define("_group_by", 1, |input, keys| arrange(&input, &keys[0], group)),
     define("_min_by", 1, |input, keys| extreme(&input, &keys[0], Ordering::is_lt)),
     define("_max_by", 1, |input, keys| extreme(&input, &keys[0], Ordering::is_ge)),
+    define("_negate_key", 0, |input, _| negate_key(&input)),
     define("bsearch", 1, |input, arguments| search(&input, &arguments[0])),
 ];
 
@@ -28,63 +29,66 @@ fn sortable(input: &Value) -> Outcome<&Value> {
     }
 }
 
-/// Gives `add` each run of elements with equal keys, in order of key and then of position.
+/// Gives `add` the elements, their keys, and their ranks in order of key and then of position.
+#[inline(always)]
 fn arrange(
     input: &Value,
     keys: &Value,
-    add: fn(&mut dyn Iterator<Item = Value>, &mut Array),
+    add: impl FnOnce(&[Value], &[Value], &[Rank], &mut Vec<Value>),
 ) -> Outcome {
     if input.kind() != Kind::Array {
         return Err(Stop::about_both(input, keys, "cannot be sorted, as they are not both arrays"));
     }
     let elements = input.clone().into_array();
-    let keys = Array::build(|quick| quick.extend(keys.children().map(quick_to_compare)));
-    limits::spend(keys.len() * (keys.len() | 1).ilog2() as usize / 2);
-    let position = |entry: &Value| if let Value::Integer(at) = entry { *at as usize } else { 0 };
-    let order = Array::build(|order| {
-        order.extend((0..keys.len() as i64).map(Value::Integer));
-        order.sort_unstable_by(|left, right| {
-            let (left, right) = (position(left), position(right));
-            sort_order(&keys[left], &keys[right]).then(left.cmp(&right))
-        });
-    });
-    let mut arranged = Array::new();
-    for run in order.chunk_by(|left, right| equal(&keys[position(left)], &keys[position(right)])) {
-        add(&mut run.iter().map(|entry| elements[position(entry)].clone()), &mut arranged);
+    let keys = if keys.is(input) { elements.clone() } else { keys.clone().into_array() };
+    let ranks = Ranks::sorted(&keys);
+    Ok(Value::Array(Array::build(|arranged| add(&elements, &keys, &ranks, arranged))))
+}
+
+fn sort(elements: &[Value], _: &[Value], ranks: &[Rank], sorted: &mut Vec<Value>) {
+    sorted.extend(ranks.iter().map(|rank| rank.of(elements).clone()));
+}
+
+fn unique(elements: &[Value], keys: &[Value], ranks: &[Rank], firsts: &mut Vec<Value>) {
+    firsts.extend(runs(ranks, keys).map(|run| run[0].of(elements).clone()));
+}
+
+fn group(elements: &[Value], keys: &[Value], ranks: &[Rank], groups: &mut Vec<Value>) {
+    let group = |run| Value::Array(Array::build(|group| sort(elements, keys, run, group)));
+    groups.extend(runs(ranks, keys).map(group));
+}
+
+/// A negation that sorts and prints as that of `-` does. Keeping a literal's digits takes longer.
+fn negate_key(key: &Value) -> Outcome {
+    match (key.as_number(), key.as_literal()) {
+        (Some(Number::Float(float)), Some(literal))
+            if is_short(literal) && !literal.ends_with('0') && float.abs() >= 1e-4 =>
+        {
+            Ok(Value::Float(-float))
+        }
+        _ => negate(key),
     }
-    Ok(Value::Array(arranged))
 }
 
-/// Parses a short number once, rather than at every comparison.
-fn quick_to_compare(key: Value) -> Value {
-    let is_short = |literal: &str| literal.len() <= 15 && !literal.contains(['e', 'E']);
-    match key.as_literal().filter(|literal| is_short(literal)).and_then(|_| key.as_number()) {
-        Some(number) => number.into(),
-        None => key,
-    }
-}
-
-fn sort(run: &mut dyn Iterator<Item = Value>, sorted: &mut Array) {
-    sorted.edit(|sorted| sorted.extend(run));
-}
-
-fn unique(run: &mut dyn Iterator<Item = Value>, firsts: &mut Array) {
-    firsts.edit(|firsts| firsts.extend(run.next()));
-}
-
-fn group(run: &mut dyn Iterator<Item = Value>, groups: &mut Array) {
-    groups.push(run.collect());
-}
-
-fn extreme(input: &Value, keys: &Value, beats: fn(Ordering) -> bool) -> Outcome {
+#[inline(always)]
+fn extreme(input: &Value, keys: &Value, beats: impl Fn(Ordering) -> bool) -> Outcome {
     if input.kind() != Kind::Array {
         return Err(Stop::about_both(input, keys, "cannot be iterated over"));
     }
-    let best = keys
-        .iterate()?
-        .enumerate()
-        .reduce(|best, next| if beats(compare(&next.1, &best.1)) { next } else { best });
-    Ok(best.and_then(|(position, _)| input.element(position)).unwrap_or_default())
+    keys.iterate()?;
+    // Each number is read once. Whatever else is NaN here, and is left to the general rules.
+    let (mut best, mut best_number, mut best_position, mut position) =
+        (Value::Null, f64::NAN, 0, 0);
+    keys.lend_children(|key| {
+        let number = key.as_float().unwrap_or(f64::NAN);
+        let ordering = number.partial_cmp(&best_number).filter(|ordering| ordering.is_ne());
+        if position == 0 || beats(ordering.unwrap_or_else(|| compare(key, &best))) {
+            (best, best_number, best_position) = (key.clone(), number, position);
+        }
+        position += 1;
+        Ok(())
+    })?;
+    Ok(input.element(best_position).unwrap_or_default())
 }
 
 fn search(sorted: &Value, target: &Value) -> Outcome {

@@ -39,9 +39,14 @@ enum Field<'a> {
 
 pub(super) fn write(format: &str, moment: &Moment, zone: &Zone, text: &mut String) {
     let mut rest = format;
-    while let Some((before, after)) = rest.split_once('%') {
+    while let Some(percent) = rest.bytes().position(|byte| byte == b'%') {
         limits::spend(1);
-        text.push_str(before);
+        text.push_str(&rest[..percent]);
+        let after = &rest[percent + 1..];
+        if after.bytes().next().is_some_and(|next| write_usual(next.into(), moment, zone, text)) {
+            rest = &after[1..];
+            continue;
+        }
         let after_flags = after.trim_start_matches(['_', '-', '0', '^', '#']);
         let after_width = after_flags.trim_start_matches(|digit: char| digit.is_ascii_digit());
         let flags = &after[..after.len() - after_flags.len()];
@@ -90,6 +95,22 @@ pub(super) fn write(format: &str, moment: &Moment, zone: &Zone, text: &mut Strin
     text.push_str(rest);
 }
 
+/// Writes a number that has no flags or width, and says whether `conversion` is one.
+#[inline(always)]
+fn write_usual(conversion: char, moment: &Moment, zone: &Zone, text: &mut String) -> bool {
+    let digit = |number: i64| char::from(b'0' + (number % 10) as u8);
+    match field(conversion, moment, zone) {
+        Some(Field::Number(number @ 0..100, 2, padding)) => {
+            text.push(if number < 10 { padding } else { digit(number / 10) });
+            text.push(digit(number));
+        }
+        Some(Field::Number(number, 1, _)) => text.push_str(itoa::Buffer::new().format(number)),
+        _ => return false,
+    }
+    true
+}
+
+#[inline]
 fn field<'a>(conversion: char, moment: &Moment, zone: &'a Zone) -> Option<Field<'a>> {
     let two_digits = |number| Field::Number(number, 2, '0');
     let weekday = || WEEKDAYS[moment.weekday() as usize];

@@ -149,19 +149,9 @@ fn without_end<'a>(input: &'a Value, end: &Value) -> Outcome<Option<&'a str>> {
 }
 
 fn join(input: &Value, separator: &Value) -> Outcome {
-    let is_plain = |element: Value| !element.is_container();
-    if let Some(separator) = separator.as_str()
-        && input.iterate()?.all(is_plain)
-    {
-        return Ok(Value::text(|text| {
-            for (position, element) in input.children().enumerate() {
-                text.push_str(if position > 0 { separator } else { "" });
-                if !element.is_null() {
-                    element.append_to(text);
-                }
-                limits::admit(text.len());
-            }
-        }));
+    input.iterate()?;
+    if let Some(joined) = separator.as_str().and_then(|separator| join_scalars(input, separator)) {
+        return Ok(joined);
     }
     let mut joined = Value::from("");
     for (position, element) in input.iterate()?.enumerate() {
@@ -173,4 +163,24 @@ fn join(input: &Value, separator: &Value) -> Outcome {
             Arithmetic::Add.apply(joined, &if is_spelled { to_json(&element) } else { element })?;
     }
     Ok(joined)
+}
+
+/// None if a child is a container.
+fn join_scalars(input: &Value, separator: &str) -> Option<Value> {
+    let mut before = "";
+    let (text, outcome) = Text::filled(|text| {
+        input.lend_children(|element| {
+            text.push_str(std::mem::replace(&mut before, separator));
+            match element.as_str() {
+                Some(string) => text.push_str(string),
+                None if element.is_container() => return Err(Stop::Empty),
+                None if element.is_null() => {}
+                None => value::write(element, 0, text),
+            }
+            limits::admit(text.len());
+            Ok(())
+        })
+    });
+    limits::spend_on_text(text.len());
+    outcome.ok().map(|()| Value::String(text))
 }

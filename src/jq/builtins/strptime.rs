@@ -46,15 +46,16 @@ impl<'a> Reading<'a> {
                     self.convert(format.find(|character| !is_modifier(character))?)?;
                 }
                 _ if is_space(character) => self.skip_spaces(),
-                _ => self.rest = self.rest.strip_prefix(character)?,
+                _ => self.rest = self.rest.strip_prefix(|next| next == character)?,
             }
         }
         Some(())
     }
 
     fn convert(&mut self, conversion: char) -> Option<()> {
-        self.has_date |= "bBhCdemsyY".contains(conversion);
-        self.has_month |= "bBhms".contains(conversion);
+        self.has_date |=
+            matches!(conversion, 'b' | 'B' | 'h' | 'C' | 'd' | 'e' | 'm' | 's' | 'y' | 'Y');
+        self.has_month |= matches!(conversion, 'b' | 'B' | 'h' | 'm' | 's');
         match conversion {
             'a' | 'A' => self.weekday = Some(self.name(&WEEKDAYS)?),
             'b' | 'B' | 'h' => self.moment.month = self.name(&MONTHS)?,
@@ -88,8 +89,10 @@ impl<'a> Reading<'a> {
         Some(())
     }
 
+    #[inline]
     fn skip_spaces(&mut self) {
-        self.rest = self.rest.trim_start_matches(is_space);
+        self.rest =
+            &self.rest[self.rest.bytes().take_while(|&byte| is_space(byte.into())).count()..];
     }
 
     fn digits(&mut self) -> &'a str {
@@ -100,6 +103,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Reads no more digits than could be in `range`.
+    #[inline(always)]
     fn number(&mut self, range: RangeInclusive<i64>) -> Option<i64> {
         self.skip_spaces();
         let (mut number, mut length) = (0, 0);

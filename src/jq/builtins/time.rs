@@ -10,7 +10,7 @@ use super::strftime::{self, Zone};
 use super::strings::text_of;
 use super::strptime::Reading;
 use super::{Native, define};
-use crate::jq::value::{Kind, Number, Outcome, Stop, Value};
+use crate::jq::value::{Array, Kind, Number, Outcome, Stop, Value};
 use crate::jq::{calendar, limits};
 
 pub(super) static NATIVES: &[Native] = &[
@@ -34,8 +34,11 @@ pub(super) static NATIVES: &[Native] = &[
         // These are jq's marks for fields that the text did not settle.
         let (weekday, day_of_year) =
             (reading.weekday.unwrap_or(8), reading.day_of_year.unwrap_or(367));
-        let fields = fields(&reading.moment, 0.0, weekday, day_of_year);
-        Ok(fields.chain((!reading.rest.is_empty()).then(|| reading.rest.into())).collect())
+        let mut fields = fields(&reading.moment, 0.0, weekday, day_of_year);
+        if !reading.rest.is_empty() {
+            fields.push(reading.rest.into());
+        }
+        Ok(Value::Array(fields))
     }),
     define("fromdate", 0, |input, _| match input.as_str().and_then(read_rfc_3339) {
         Some(seconds) => Ok(seconds),
@@ -74,27 +77,30 @@ fn break_down(input: &Value, zones: Zones, name: &str) -> Outcome {
         .as_float()
         .ok_or_else(|| Stop::message(format_args!("{name}() requires numeric inputs")))?;
     let (moment, _) = moment_at(seconds, zones)?;
-    Ok(fields(&moment, seconds - seconds.floor(), moment.weekday(), moment.day_of_year()).collect())
+    let fraction = seconds - seconds.floor();
+    Ok(Value::Array(fields(&moment, fraction, moment.weekday(), moment.day_of_year())))
 }
 
 /// jq's "broken down time".
-fn fields(
-    moment: &Moment,
-    fraction: f64,
-    weekday: i64,
-    day_of_year: i64,
-) -> impl Iterator<Item = Value> {
+fn fields(moment: &Moment, fraction: f64, weekday: i64, day_of_year: i64) -> Array {
     let &Moment { year, month, day, hour, minute, second } = moment;
     let second = Number::whole(second as f64 + fraction).into();
-    let before = [year, month, day, hour, minute].map(Value::Integer);
-    before.into_iter().chain([second, Value::Integer(weekday), Value::Integer(day_of_year)])
+    limits::spend(8);
+    Array::build(|fields| {
+        fields.extend([year, month, day, hour, minute].into_iter().map(Value::Integer));
+        fields.extend([second, Value::Integer(weekday), Value::Integer(day_of_year)]);
+    })
 }
 
 /// Reads a "broken down time", which may stop short.
 fn moment_of(array: &Value) -> Option<Moment> {
     let mut fields = [1900, 0, 0, 0, 0, 0, 0, 0];
-    for (field, element) in fields.iter_mut().zip(array.children()) {
-        *field = (element.as_float().filter(|number| !number.is_nan())? as i32).into();
+    let read = |element: &Value| match element {
+        Value::Integer(integer) => Some((*integer).clamp(i32::MIN.into(), i32::MAX.into())),
+        _ => Some((element.as_float().filter(|number| !number.is_nan())? as i32).into()),
+    };
+    for (field, element) in fields.iter_mut().zip(array.clone().into_array().iter()) {
+        *field = read(element)?;
     }
     let [year, month, day, hour, minute, second, ..] = fields;
     Some(Moment { year, month, day, hour, minute, second })
@@ -129,9 +135,10 @@ fn read<'a>(input: &'a Value, format: &str) -> Outcome<Reading<'a>> {
 /// Seconds since 1970 of a time such as `2024-01-15T10:00:00.123+02:00`.
 fn read_rfc_3339(text: &str) -> Option<Value> {
     let number = |text: &str, at: usize, length: usize, most: i64| {
-        let digits =
-            text.get(at..at + length).filter(|it| it.bytes().all(|byte| byte.is_ascii_digit()))?;
-        digits.parse().ok().filter(|&number: &i64| number <= most)
+        let append = |number: i64, digit: &u8| {
+            digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'))
+        };
+        text.as_bytes().get(at..at + length)?.iter().try_fold(0, append).filter(|&it| it <= most)
     };
     let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b't' | b' ', _, _, b':', _, _, b':', ..] =
         text.as_bytes()

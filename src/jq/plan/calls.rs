@@ -9,7 +9,7 @@ use crate::jq::value::Number;
 use crate::jq::{advice, builtins};
 
 /// The builtins that are operations of the plan. Names that start with `_` serve the prelude.
-const OPERATIONS: [(&str, usize); 14] = [
+const OPERATIONS: [(&str, usize); 16] = [
     ("..", 0),
     ("empty", 0),
     ("true", 0),
@@ -22,6 +22,8 @@ const OPERATIONS: [(&str, usize); 14] = [
     ("_limit", 2),
     ("_skip", 2),
     ("_range", 3),
+    ("_recurse", 1),
+    ("_until", 2),
     ("_sort_keys", 1),
     ("_walk_children", 1),
 ];
@@ -31,6 +33,22 @@ fn public_builtins() -> impl Iterator<Item = (&'static str, usize)> {
     let natives = builtins::natives().iter().map(|native| (native.name, native.arity));
     let prelude = builtins::prelude().iter().map(|it| (it.name.as_str(), it.parameters.len()));
     OPERATIONS.into_iter().chain(natives).chain(prelude).filter(|(name, _)| !name.starts_with('_'))
+}
+
+/// Gives the quicker negation to the results of `keys`, which are only put in order.
+fn negate_as_keys(keys: &mut Node) {
+    match &mut keys.operation {
+        Operation::SortKeys(key) | Operation::Collect(key) => negate_as_keys(key),
+        Operation::Pipe(nodes) => negate_as_keys(&mut nodes[1]),
+        Operation::Comma(parts) => parts.iter_mut().for_each(negate_as_keys),
+        Operation::Call(native, _)
+            if native.name == "-"
+                && let Some(position) = builtins::position("_negate_key", 0) =>
+        {
+            *native = builtins::natives()[position];
+        }
+        _ => {}
+    }
 }
 
 impl<'a> Planner<'a> {
@@ -74,7 +92,10 @@ impl<'a> Planner<'a> {
             }
             if let Some(position) = builtins::position(name, arity) {
                 let native = builtins::natives()[position];
-                let operands = self.plan_all(arguments, scope)?;
+                let mut operands = self.plan_all(arguments, scope)?;
+                if name == "_sort_by" {
+                    negate_as_keys(&mut operands[0]);
+                }
                 if name == builtins::enrich::LOOKUP {
                     self.lookups.push(
                         [0, 1].map(|index| self.json_of(&operands[index]).map(str::to_owned)),
@@ -155,6 +176,8 @@ impl<'a> Planner<'a> {
             "_limit" => Operation::Limit(Box::new([next(), next()])),
             "_skip" => Operation::Skip(Box::new([next(), next()])),
             "_range" => Operation::Range(Box::new([next(), next(), next()])),
+            "_recurse" => Operation::Recurse(next().into()),
+            "_until" => Operation::Until(Box::new([next(), next()])),
             "_sort_keys" => Operation::SortKeys(next().into()),
             _ => Operation::WalkChildren(next().into()),
         };

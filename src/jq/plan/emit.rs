@@ -200,5 +200,7 @@ impl Machine {
 fn writes_in_place(node: &Node) -> bool {
     use Operation::{Arithmetic, Assign, Call, Modify, Pipe};
     let first = if let Pipe(nodes) = &node.operation { &nodes[0] } else { node };
-    !matches!(first.operation, Assign(_) | Modify(_) | Arithmetic(..) | Call(..))
+    let constructs = matches!(&node.operation, Pipe(nodes)
+        if matches!(nodes[1].operation, Operation::Collect(_) | Operation::Object { .. }));
+    constructs || !matches!(first.operation, Assign(_) | Modify(_) | Arithmetic(..) | Call(..))
 }

@@ -9,7 +9,9 @@ mod calls;
 mod direct;
 mod emit;
 mod explain;
+mod interpolate;
 mod interpreter;
+mod loops;
 mod patterns;
 mod pick;
 mod planner;
@@ -106,6 +108,10 @@ pub(super) enum Operation {
     Skip(Box<[Node; 2]>),
     /// `range(from*; to*; step*)`
     Range(Box<[Node; 3]>),
+    /// `recurse(next)`
+    Recurse(Box<Node>),
+    /// `until(test; next)`
+    Until(Box<[Node; 2]>),
     Path(Box<Node>),
     /// `paths = value*`
     Assign(Box<[Node; 2]>),
@@ -180,6 +186,7 @@ macro_rules! operands {
             | Collect(node)
             | Label(_, node)
             | First(node)
+            | Recurse(node)
             | Path(node)
             | SortKeys(node)
             | WalkChildren(node) => vec![$one(node)],
@@ -191,6 +198,7 @@ macro_rules! operands {
             | Bind(_, nodes)
             | Limit(nodes)
             | Skip(nodes)
+            | Until(nodes)
             | Assign(nodes)
             | Modify(nodes)
             | Define(_, _, nodes) => nodes.$iter().collect(),
@@ -224,6 +232,8 @@ impl Node {
             | Limit(_)
             | Skip(_)
             | Range(_)
+            | Recurse(_)
+            | Until(_)
             | Define(..)
             | Invoke { .. }
             | Interpreted(_) => false,
@@ -294,16 +304,18 @@ impl Node {
 
     /// Hands the interpreter each outermost part that the plan cannot run, or else all of it.
     pub(super) fn outline(&mut self, all: bool) -> Result<(), Span> {
-        let defines = |node: &Self| matches!(node.operation, Operation::Define(..));
+        let recurses = |node: &Self| {
+            matches!(node.operation, Operation::Define(..)) || loops::needs_interpreter(node)
+        };
         // A `break` cannot cross from one tier to the other, so its label goes with it.
         let is_broken_by_recursion = |label| {
             let breaks =
                 |node: &Self| matches!(node.operation, Operation::Break(to) if to == label);
-            self.contains(&|node| defines(node) && node.contains(&breaks))
+            self.contains(&|node| recurses(node) && node.contains(&breaks))
         };
         let outlined = match self.operation {
             Operation::Label(label, _) => all || is_broken_by_recursion(label),
-            _ => all || defines(self),
+            _ => all || recurses(self),
         };
         if !outlined {
             return self.operands_mut().into_iter().try_for_each(|operand| operand.outline(false));

@@ -53,6 +53,9 @@ impl Machine {
             Operation::Object { members, prefixes } => {
                 self.object(members, prefixes.is_some(), input).map_err(here)
             }
+            Operation::Concatenate(parts) if parts.len() <= super::interpolate::MAX_PARTS => {
+                self.interpolate(parts, input)
+            }
             Operation::Concatenate(parts) => self.concatenate(parts, input),
             Operation::Arithmetic(arithmetic, nodes) => {
                 let right = self.value(&nodes[1], input)?;
@@ -158,6 +161,9 @@ impl Machine {
     }
 
     fn fields(&self, keys: &[Key], optional: bool, node: &Node, input: &Value) -> Outcome {
+        if let ([key], Value::Object(members)) = (keys, input) {
+            return members.get(&key.name).map_or(Ok(Value::Null), |value| Ok(value.clone()));
+        }
         keys.iter().try_fold(input.clone(), |value, key| match value.kind() {
             Kind::Object | Kind::Null => Ok(value.field(&key.name).unwrap_or_default()),
             _ => step(&value, &self.read(key.slot), optional).map_err(|stop| stop.at(node.span)),

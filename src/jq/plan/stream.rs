@@ -8,7 +8,7 @@ use crate::jq::limits;
 use crate::jq::value::{Arithmetic, Outcome, Stop, Value, compare, get_path};
 
 /// Takes a result. It never returns `Stop::Empty`.
-type Take<'a, T> = &'a mut dyn FnMut(T) -> Outcome<()>;
+pub(super) type Take<'a, T> = &'a mut dyn FnMut(T) -> Outcome<()>;
 
 #[inline]
 pub(super) fn none_if_empty(stop: Stop) -> Outcome<()> {
@@ -43,9 +43,7 @@ impl Machine {
             }
             Operation::Iterate { optional } => iterate(node, *optional, input, take),
             Operation::Descend => descend(input, 0, take),
-            Operation::Pipe(nodes) => {
-                self.each(&nodes[0], input, &mut |item| self.each(&nodes[1], item, take))
-            }
+            Operation::Pipe(nodes) => self.pipe(nodes, input, take),
             Operation::Comma(parts) => {
                 parts.iter().try_for_each(|part| self.each(part, input.clone(), take))
             }
@@ -62,6 +60,8 @@ impl Machine {
             Operation::Limit(nodes) => self.limit(nodes, input, take),
             Operation::Skip(nodes) => self.skip(nodes, input, take),
             Operation::Range(nodes) => self.range(node, nodes, &input, take),
+            Operation::Recurse(next) => self.recurse(next, input, take),
+            Operation::Until(nodes) => take(self.until(nodes, input)?),
             Operation::Path(body) => self.each(body, Traced::root(input.value()), &mut |item| {
                 take(input.with(item.into_path().map_err(here)?))
             }),
@@ -85,6 +85,26 @@ impl Machine {
             Err(Stop::ENOUGH)
         });
         first.ok_or_else(|| outcome.err().unwrap_or(Stop::Empty))
+    }
+
+    #[inline]
+    fn pipe<T: Item>(&self, [left, right]: &[Node; 2], input: T, take: Take<'_, T>) -> Outcome<()> {
+        // `.[] | right` and `source[] | right` are plain loops.
+        let (source, last) = match &left.operation {
+            Operation::Pipe(nodes) if nodes[0].single && !T::TRACED => (Some(&nodes[0]), &nodes[1]),
+            _ => (None, left),
+        };
+        let Operation::Iterate { optional } = last.operation else {
+            if left.single && !T::TRACED {
+                return self.each(right, self.first(left, input)?, take);
+            }
+            return self.each(left, input, &mut |item| self.each(right, item, take));
+        };
+        let container = match source {
+            Some(source) => self.first(source, input)?,
+            None => input,
+        };
+        iterate(last, optional, container, |item| self.each(right, item, take))
     }
 
     fn follow<T: Item>(&self, keys: &[Key], optional: bool, input: T) -> Outcome<T> {
@@ -224,7 +244,13 @@ fn descendant<T: Item>(ancestor: T, path: &Value) -> Outcome<T> {
     })
 }
 
-fn iterate<T: Item>(node: &Node, optional: bool, input: T, take: Take<'_, T>) -> Outcome<()> {
+#[inline]
+fn iterate<T: Item>(
+    node: &Node,
+    optional: bool,
+    input: T,
+    take: impl FnMut(T) -> Outcome<()>,
+) -> Outcome<()> {
     input.check(None).map_err(|stop| stop.at(node.span))?;
     if !input.value().is_container() && !optional {
         return Err(Stop::cannot_iterate(input.value()).at(node.span));

@@ -64,7 +64,7 @@ impl Item for Value {
             Self::Array(mut array) if array.is_unique() => {
                 array.edit(|elements| elements.iter_mut().map(std::mem::take).try_for_each(give))
             }
-            _ => self.children().try_for_each(give),
+            _ => self.give_children(give),
         }
     }
 }

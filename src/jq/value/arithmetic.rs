@@ -33,23 +33,23 @@ impl Arithmetic {
             (Self::Add, Kind::Null, _) => right.clone(),
             (Self::Add, _, Kind::Null) => left,
             (Self::Add, Kind::String, Kind::String) => {
-                let mut text = match left {
-                    Value::String(text) => text,
-                    other => Text::build(|text| other.append_to(text)),
-                };
-                text.push_str(right.as_str().unwrap_or_default());
-                Value::String(text)
+                concatenate(left, right.as_str().unwrap_or_default())
             }
             (Self::Add, Kind::Array, Kind::Array) => {
-                let (mut array, more) = (left.into_array(), right.iterate()?);
+                let mut array = left.into_array();
+                limits::spend(right.count());
                 limits::admit(right.count() * size_of::<Value>());
-                array.edit(|elements| elements.extend(more));
+                array.edit(|elements| right.append_children_to(elements));
                 Value::Array(array)
             }
             (Self::Add, Kind::Object, Kind::Object) => {
                 limits::spend(right.count());
                 let mut object = left.into_object();
-                right.members().for_each(|(key, value)| object.insert(key, value));
+                if right.count() > 0 {
+                    object.edit(|members| {
+                        right.give_members(|key, value| *members.entry(key) = value);
+                    });
+                }
                 Value::Object(object)
             }
             (Self::Subtract, Kind::Array, Kind::Array) => {
@@ -80,7 +80,7 @@ impl Arithmetic {
 
     /// None if the divisor is zero.
     #[inline]
-    fn on_numbers(self, left: Number, right: Number) -> Option<Number> {
+    pub(crate) fn on_numbers(self, left: Number, right: Number) -> Option<Number> {
         // Only a double can be the negative zero that jq gives for `0 * -1`.
         let signless = |result: i128, left: i128, right: i128| result != 0 || (left | right) >= 0;
         Some(match self {
@@ -138,6 +138,20 @@ pub(crate) fn negate(value: &Value) -> Outcome {
         }
         (number, None) => Value::Float(-number.to_float()),
     })
+}
+
+fn concatenate(left: Value, right: &str) -> Value {
+    match left {
+        Value::String(mut text) => {
+            text.push_str(right);
+            Value::String(text)
+        }
+        _ => {
+            let left = left.as_str().unwrap_or_default();
+            limits::admit(left.len() + right.len());
+            Value::text(|text| text.extend([left, right]))
+        }
+    }
 }
 
 pub(crate) fn split(text: &str, separator: &str) -> Value {

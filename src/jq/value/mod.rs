@@ -1,6 +1,7 @@
 //! The values that both tiers compute on, and jq's rules for them.
 
 mod arithmetic;
+mod children;
 mod heap;
 mod number;
 mod object;
@@ -85,7 +86,7 @@ impl Value {
             Shape::True => Self::Bool(true),
             Shape::Number => Self::TapeNumber(at, document.clone()),
             Shape::String | Shape::DecodedKey => Self::TapeString(at, document.clone()),
-            Shape::Escaped => Self::unescaped(document.span(at)),
+            Shape::Escaped => Self::String(Self::unescaped(document.span(at))),
             Shape::Array => Self::TapeArray(at, document.clone()),
             Shape::Object => Self::TapeObject(at, document.clone()),
         }
@@ -103,10 +104,11 @@ impl Value {
         }
     }
 
+    /// A `Text` comes back in a register, which lets the value of [`Self::on_tape`] stay in some.
     #[inline(never)]
-    fn unescaped(escaped: &str) -> Self {
-        limits::spend_on_text(escaped.len());
-        Self::text(|text| json::unescape(escaped, text))
+    fn unescaped(escaped: &str) -> Text {
+        limits::spend_on_text(escaped.len() * 2);
+        Text::build(|text| json::unescape(escaped, text))
     }
 
     /// The string that `fill` writes.
@@ -277,7 +279,7 @@ impl Value {
             Self::Array(array) => array,
             other => {
                 limits::spend(other.count() / 4);
-                Array::build(|elements| elements.extend(other.children()))
+                other.copy_elements()
             }
         }
     }
@@ -288,9 +290,7 @@ impl Value {
             Self::Object(object) => object,
             other => {
                 limits::spend(other.count() / 4);
-                Object::build(|object| {
-                    other.members().for_each(|(key, value)| object.push(key, value))
-                })
+                other.copy_members()
             }
         }
     }

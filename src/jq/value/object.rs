@@ -28,14 +28,25 @@ impl Members {
         LiveEntries(self.entries.iter())
     }
 
+    #[inline]
     pub(crate) fn get(&self, name: &str) -> Option<&Value> {
         self.position(name).map(|position| &self.entries[position].1)
     }
 
     /// The value of the string `key`, which is added as null if it is missing.
+    #[inline]
     pub(crate) fn entry(&mut self, key: Value) -> &mut Value {
         let position = self.find_or_add(key);
         &mut self.entries[position].1
+    }
+
+    /// Sets the string `key`.
+    #[inline]
+    pub(crate) fn set(&mut self, key: &Value, value: &Value) {
+        match self.position(key.as_str().unwrap_or_default()) {
+            Some(position) => self.entries[position].1 = value.clone(),
+            None => self.push(key.clone(), value.clone()),
+        }
     }
 
     /// Replaces the value of [`Self::entry`], or removes it if `renew` gives none.
@@ -62,17 +73,29 @@ impl Members {
     }
 
     /// Adds a string `key` that is known to be missing.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, key: Value, value: Value) {
-        let (index, position) = (self.index.get_mut(), self.entries.len());
-        if !index.is_empty() {
-            if index.has_room_for(position + 1) {
-                index.find_or_add(key.as_str().unwrap_or_default(), position, |_| None);
-            } else {
-                index.clear();
-            }
-        }
         self.entries.push((key, value));
+        if !self.index.get_mut().is_empty() {
+            self.index_last();
+        }
+    }
+
+    /// Fills an empty object with members whose keys differ.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, members: impl Iterator<Item = (Value, Value)>) {
+        self.entries.extend(members);
+    }
+
+    #[inline(never)]
+    fn index_last(&mut self) {
+        let (index, position) = (self.index.get_mut(), self.entries.len() - 1);
+        if index.has_room_for(position + 1) {
+            let name = self.entries[position].0.as_str().unwrap_or_default();
+            index.find_or_add(name, position, |_| None);
+        } else {
+            index.clear();
+        }
     }
 
     pub(crate) fn remove(&mut self, name: &str) {
@@ -95,16 +118,21 @@ impl Members {
     fn position(&self, name: &str) -> Option<usize> {
         if self.entries.len() > SHORT {
             if self.searches.get() >= SEARCHES_BEFORE_INDEXING {
-                let key_at = |position: usize| self.entries[position].0.as_str();
-                let mut index = self.index.borrow_mut();
-                if index.is_empty() {
-                    index.rebuild(self.entries.len(), key_at);
-                }
-                return index.find(name, key_at);
+                return self.indexed_position(name);
             }
             self.searches.set(self.searches.get() + 1);
         }
         self.entries.iter().position(|(key, _)| key.equals_text(name))
+    }
+
+    #[inline(never)]
+    fn indexed_position(&self, name: &str) -> Option<usize> {
+        let key_at = |position: usize| self.entries[position].0.as_str();
+        let mut index = self.index.borrow_mut();
+        if index.is_empty() {
+            index.rebuild(self.entries.len(), key_at);
+        }
+        index.find(name, key_at)
     }
 
     /// Forgets all but the entries, which the caller must clear.

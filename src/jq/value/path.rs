@@ -23,6 +23,10 @@ pub(crate) fn can_index(target: &Value, key: &Value) -> bool {
 
 /// `target[key]`. A key of the form `{start, end}` is a slice.
 pub(crate) fn index(target: &Value, key: &Value) -> Outcome {
+    if let (&Value::Integer(position @ 0..), Kind::Array) = (key, target.kind()) {
+        let position = usize::try_from(position).ok();
+        return Ok(position.and_then(|position| target.element(position)).unwrap_or_default());
+    }
     if !can_index(target, key) {
         let (target, key) = (target.kind().name(), key.describe());
         return Err(Stop::message(format_args!("Cannot index {target} with {key}")));

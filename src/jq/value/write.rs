@@ -20,21 +20,31 @@ pub(crate) fn write(value: &Value, depth: usize, sink: &mut impl Sink) {
         Value::Slice(slice) => write_array(slice.elements(), depth, sink),
         Value::Object(object) => {
             write_list(["{", "}"], object.iter(), depth, sink, |(key, value), sink| {
-                write(key, depth + 1, sink);
+                write_child(key, depth + 1, sink);
                 sink.put(":");
-                write(value, depth + 1, sink);
+                write_child(value, depth + 1, sink);
             });
         }
     }
 }
 
+/// Most children lie on a tape, and need no call.
+#[inline(always)]
+fn write_child(value: &Value, depth: usize, sink: &mut impl Sink) {
+    match value.place() {
+        Some((document, at)) => document.write(at, depth, sink),
+        None => write(value, depth, sink),
+    }
+}
+
 fn write_array(elements: &[Value], depth: usize, sink: &mut impl Sink) {
     write_list(["[", "]"], elements.iter(), depth, sink, |element, sink| {
-        write(element, depth + 1, sink);
+        write_child(element, depth + 1, sink);
     });
 }
 
 /// The shortest digits that read back the same, laid out as jq lays them out.
+#[inline(never)]
 fn write_float(float: f64, sink: &mut impl Sink) {
     if float.is_nan() {
         return sink.put("null");

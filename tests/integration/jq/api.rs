@@ -75,7 +75,12 @@ fn only_the_recursive_part_of_a_filter_is_interpreted() {
         "plan         def twice(f): f | f; twice(.a += 1)\n"
     );
     assert_eq!(
-        explain("{id, names: [recurse(.children[]).name]}"),
-        "plan         {id, names: [<1>.name]}\ninterpreter  <1> recurse(.children[])\n"
+        explain("{id, firsts: [combinations[0]]}"),
+        "plan         {id, firsts: [<1>[0]]}\ninterpreter  <1> combinations\n"
     );
+    for filter in
+        ["recurse(.children[]?)", "until(. > 9; . * 2)", "while(. < 9; . * 2)", "repeat(1, 2)"]
+    {
+        assert_eq!(explain(filter), format!("plan         {filter}\n"));
+    }
 }

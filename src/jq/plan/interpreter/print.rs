@@ -118,6 +118,13 @@ impl Printer {
             Operation::Range(_) => format!(
                 "if {third} == 0 then {EMPTY} else range({first}; {second}; {third}) | . end"
             ),
+            Operation::Recurse(_) => {
+                format!("def visit: ., ({first} | {}); visit", self.call("visit", false))
+            }
+            Operation::Until(_) => format!(
+                "def turn: if {first} then . else ({second} | {}) end; turn",
+                self.call("turn", false)
+            ),
             Operation::Path(_) => format!("path({first})"),
             Operation::Assign(_) => format!("assign({second}; [path({first})])"),
             Operation::Modify(_) => format!("modify([path({first})]; {second})"),
