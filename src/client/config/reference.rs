@@ -15,30 +15,40 @@ pub(super) struct Entry {
 const INTRODUCTION: &str = "\
 # Client properties
 
-kajaq knows every client property of Java 4 and librdkafka 2. It honours it, or accepts it with a line
-in the log where it [cannot matter](#without-effect), or [refuses](#refused) it where ignoring it would
-change safety or meaning. Any other name is an error. Give properties with `-X name=value`, in a file
-with `-F`, under `properties:` in a pipeline, or with `Config::set`.
+Set a property with `-X name=value`, in a properties file with `-F`, under `properties:` in a pipeline,
+or with `Config::set` in Rust:
+
+```sh
+echo 'compression.type=lz4' > client.properties
+echo paid | kajaq produce -t orders -F client.properties -X linger.ms=20
+```
+
+kajaq recognises every client property of the Java client 4 and librdkafka 2. If it does not implement a
+property, it [ignores](#ignored-properties) it with a warning when the value cannot matter, and
+[rejects](#rejected-properties) it when ignoring it would affect safety or behaviour. An unknown name is an error.
 
 ## Files
 
-A file for either client works unchanged: `name=value` lines and `#` comments, in UTF-8, UTF-16 or
-ISO 8859-1, up to 1 MiB. The two clients read backslashes differently, so the names decide.
+A properties file for either client works unchanged. It has `name=value` lines and `#` comments, in UTF-8,
+UTF-16 or ISO 8859-1, and can be up to 1 MiB. The two clients treat backslashes differently, so kajaq
+decides by the property's name:
 
-| Property | Its backslashes |
+| Property | Backslashes in its value |
 |---|---|
-| One that Java lacks, such as `sasl.password` or `ssl.ca.location` | Are literal. After a space, one at the end of a line continues it |
-| One that only Java has, such as `sasl.jaas.config` | Are Java's escapes and continuations |
-| One that both have, such as `ssl.key.password` | Are Java's if the file has a property that only Java has, and otherwise literal |
+| Not in the Java client, such as `sasl.password` or `ssl.ca.location` | Are literal, except that a space and a backslash at the end of a line continue the line |
+| Only in the Java client, such as `sasl.jaas.config` | Are Java's escapes and line continuations |
+| In both clients, such as `ssl.key.password` | Follow Java's rules if the file has any Java-only property, and are otherwise literal |
 
-A value that would be broken under Java's escapes, such as the path `C:\\certs\\ca.jks`, stays literal.
-PEM text may run over continued lines, or have `\\n` or spaces for its line breaks.
+If Java's escapes would corrupt a value, such as the path `C:\\certs\\ca.jks`, it is read literally.
+PEM text can span continued lines, or use `\\n` or spaces for its line breaks.
 
-In a file, `config.providers` works with Kafka's `FileConfigProvider`, `DirectoryConfigProvider` and
+In a file, `config.providers` supports Kafka's `FileConfigProvider`, `DirectoryConfigProvider` and
 `EnvVarConfigProvider`.
 
-This page is generated from `table.rs` and `foreign.rs` in `src/client/config`, by
+This page is generated from `table.rs` and `foreign.rs` in `src/client/config`. To regenerate it, run
 `KAJAQ_UPDATE_DOCS=1 cargo test --lib reference_page`.
+
+[security]: ../guides/security.md
 ";
 
 fn page() -> String {
@@ -55,11 +65,11 @@ fn page() -> String {
     let listed = |words: &str| {
         words.split_whitespace().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ")
     };
-    page.push_str("\n## Without effect\n\n| Properties | Why |\n|---|---|\n");
+    page.push_str("\n## Ignored properties\n\n| Properties | Reason |\n|---|---|\n");
     for foreign in FOREIGN.iter().filter(|foreign| foreign.harmless.is_none()) {
         writeln!(page, "| {} | {} |", listed(foreign.names), foreign.reason).unwrap();
     }
-    page.push_str("\n## Refused\n\n| Properties | Unless empty or | Why |\n|---|---|---|\n");
+    page.push_str("\n## Rejected properties\n\n| Properties | Accepted only if empty, or | Reason |\n|---|---|---|\n");
     for foreign in FOREIGN {
         let Some(harmless) = foreign.harmless else { continue };
         writeln!(page, "| {} | {} | {} |", listed(foreign.names), listed(harmless), foreign.reason)
