@@ -29,10 +29,10 @@ pub(crate) struct Arguments {
 
 #[derive(clap::Subcommand, Debug)]
 enum Action {
-    /// List the entries, or those that apply to some resources
+    /// List all ACLs, or those that apply to the given resources
     #[command(after_help = EXAMPLES)]
     List {
-        /// Only the entries for this principal, such as User:billing, or for all of its type
+        /// Only the ACLs for this principal, such as User:billing, including wildcard ACLs
         #[arg(long, value_parser = principal)]
         principal: Option<String>,
         #[command(flatten)]
@@ -40,10 +40,10 @@ enum Action {
         #[command(flatten)]
         listing: Listing,
     },
-    /// Add an entry for each principal, operation and resource
+    /// Create an ACL for each combination of principal, operation and resource
     #[command(alias = "add", after_help = EXAMPLES)]
     Create(Change),
-    /// Delete exactly the entries that the same flags would create
+    /// Delete exactly the ACLs that the same flags would create
     #[command(alias = "remove", after_help = EXAMPLES)]
     Delete(Change),
 }
@@ -70,17 +70,17 @@ struct Resources {
 #[derive(clap::Args, Debug)]
 #[command(group = clap::ArgGroup::new("principals").required(true).multiple(true))]
 struct Change {
-    /// A principal that may do it, such as User:billing or User:*; may be repeated
+    /// A principal to allow, such as User:billing or User:*; may be repeated
     #[arg(long, alias = "allow-principal", value_name = "PRINCIPAL", group = "principals")]
     #[arg(value_parser = principal)]
     allow: Vec<String>,
 
-    /// A principal that may not, whatever else allows it; may be repeated
+    /// A principal to deny, which overrides any ACL that allows it; may be repeated
     #[arg(long, alias = "deny-principal", value_name = "PRINCIPAL", group = "principals")]
     #[arg(value_parser = principal)]
     deny: Vec<String>,
 
-    /// What is allowed or denied; may be repeated
+    /// The operation to allow or deny; may be repeated
     #[arg(long = "operation", value_name = "NAME", value_delimiter = ',', required = true)]
     #[arg(ignore_case = true)]
     operations: Vec<Operation>,
@@ -88,7 +88,7 @@ struct Change {
     #[command(flatten)]
     resources: Resources,
 
-    /// Take the names as prefixes
+    /// Treat the resource names as prefixes
     #[arg(long, conflicts_with = "cluster")]
     prefix: bool,
 

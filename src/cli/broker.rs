@@ -14,23 +14,23 @@ Examples:
 #[derive(clap::Args, Debug)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// The port on 127.0.0.1; 0 takes a free one
+    /// The port on 127.0.0.1; 0 picks a free one
     #[arg(short, long, default_value_t = 9092)]
     port: u16,
 
-    /// How many brokers to run; the others take the ports after --port
+    /// The number of brokers, which listen on consecutive ports from --port
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=100))]
     brokers: u16,
 
-    /// A topic to create, with one partition unless told; may be repeated
+    /// A topic to create, with one partition by default; may be repeated
     #[arg(short, long = "topic", value_name = "NAME[:PARTITIONS]", value_parser = parse_topic)]
     topics: Vec<(String, i32)>,
 
-    /// Do not create a topic when a client names one that is missing
+    /// Disable automatic topic creation
     #[arg(long)]
     no_auto_create: bool,
 
-    /// Refuse writes once this much is stored
+    /// Reject writes once this much data is stored
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = units::size)]
     memory_limit: usize,
 }

@@ -17,7 +17,7 @@ pub(crate) struct Connect {
     #[arg(short = 'X', value_name = "PROPERTY=VALUE")]
     properties: Vec<String>,
 
-    /// A properties file, as for Java's client or librdkafka
+    /// A client properties file, in the format of the Java client or librdkafka
     #[arg(short = 'F', value_name = "FILE")]
     file: Option<PathBuf>,
 }

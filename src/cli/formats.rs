@@ -11,17 +11,17 @@ use super::Failure;
 #[command(next_help_heading = "Formats")]
 #[group(skip)]
 pub(super) struct Options {
-    /// The format of keys in the topic. Here they are JSON, or their text if that is a string
+    /// The format of keys in the topic; they are converted to or from JSON, with strings unquoted
     #[arg(long, value_name = "FORMAT", conflicts_with = "dump")]
     #[arg(value_parser = ["string", "avro", "protobuf", "json_schema"])]
     key_format: Option<String>,
 
-    /// The format of values in the topic. Here they are JSON
+    /// The format of values in the topic; they are converted to or from JSON
     #[arg(long, value_name = "FORMAT", conflicts_with = "dump")]
     #[arg(value_parser = ["json", "avro", "protobuf", "json_schema"])]
     value_format: Option<String>,
 
-    /// The registry, as http[s]://[USER:PASSWORD@]HOST:PORT
+    /// The Schema Registry, as http[s]://[USER:PASSWORD@]HOST:PORT
     #[arg(long, value_name = "URL", env = "KAJAQ_SCHEMA_REGISTRY", hide_env_values = true)]
     schema_registry: Option<String>,
 
@@ -29,7 +29,7 @@ pub(super) struct Options {
     #[arg(long, value_name = "PEM")]
     schema_registry_ca: Option<PathBuf>,
 
-    /// Whether a value of an Avro union comes under the name of its branch [default: plain]
+    /// With tagged, an Avro union's value is wrapped in the name of its branch [default: plain]
     #[arg(long, value_name = "FORM", value_parser = ["plain", "tagged"])]
     avro_unions: Option<String>,
 
@@ -37,7 +37,7 @@ pub(super) struct Options {
     #[arg(long, value_name = "FILE")]
     proto_file: Option<PathBuf>,
 
-    /// The Protobuf message of values
+    /// The Protobuf message type of values
     #[arg(long, value_name = "NAME")]
     message: Option<String>,
 
@@ -49,7 +49,7 @@ pub(super) struct Options {
     #[arg(long, value_name = "NAME")]
     key_message: Option<String>,
 
-    /// A directory to find the imports of a .proto file in; may be repeated
+    /// A directory to search for the imports of a .proto file; may be repeated
     #[arg(long = "proto-path", value_name = "DIRECTORY")]
     proto_paths: Vec<PathBuf>,
 }

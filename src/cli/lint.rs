@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
     #[arg(required = true, value_name = "CONFIG")]
     configs: Vec<PathBuf>,
 
-    /// Fail on what works but probably does not do what was meant, such as ${NAME:-default}
+    /// Treat warnings as errors; they flag likely mistakes, such as ${NAME:-default}
     #[arg(long)]
     deny_warnings: bool,
 }

@@ -14,7 +14,7 @@ use super::table::printable;
 
 #[derive(clap::Args, Debug)]
 pub(crate) struct Listing {
-    /// Print JSON in place of tables
+    /// Print JSON instead of tables
     #[arg(long)]
     pub(crate) json: bool,
 

@@ -68,18 +68,18 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// See a pipeline at work, with nothing to set up
+    /// Run example pipelines on an embedded broker, with no setup
     Demo(demo::Arguments),
-    /// Run the pipelines of configuration files
+    /// Run pipelines from configuration files
     #[command(after_help = run::EXAMPLES)]
     Run(run::Arguments),
     /// Run a jq filter from one topic to another
     #[command(after_help = pipe::EXAMPLES)]
     Pipe(pipe::Arguments),
-    /// Check configuration files, with no broker
+    /// Check configuration files, without a broker
     #[command(after_help = lint::EXAMPLES)]
     Lint(lint::Arguments),
-    /// Run the tests in configuration files, with no broker
+    /// Run the tests in configuration files, without a broker
     #[command(after_help = test::EXAMPLES)]
     Test(test::Arguments),
     /// Print a JSON Schema of the configuration, for editors
@@ -87,9 +87,9 @@ enum Command {
     Schema,
     /// Run a jq filter on JSON from files or standard input
     Jq(jq::Arguments),
-    /// Write lines, JSON values or a dump to a topic
+    /// Produce lines, JSON values or a dump to a topic
     Produce(produce::Arguments),
-    /// Print a topic's records, through a jq filter if one is given
+    /// Consume and print a topic's records, optionally through a jq filter
     Consume(consume::Arguments),
     /// List, create, describe, alter and delete topics
     Topics(topics::Arguments),
@@ -97,21 +97,21 @@ enum Command {
     Groups(groups::Arguments),
     /// Show the brokers, their disks, and partitions that are offline or under-replicated
     Cluster(cluster::Arguments),
-    /// List, create and delete access control entries
+    /// List, create and delete ACLs
     Acls(acls::Arguments),
-    /// Watch topics' rates and groups' lag
+    /// Watch topic throughput and consumer lag
     Top(top::Arguments),
     /// Count a pipeline's dead letters by error, and replay them
     DeadLetters(dead_letters::Arguments),
-    /// Find out why a connection fails: DNS, TCP, TLS, SASL and each advertised listener
+    /// Diagnose a connection: DNS, TCP, TLS, SASL and each advertised listener
     Doctor(doctor::Arguments),
-    /// Move files of any size through a topic, verified
+    /// Transfer files of any size through a topic, and verify them
     Files(files::Arguments),
     /// Measure throughput, CPU cost and latency
     Bench(bench::Arguments),
     /// Run a Kafka broker in memory, for trying things out and for tests
     Broker(broker::Arguments),
-    /// Print a script of completions for a shell
+    /// Print a shell completion script
     Completions(completions::Arguments),
 }
 

@@ -49,7 +49,7 @@ $tombstone and $input, and call header(NAME).";
 #[derive(clap::Args, Debug)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// A jq filter to run on each value; its results are printed in the value's place
+    /// A jq filter to run on each value; its results are printed instead of the value
     filter: Option<String>,
 
     /// The topic; may be repeated
@@ -66,7 +66,7 @@ pub(crate) struct Arguments {
     #[arg(short, long = "offset", value_name = "PLACE", allow_hyphen_values = true, value_parser = bound)]
     offsets: Vec<Bound>,
 
-    /// As in Kafka's tools: start at the beginning, unless the group has an offset
+    /// Start at the beginning, unless the group has a committed offset
     #[arg(long, conflicts_with = "offsets")]
     from_beginning: bool,
 
@@ -94,7 +94,7 @@ pub(crate) struct Arguments {
     #[arg(short, long, group = "layout", help_heading = "Output", allow_hyphen_values = true)]
     format: Option<Template>,
 
-    /// Print the key too, and this between it and the value
+    /// Print the key before the value, separated by this delimiter
     #[arg(
         short = 'K',
         long,
@@ -104,7 +104,7 @@ pub(crate) struct Arguments {
     )]
     key_delimiter: Option<Delimiter>,
 
-    /// What to print after each record [default: \n]
+    /// The delimiter to print after each record [default: \n]
     #[arg(
         short = 'D',
         long,

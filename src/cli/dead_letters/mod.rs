@@ -29,7 +29,7 @@ enum Action {
     /// Count a topic's dead letters by error
     #[command(after_help = EXAMPLES)]
     List(Queue),
-    /// Send the waiting letters back to where they were read, and exit
+    /// Send the waiting dead letters back to their source topics, and exit
     #[command(after_help = EXAMPLES)]
     Replay(replay::Arguments),
 }
@@ -42,11 +42,11 @@ struct Queue {
     #[arg(value_name = "TOPIC", group = "letters")]
     named: Option<String>,
 
-    /// The dead-letter topic, as in other commands
+    /// The dead-letter topic, as an alternative to the positional argument
     #[arg(short, long, group = "letters")]
     topic: Option<String>,
 
-    /// The group that remembers what has been replayed [default: kajaq-replay-TOPIC]
+    /// The consumer group that stores the replay's progress [default: kajaq-replay-TOPIC]
     #[arg(short = 'G', long, value_name = "NAME")]
     group: Option<String>,
 

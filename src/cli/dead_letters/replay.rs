@@ -19,16 +19,16 @@ use crate::cli::{Failure, notation};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
-    /// Leave a record among the dead letters once it has been replayed this often
+    /// Skip a record that has already been replayed this many times
     #[arg(long, value_name = "N", default_value_t = 3)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     max_attempts: u32,
 
-    /// Stop after replaying this many
+    /// Stop after replaying this many records
     #[arg(short, long, value_name = "N")]
     count: Option<usize>,
 
-    /// Start at the letters of this time, such as -2h, whether or not they have been replayed
+    /// Start at this time, such as -2h, and include dead letters that were already replayed
     #[arg(long, value_name = "TIME", value_parser = notation::time)]
     since: Option<i64>,
 
@@ -36,7 +36,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "TOPIC")]
     to: Option<String>,
 
-    /// Count what would be replayed, and write and commit nothing
+    /// Count what would be replayed, without producing or committing
     #[arg(long)]
     dry_run: bool,
 

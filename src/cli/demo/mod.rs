@@ -50,7 +50,7 @@ groups named kajaq-demo-…, and deletes them afterwards.";
 #[derive(clap::Args, Debug)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// How many posts to reshape
+    /// The number of records to generate and process
     #[arg(long, value_name = "N", default_value_t = 200_000)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     records: u32,

@@ -32,13 +32,13 @@ pub(crate) struct Arguments {
 
 #[derive(clap::Subcommand, Debug)]
 enum Command {
-    /// Send files, and the files below directories
+    /// Send files, and the contents of directories recursively
     #[command(after_help = EXAMPLES)]
     Send(SendArguments),
-    /// Send the files below a directory, and each new one once it is complete
+    /// Send a directory's files, and then each new file once it is complete
     #[command(after_help = EXAMPLES)]
     Watch(WatchArguments),
-    /// Write a topic's files to a directory, each one whole or not at all
+    /// Receive files from a topic, and write each to a directory atomically
     #[command(after_help = EXAMPLES)]
     Receive(ReceiveArguments),
 }
@@ -89,7 +89,7 @@ struct WatchArguments {
 
 #[derive(clap::Args, Debug)]
 struct ReceiveArguments {
-    /// The consumer group, whose receivers share the files [default: group.id]
+    /// The consumer group, which divides the files between receivers [default: group.id]
     #[arg(short = 'G', long, value_name = "NAME")]
     group: Option<String>,
 
@@ -111,7 +111,7 @@ struct ReceiveArguments {
 
 #[derive(clap::Args, Debug)]
 struct Sending {
-    /// The bytes in one record; it must fit the topic's max.message.bytes [default: 256KiB]
+    /// The chunk size, which must fit the topic's max.message.bytes [default: 256KiB]
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     chunk_size: Option<usize>,
 
@@ -119,7 +119,7 @@ struct Sending {
     #[arg(long, conflicts_with = "plain")]
     spread: bool,
 
-    /// Write no headers, for simple receivers; this cannot reveal a crashed sender or a torn file
+    /// Omit headers, for simple receivers; a crashed sender or a torn file then goes undetected
     #[arg(long)]
     plain: bool,
 

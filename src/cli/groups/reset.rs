@@ -18,7 +18,7 @@ pub(super) struct Arguments {
     /// The group
     group: String,
 
-    /// The topic; may be repeated [default: each that the group has offsets for]
+    /// The topic; may be repeated [default: all topics that the group has offsets for]
     #[arg(short, long = "topic", value_name = "TOPIC")]
     topics: Vec<String>,
 

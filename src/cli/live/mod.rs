@@ -37,7 +37,7 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
 #[derive(clap::Args, Debug)]
 #[command(mut_arg("interval", |it| it.requires("watch")), mut_arg("count", |it| it.requires("watch")))]
 pub(crate) struct Watch {
-    /// Keep it up to date, until q or Ctrl-C
+    /// Refresh the output until you press q or Ctrl-C
     #[arg(short, long)]
     watch: bool,
 

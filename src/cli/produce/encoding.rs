@@ -16,7 +16,7 @@ pub(super) struct Options {
     #[command(flatten)]
     formats: formats::Options,
 
-    /// The subject whose latest schema the values get [default: TOPIC-value]
+    /// The subject whose latest schema is used to encode values [default: TOPIC-value]
     #[arg(long, value_name = "NAME")]
     subject: Option<String>,
 

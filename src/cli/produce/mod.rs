@@ -51,19 +51,19 @@ pub(crate) struct Arguments {
     #[arg(value_parser = clap::value_parser!(i32).range(-1..))]
     partition: Option<i32>,
 
-    /// The key of each record that has none of its own
+    /// The key for records that have none
     #[arg(short, long)]
     key: Option<String>,
 
-    /// What separates a record's key from its value
+    /// The delimiter between a record's key and its value
     #[arg(short = 'K', long, value_name = "TEXT", conflicts_with_all = ["json", "whole", "dump"])]
     key_delimiter: Option<Delimiter>,
 
-    /// What ends a record. With this, all other bytes are sent as they are [default: a line end]
+    /// The record delimiter; if it is given, all other bytes are sent unchanged [default: newline]
     #[arg(short = 'D', long, value_name = "TEXT", group = "layout")]
     delimiter: Option<Delimiter>,
 
-    /// A header for every record, null without `=`; may be repeated
+    /// A header to add to every record, with a null value if there is no `=`; may be repeated
     #[arg(short = 'H', long = "header", value_name = "NAME=VALUE")]
     headers: Vec<String>,
 
@@ -71,7 +71,7 @@ pub(crate) struct Arguments {
     #[arg(short = 'Z', long, conflicts_with = "dump")]
     null: bool,
 
-    /// none, gzip, snappy, lz4 or zstd
+    /// The compression codec: none, gzip, snappy, lz4 or zstd
     #[arg(short = 'z', long, value_name = "CODEC")]
     compression: Option<String>,
 
@@ -79,7 +79,7 @@ pub(crate) struct Arguments {
     #[arg(short, long, value_name = "N")]
     count: Option<u64>,
 
-    /// Read JSON values in any layout, check each, and send it compact
+    /// Read JSON values with any whitespace, and validate and compact each one
     #[arg(long, group = "layout")]
     json: bool,
 

@@ -37,15 +37,15 @@ pub(crate) struct Arguments {
     #[arg(short = 'e', long)]
     until_end: bool,
 
-    /// Serve /metrics, /ready and /ping here, and not at each file's http.address
+    /// Serve /metrics, /ready and /ping at this address, instead of each file's http.address
     #[arg(long, value_name = "IP:PORT", conflicts_with = "dry_run")]
     http: Option<SocketAddr>,
 
-    /// Print the results of live data; join no group, and write and commit nothing
+    /// Print the results for live data, without joining a group, writing or committing
     #[arg(long, help_heading = "Dry run")]
     dry_run: bool,
 
-    /// Read from the start, and not from the group's offsets
+    /// Read from the beginning, instead of from the group's committed offsets
     #[arg(long, requires = "dry_run", help_heading = "Dry run")]
     from_beginning: bool,
 

@@ -33,7 +33,7 @@ const FIRST_INTERVAL: Duration = Duration::from_secs(1);
 #[derive(clap::Args, Debug)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// Show only the topics whose names contain this, and the groups that do or that read those
+    /// Show only topics and groups whose names contain this, and groups that read those topics
     text: Option<String>,
 
     /// Include Kafka's internal topics

@@ -15,7 +15,7 @@ pub(super) struct Arguments {
     #[arg(value_name = "TOPIC", required = true)]
     topics: Vec<String>,
 
-    /// Add partitions until there are this many; most keys then map to another partition
+    /// Increase the partition count to this number; most keys then map to another partition
     #[arg(short, long, value_name = "N", group = "change")]
     #[arg(value_parser = clap::value_parser!(i32).range(1..))]
     partitions: Option<i32>,
@@ -24,7 +24,7 @@ pub(super) struct Arguments {
     #[arg(short, long = "config", value_name = "NAME=VALUE", value_parser = setting, group = "change")]
     configs: Vec<(String, String)>,
 
-    /// Return a topic config to the broker's default; may be repeated
+    /// Reset a topic config to the broker's default; may be repeated
     #[arg(long = "delete-config", value_name = "NAME", group = "change")]
     resets: Vec<String>,
 

@@ -22,7 +22,7 @@ pub(super) struct Arguments {
     /// The topic
     topic: String,
 
-    /// How long to watch the end offsets for the rates; 0 leaves those out
+    /// How long to sample the end offsets to measure throughput; 0 skips this
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = units::interval)]
     sample: Duration,
 

@@ -42,7 +42,7 @@ enum Action {
     /// Create topics
     #[command(after_help = EXAMPLES)]
     Create(Create),
-    /// Show a topic's partitions, offsets, sizes, rates, open transactions and own configuration
+    /// Show a topic's partitions, offsets, sizes, rates, open transactions and config overrides
     #[command(after_help = EXAMPLES)]
     Describe(describe::Arguments),
     /// Change topics' configuration, or add partitions
