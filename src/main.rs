@@ -1,6 +1,8 @@
 //! The `kajaq` command.
 
 mod cli;
+#[cfg(all(target_arch = "x86_64", target_env = "musl"))]
+mod memory;
 mod text;
 
 fn main() -> std::process::ExitCode {

@@ -9,14 +9,14 @@ pipeline:
     # The query also compares a bid at the very start of a window with the window before.
     - jq:
         query: |
-          .bid // empty | {auction, price, bidder, dateTime, extra}
-          | {bid: .}, {next: select(.dateTime % 10000 == 0)}
+          def row: {auction, price, bidder, dateTime, extra};
+          .bid // empty | {bid: row}, {next: (select(.dateTime % 10000 == 0) | row)}
         timestamp: .bid.dateTime // .next.dateTime - 1
     # Several bids may tie, so the window keeps a list. Only those that lead so far need enter it.
     - foreach:
         name: leaders
         by: &window $timestamp / 10000 | floor
-        update: '[$state, .bid.price] | max'
+        update: if .bid.price > $state then .bid.price else $state end
         extract: select(.next or .bid.price == $state)
         ttl: 1m
     - aggregate:

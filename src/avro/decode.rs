@@ -115,7 +115,7 @@ impl<'a> Decoder<'a, '_> {
         let Branch { name, type_id } = self.choose_by(|_| Ok(index), branches, BRANCH)?;
         let is_null = matches!(self.types[*type_id], Type::Null);
         if matches!(self.unions, Unions::Tagged) && !is_null {
-            self.json.extend_from_slice(&name.json);
+            name.write(self.json);
             self.value(*type_id, depth + 1)?;
             self.json.push(b'}');
             return Ok(());
@@ -132,7 +132,7 @@ impl<'a> Decoder<'a, '_> {
             Type::Record(fields) => {
                 self.check_room(depth)?;
                 for field in fields {
-                    self.json.extend_from_slice(&field.name.json);
+                    field.name.write(self.json);
                     self.value(field.type_id, depth + 1).map_err(|mismatch| {
                         mismatch.within(format_args!(".{}", field.name.text))
                     })?;
@@ -164,7 +164,7 @@ impl<'a> Decoder<'a, '_> {
             }
             Type::Enum(symbols) => {
                 let symbol = self.choose(symbols, "symbol of the enum")?;
-                self.json.extend_from_slice(&symbol.json);
+                symbol.write(self.json);
             }
             Type::VariableDecimal => {
                 let scale = self.integer(false)? as i32;
@@ -259,7 +259,12 @@ impl<'a> Decoder<'a, '_> {
 
     #[inline(always)]
     fn string(&mut self) -> Result<(), SchemaMismatch> {
-        jq::write_string(utf8(self.bytes()?)?, self.json);
+        let text = self.rest;
+        let bytes = self.bytes()?;
+        let onwards = &text[text.len() - self.rest.len() - bytes.len()..];
+        if !jq::write_short_ascii(onwards, bytes.len(), self.json) {
+            jq::write_string(utf8(bytes)?, self.json);
+        }
         Ok(())
     }
 

@@ -75,12 +75,26 @@ pub(super) struct Branch {
 #[derive(Debug)]
 pub(super) struct Name {
     pub(super) text: String,
-    pub(super) json: Vec<u8>,
+    json: Vec<u8>,
+    /// Its start. Copying a fixed length needs no call.
+    head: [u8; 32],
 }
 
 impl Name {
     fn new(before: &str, text: &str, after: &str) -> Self {
-        Self { text: text.to_owned(), json: quote(before, text, after) }
+        let json = quote(before, text, after);
+        let head = std::array::from_fn(|at| json.get(at).copied().unwrap_or_default());
+        Self { text: text.to_owned(), json, head }
+    }
+
+    #[inline(always)]
+    pub(super) fn write(&self, json: &mut Vec<u8>) {
+        let end = json.len() + self.json.len();
+        match self.json.len() <= self.head.len() {
+            true => json.extend_from_slice(&self.head),
+            false => json.extend_from_slice(&self.json),
+        }
+        json.truncate(end);
     }
 }
 

@@ -43,6 +43,8 @@ pub use stderr::redirect_stderr;
 pub(crate) use self::builtins::enrich::{Lookup, attach_tables};
 #[cfg(feature = "avro")]
 pub(crate) use self::json::view::{Content, Digits, Tape, View};
+#[cfg(feature = "avro")]
+pub(crate) use self::json::write_short_ascii;
 
 /// Appends `text` as a JSON string, for building an [`Input::Json`].
 pub fn write_string(text: &str, json: &mut Vec<u8>) {

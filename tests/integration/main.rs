@@ -19,11 +19,14 @@ mod cdc;
 mod files;
 #[cfg(feature = "cli")]
 mod formats;
-#[cfg(feature = "jq")]
+#[cfg(feature = "cli")]
 mod joins;
+#[cfg(feature = "jq")]
 mod jq;
 #[cfg(all(feature = "cli", feature = "files", target_os = "linux"))]
 mod manual;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod memory;
 #[cfg(feature = "mock")]
 mod mock;
 #[cfg(feature = "cli")]

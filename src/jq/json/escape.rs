@@ -112,3 +112,23 @@ pub(crate) fn read_unicode_escape(text: &str) -> Option<(char, usize)> {
     };
     Some((char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER), length))
 }
+
+/// Appends the first `length` of `bytes` as a JSON string, if they are a few ASCII characters that need
+/// no escapes, and `bytes` go on. That takes no call, and no loop.
+#[cfg(feature = "avro")]
+#[inline(always)]
+pub(crate) fn write_short_ascii(bytes: &[u8], length: usize, json: &mut Vec<u8>) -> bool {
+    let Some(chunk) = bytes.first_chunk::<32>() else { return false };
+    let unusual = |half: [u8; 16]| special_bytes(half) | wide::u8x16::from(half).to_bitmask();
+    let halves = chunk.as_chunks().0;
+    let is_plain =
+        (unusual(halves[0]) | unusual(halves[1]) << 16).trailing_zeros() as usize >= length;
+    if is_plain {
+        let end = json.len() + 1 + length;
+        json.push(b'"');
+        json.extend_from_slice(chunk);
+        json.truncate(end);
+        json.push(b'"');
+    }
+    is_plain
+}

@@ -15,6 +15,8 @@ mod tape;
 pub(super) mod view;
 mod write;
 
+#[cfg(feature = "avro")]
+pub(crate) use escape::write_short_ascii;
 pub(super) use escape::{read_unicode_escape, unescape, write_escaped, write_quoted};
 pub(super) use index::KeyIndex;
 pub(super) use layout::Layout;

@@ -38,6 +38,9 @@ impl Number {
 
     #[inline(never)]
     fn parse_any(literal: &[u8]) -> Self {
+        if let Some((digits @ 1.., scale)) = literal.strip_prefix(b"-").and_then(short_number) {
+            return Self::of_short((-digits, scale));
+        }
         limits::spend_on_text(literal.len());
         let literal = str::from_utf8(literal).unwrap_or_default();
         match literal.parse() {

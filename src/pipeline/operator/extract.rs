@@ -129,8 +129,9 @@ impl Canonical {
     /// The canonical form of a filter's result.
     #[inline]
     pub(super) fn of<'a>(&'a mut self, json: &'a [u8]) -> Result<&'a [u8], BadData> {
-        // jq spells a string in only one way.
-        if json.starts_with(b"\"") || json.len() <= 19 && json.iter().all(u8::is_ascii_digit) {
+        // jq spells a string in only one way, and so it does a short whole number, or an array of such.
+        let is_plain = |byte: &u8| byte.is_ascii_digit() || matches!(byte, b'[' | b',' | b']');
+        if json.starts_with(b"\"") || json.len() <= 40 && json.iter().all(is_plain) {
             return Ok(json);
         }
         self.json.clear();

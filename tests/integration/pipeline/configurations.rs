@@ -25,7 +25,7 @@ fn blocks(path: &Path, language: &str) -> Vec<String> {
 /// The examples, and the docs' blocks of YAML, which it writes to `files`.
 pub fn documented(files: &Scratch) -> Vec<PathBuf> {
     let mut paths = files_in("examples", "yaml");
-    for page in [files_in("docs", "md"), files_in(".", "md")].concat() {
+    for page in [".", "docs/guides", "docs/reference"].iter().flat_map(|it| files_in(it, "md")) {
         for (index, mut yaml) in blocks(&page, "yaml").into_iter().enumerate() {
             // An excerpt is completed with whichever end it leaves out.
             let input = "{kafka: {addresses: ['localhost:9092'], topics: [t], consumer_group: g}}";

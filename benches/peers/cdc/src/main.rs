@@ -1,6 +1,8 @@
 //! Measures Avro decoding, a lookup and a reshape, from one topic to another, in three ways.
 //!
 //! usage: kajaq-peers-cdc [RECORDS [ROUNDS]]
+//!
+//! It measures `KAJAQ_BIN`, or else the binary that `cargo build --release` has made.
 
 #[path = "../../src/measure.rs"]
 #[expect(dead_code, reason = "no contender here prints a report")]
@@ -10,7 +12,6 @@ mod workload;
 
 use std::process::Command;
 
-use kajaq::pipeline::Pipeline;
 use kajaq_testcontainers::{Kafka, Registry, Scratch};
 use serde_json::json;
 
@@ -38,13 +39,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     measure::serve_if_asked();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    if let Ok([name, brokers, registry, input, brands, output, records]) =
-        <[_; 7]>::try_from(arguments.clone())
+    if let Ok([brokers, registry, input, brands, output, records]) =
+        <[_; 6]>::try_from(arguments.clone())
     {
         let task = Task { brokers, registry, input, brands, output, records: records.parse()? };
-        return runtime.block_on(async {
-            if name == "kajaq" { pipeline(&task).await } else { value_peer::run(&task).await }
-        });
+        return runtime.block_on(value_peer::run(&task));
     }
     let number =
         |index: usize, default| arguments.get(index).map_or(Ok(default), |text| text.parse());
@@ -70,8 +69,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 command.args(["-Xmx1g", "-XX:+UseParallelGC", "-cp", &class_path]);
                 command.arg(format!("-Dscratch={}", files.path().display()));
                 command.args([&format!("-Dschema={HERE}/claim.avsc"), "Claims"]);
-            } else {
-                command.arg(CONTENDERS[index]);
             }
             command.args([
                 &kafka.bootstrap(),
@@ -79,7 +76,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 &workload.input,
                 &workload.brands,
             ]);
-            let usage = measure::run(command.args([&output, &records.to_string()]));
+            command.args([&output, &records.to_string()]);
+            if CONTENDERS[index] == "kajaq" {
+                command = pipeline(kafka, &workload, &output, &files);
+            }
+            let usage = measure::run(&command);
             eprintln!("round {round}, {}: {usage}", CONTENDERS[index]);
             workload.check(kafka, &output);
             kafka.admin().delete_topic(&output);
@@ -92,16 +93,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-async fn pipeline(task: &Task) -> Result<(), Box<dyn std::error::Error>> {
+fn pipeline(kafka: &Kafka, workload: &Workload, output: &str, files: &Scratch) -> Command {
+    let brokers = kafka.bootstrap();
     let config = json!({
-        "schema_registry": {"url": task.registry},
-        "tables": {"brands": {"topic": task.brands}},
-        "input": {"kafka": {"addresses": task.brokers, "topics": task.input, "consumer_group": task.output, "value_format": "avro"}},
+        "schema_registry": {"url": Registry::shared().url()},
+        "tables": {"brands": {"topic": workload.brands}},
+        "input": {"kafka": {"addresses": brokers, "topics": workload.input, "consumer_group": output, "value_format": "avro"}},
         "pipeline": {"threads": 1, "processors": [{"unwrap_cdc": {}}, {"jq": {"query": FILTER}}]},
-        "output": {"kafka": {"addresses": task.brokers, "topic": task.output}},
+        "output": {"kafka": {"addresses": brokers, "topic": output}},
     });
-    Pipeline::from_yaml(&config.to_string())?.until_end(true).run().await?;
-    Ok(())
+    let built = format!("{HERE}/../../../target/release/kajaq");
+    let mut command = Command::new(std::env::var("KAJAQ_BIN").unwrap_or(built));
+    command.args(["run", "--until-end"]).arg(files.write("pipeline.yaml", config.to_string()));
+    command
 }
 
 /// Gives the class path.

@@ -244,6 +244,9 @@ fn topic_name(result: Datum<'_>) -> Result<Option<&str>, BadData> {
 /// A whole number from 0 to `most`, or `None` for null.
 fn whole(result: Datum<'_>, most: i64) -> Result<Option<i64>, BadData> {
     let parse = |json: &[u8]| {
+        if json.len() <= 18 && json.iter().all(u8::is_ascii_digit) {
+            return Some(json.iter().fold(0, |all, digit| all * 10 + i64::from(digit - b'0')));
+        }
         let text = std::str::from_utf8(json).ok()?;
         let is_exact = |number: &f64| number.fract() == 0.0 && number.abs() < 2f64.powi(53);
         text.parse()

@@ -145,7 +145,7 @@ impl Topic {
                 found => return found.map(|topic| Some(topic.partitions.len())),
             }
             match admin.create_topic(&new).await {
-                Ok(()) => tracing::info!("created {name}, with {partitions} partitions"),
+                Ok(()) => tracing::info!("created {name}, with a partition count of {partitions}"),
                 // Another process was first, and this broker may not know yet.
                 Err(error) if error.kind() == client::ErrorKind::TopicExists => return Ok(None),
                 Err(error) => return Err(error),
