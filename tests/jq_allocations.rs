@@ -50,3 +50,12 @@ fn a_huge_array_takes_little_more_memory_than_its_text() {
     assert_eq!(output.as_bytes(), b"94371850");
     assert!(peak.bytes_max < json.len() as u64 * 5 / 4, "{}", peak.bytes_max);
 }
+
+#[test]
+fn the_elements_of_a_huge_array_share_their_chunks() {
+    let json = format!(r#"{{"pad":"{}","ids":[{}0]}}"#, "x".repeat(16 << 20), "0,".repeat(50_000));
+    let filter = Filter::compile(".ids | [.[range(length)]] | length").unwrap();
+    let peak =
+        allocation_counter::measure(|| filter.run(json.as_bytes(), &mut Output::new()).unwrap());
+    assert!(peak.bytes_max < json.len() as u64 * 5 / 4, "{}", peak.bytes_max);
+}

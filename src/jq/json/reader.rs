@@ -72,8 +72,15 @@ impl<R: Read> Reader<R> {
         let length = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
         self.offered = self.start + length;
         let line = rest[..length].trim_ascii_end();
-        let is_taken = matches!(line, [b'{', .., b'}'] | [b'[', .., b']']) && take(self.line, line);
-        self.start += if is_taken { line.len() } else { 0 };
+        if !matches!(line, [b'{', .., b'}'] | [b'[', .., b']']) {
+            return Ok(false);
+        }
+        let is_taken = take(self.line, line);
+        match is_taken {
+            true => self.start += line.len(),
+            // The next lines are likely to be refused as well.
+            false => self.offered = self.end,
+        }
         Ok(is_taken)
     }
 

@@ -9,9 +9,10 @@ use super::tape::{Document, Node, Open, Shape};
 /// Offsets are 32 bits wide, and a tape can be eight times the size of its text.
 const MAX_LENGTH: usize = 1 << 30;
 /// A zero ends every token, so the scanner needs no checks for the end of the text. The words are
-/// the text of the nodes that end every tape.
+/// the text of the nodes that end every tape. All of it is as much as the scanner reads at once.
 pub(super) const PADDING: &str =
     "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0nullfalsetrue                                ";
+const ZEROS: usize = 19;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SyntaxError {
@@ -107,24 +108,19 @@ impl Document {
     pub(super) fn scan_own_text(
         &mut self,
         max_depth: usize,
-        layout: Option<&mut Layout>,
+        mut layout: Option<&mut Layout>,
     ) -> Result<(), SyntaxError> {
         self.text.push_str(PADDING);
         let (text, mut nodes) = (std::mem::take(&mut self.text), std::mem::take(&mut self.nodes));
-        let known = layout.as_ref().and_then(|it| it.follow(self, &text, &mut nodes, max_depth));
-        let outcome =
-            known.map_or_else(|| self.scan_text(&text, &mut nodes, max_depth), |_| Ok(()));
-        let (length, words) = (known.unwrap_or(nodes.len()), text.len() - PADDING.len() + 19);
-        let words = [
+        let known = layout.as_mut().and_then(|it| it.follow(self, &text, max_depth));
+        let known = known.map(|tape| nodes.extend_from_slice(tape));
+        let outcome = known.map_or_else(|| self.scan_text(&text, &mut nodes, max_depth), Ok);
+        let words = text.len() - PADDING.len() + ZEROS;
+        nodes.extend_from_slice(&[
             leaf(Shape::Null, words, words + 4, true),
             leaf(Shape::False, words + 4, words + 9, true),
             leaf(Shape::True, words + 9, words + 13, true),
-        ];
-        if nodes.len() < length + words.len() {
-            nodes.resize(length + words.len(), words[0]);
-        }
-        nodes[length..][..words.len()].copy_from_slice(&words);
-        self.null = length as u32;
+        ]);
         (self.text, self.nodes) = (text, nodes);
         if let (Some(layout), None) = (layout, known) {
             layout.learn(outcome.is_ok().then_some(self));
@@ -138,7 +134,6 @@ impl Document {
         nodes: &mut Vec<Node>,
         max_depth: usize,
     ) -> Result<(), SyntaxError> {
-        nodes.clear();
         self.decoded_keys.clear();
         self.has_merged_keys = false;
         let at = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();

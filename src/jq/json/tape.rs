@@ -68,9 +68,7 @@ pub(super) struct Open {
 pub(crate) struct Document {
     /// The JSON text, then zeros that let the scanner read whole vectors.
     pub(super) text: String,
-    /// Those after the three from `null` on are left from earlier texts.
     pub(super) nodes: Vec<Node>,
-    pub(super) null: u32,
     pub(super) spare_nodes: Vec<Node>,
     pub(super) decoded_keys: String,
     pub(super) open: Vec<Open>,
@@ -120,7 +118,7 @@ struct Index {
 impl Document {
     pub(crate) fn clear(&mut self) {
         self.text.clear();
-        self.null = 0;
+        self.nodes.clear();
         self.decoded_keys.clear();
         if std::mem::take(&mut self.cuts_arrays) {
             self.chunks = Chunks::default();
@@ -131,7 +129,7 @@ impl Document {
     }
 
     pub(crate) fn used_bytes(&self) -> usize {
-        self.text.len() + self.null as usize * size_of::<Node>()
+        self.text.len() + self.nodes.len() * size_of::<Node>()
     }
 
     pub(crate) fn allocated_bytes(&self) -> usize {
@@ -163,7 +161,7 @@ impl Document {
     /// Every tape ends with a null, a false and a true, which are not part of its value.
     #[inline]
     pub(crate) fn null(&self) -> u32 {
-        self.null
+        self.nodes.len() as u32 - 3
     }
 
     #[inline]

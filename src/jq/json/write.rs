@@ -117,7 +117,8 @@ impl Document {
             Shape::LongArray => {
                 let (mut position, mut chunk) = (0, Self::default());
                 limits::descend(depth);
-                while self.scan_chunk(at, position, &mut chunk).is_some() {
+                while let Some((_, elements)) = self.chunk(at, position) {
+                    chunk.scan_chunk(elements);
                     for element in chunk.children(0) {
                         if !sink.has_room() {
                             return;

@@ -87,6 +87,13 @@ impl<T: Content> Shared<T> {
         Self::filled(fill).0
     }
 
+    /// A new value that does not count towards the size limit.
+    pub(super) fn uncounted(fill: impl FnOnce(&mut T)) -> Self {
+        let mut body = Body::default();
+        fill(&mut body.content);
+        Self(Rc::new(body))
+    }
+
     /// As [`Self::filled`] in place of this value, whose body serves if it has no other owner.
     #[cfg(feature = "pipeline")]
     #[inline]
@@ -304,6 +311,9 @@ impl Content for Document {
     }
 
     fn clear(&mut self) {
+        if self.has_long_arrays() {
+            super::long::forget(self);
+        }
         self.clear();
     }
 }

@@ -143,7 +143,8 @@ fn the_long_arrays_of_a_huge_text_read_like_any_other() {
     let arrays =
         format!(r#""items":[{}],"grid":[[{zeros}1],[{zeros}2]]"#, Vec::from_iter(items).join(","));
     let filter = "del(.pad) | ., (.items | length, .[0], .[1500], .[-1], .[3000], .[700:900], map(.n),
-        any(.n == 2999), max_by(.n), . == map(.)), [.grid[] | add], (.grid[1][5000] |= . + 1), [paths][-1]";
+        any(.n == 2999), sort_by(-.n)[7], (.[0] as $first | path(.[0] | $first)), max_by(.n), . == map(.)), [.grid[] | add], (.grid[1][5000] |= . + 1), [paths][-1]";
     let huge = format!(r#"{{{arrays},"pad":"{}"}}"#, "x".repeat(16 << 20));
+    assert_eq!(run(".items[3000]", &huge).unwrap(), "null");
     assert!(run(filter, &huge).unwrap() == run(filter, &format!("{{{arrays}}}")).unwrap());
 }

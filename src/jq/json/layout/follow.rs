@@ -13,6 +13,7 @@ pub(super) struct Vectors<Same, Special> {
 }
 
 pub(super) struct Scan<'a> {
+    pub(super) steps: &'a [Step],
     /// With its padding.
     pub(super) text: &'a str,
     /// A text that needs more nodes is a miss.
@@ -31,31 +32,30 @@ struct Open {
 }
 
 impl Layout {
-    /// Writes the tape of the padded `text` over the first `nodes`, and gives its length, if known
-    /// steps lead through the text.
+    /// The tape of the padded `text`, if known steps lead through it.
     #[inline]
     pub(in crate::jq::json) fn follow(
-        &self,
+        &mut self,
         document: &mut Document,
         text: &str,
-        nodes: &mut Vec<Node>,
         max_depth: usize,
-    ) -> Option<usize> {
-        let wanted = self.room.min(text.len() / 2);
-        if nodes.len() < wanted {
-            nodes.resize(wanted, leaf(Shape::Null, 0, 0, true));
-        }
-        self.follow_quickly(Scan { text, tape: nodes, document, max_depth })
+    ) -> Option<&[Node]> {
+        let Self { steps, depth, tape, .. } = self;
+        let length = (*depth <= max_depth)
+            .then_some(Scan { steps, text, tape, document, max_depth })?
+            .follow()?;
+        self.tape.get(..length)
     }
+}
 
+impl Scan<'_> {
     #[inline(always)]
     pub(super) fn follow_with(
-        &self,
+        self,
         vectors: Vectors<impl Fn(&[u8; 32], &[u8; 32]) -> u32, impl Fn(&[u8; 32]) -> u32>,
-        Scan { text, tape, document, max_depth }: Scan<'_>,
     ) -> Option<usize> {
-        let (bytes, steps) = (text.as_bytes(), &self.steps[..]);
-        let mut step = steps.first().filter(|_| self.depth <= max_depth)?;
+        let Self { steps, text, tape, document, max_depth } = self;
+        let (bytes, mut step) = (text.as_bytes(), steps.first()?);
         let (mut at, mut length, mut irregular) = (0_u32, 0_u32, 0);
         let mut open = Open { node: 0, count: 0 };
         loop {
@@ -134,15 +134,15 @@ impl Step {
         if self.is_flat {
             open.count += 1;
         } else {
-            if self.is_spaced {
-                *irregular = at + u32::from(self.length);
-            }
-            for closer in &self.closers {
+            for (closer, is_compact) in &self.closers {
                 let (size, node) = (*length - open.node, tape.get_mut(open.node as usize)?);
                 node.count = open.count.min(u16::MAX.into()) as u16;
-                node.canonical = *irregular <= node.start;
+                node.canonical = is_compact & (*irregular <= node.start);
                 *open = Open { node: node.size, count: node.end };
                 (node.size, node.end) = (size, at.wrapping_add(*closer));
+            }
+            if let Some(spaced_to) = self.spaced_to {
+                *irregular = at.wrapping_add(spaced_to);
             }
             open.count += 1;
             for opener in &self.openers {

@@ -52,7 +52,7 @@ impl Step {
             leaf: leaf_kind,
             has_key: false,
             is_flat: true,
-            is_spaced: false,
+            spaced_to: None,
             depth: 0,
             closers: Box::default(),
             openers: Box::default(),
@@ -77,7 +77,7 @@ impl Layout {
         // The nodes of other texts do not lie in the order of their bytes.
         let is_plain = |it: &&Document| !it.has_merged_keys && it.decoded_keys.is_empty();
         let Some(document) = scanned.filter(is_plain) else { return };
-        self.room = self.room.max(2 * document.null as usize + 2);
+        self.tape.resize(self.tape.len().max(2 * document.nodes.len()), document.nodes[0]);
         if self.places.is_empty() {
             self.places.push(Place::default());
             self.forget_steps();
@@ -133,7 +133,8 @@ impl Layout {
     /// The place of a key that has to come at `position` or later, which then moves past it.
     fn key(&mut self, object: usize, name: &str, position: &mut usize) -> Option<usize> {
         let place = &mut self.places[object];
-        match place.keys.iter().position(|(key, _)| **key == *name) {
+        let mut likeliest_first = (*position..place.keys.len()).chain(0..*position);
+        match likeliest_first.find(|index| *place.keys[*index].0 == *name) {
             Some(found) if found >= *position => {
                 *position = found + 1;
                 return Some(place.keys[found].1);
@@ -143,6 +144,7 @@ impl Layout {
                 place.reorderings += 1;
                 place.is_map = place.reorderings > MAX_REORDERINGS;
             }
+            None if name.len() > MAX_GAP => place.is_map = true,
             None if place.keys.len() > 2 * place.most_keys + SPARE_KEYS => place.is_map = true,
             None => {
                 let new = self.add_place()?;
@@ -243,22 +245,26 @@ impl Learner<'_> {
             let offset = |place: u32| place.wrapping_sub(end - piece.len() as u32);
             let moved =
                 |node: &Node| Node { start: offset(node.start), end: offset(node.end), ..*node };
-            let spaces =
-                |bytes: &[u8]| bytes.iter().filter(|byte| byte.is_ascii_whitespace()).count();
-            let keys = nodes.iter().filter(|node| node.shape == Shape::String);
-            let in_keys = keys.map(|key| spaces(&text[key.start as usize..key.end as usize])).sum();
-            let is_spaced =
-                spaces(if leaf == Leaf::End { gap.trim_ascii_end() } else { gap }) > in_keys;
+            let is_in_key = |at| {
+                nodes
+                    .iter()
+                    .any(|node| node.shape == Shape::String && (node.start..node.end).contains(&at))
+            };
+            let is_space = |at: &u32| text[*at as usize].is_ascii_whitespace() && !is_in_key(*at);
+            let spaces = || (end - gap.len() as u32..end).filter(is_space);
+            let closer =
+                |end: &u32| (offset(*end), spaces().next().is_none_or(|first| first >= *end));
+            let spaced_to = spaces().next_back().map(|last| offset(last + 1));
             let key = nodes.last().filter(|node| node.shape == Shape::String);
             let openers = &nodes[..nodes.len() - usize::from(key.is_some())];
             Step {
                 key: moved(key.unwrap_or(&value)),
                 value: moved(&value),
                 has_key: key.is_some(),
-                is_flat: !is_spaced && closers.is_empty() && openers.is_empty(),
-                is_spaced,
+                is_flat: spaced_to.is_none() && closers.is_empty() && openers.is_empty(),
+                spaced_to,
                 depth,
-                closers: closers.iter().copied().map(offset).collect(),
+                closers: closers.iter().map(closer).collect(),
                 openers: openers.iter().map(moved).collect(),
                 ..Step::new(piece, leaf, next)
             }

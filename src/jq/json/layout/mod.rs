@@ -21,7 +21,7 @@ const TEXTS_BEFORE_FORGETTING: u32 = 1 << 20;
 /// A miss costs up to three scans. Once these are spent, one more is allowed for some texts.
 const FREE_MISSES: u32 = 512;
 const TEXTS_PER_MISS: u32 = 64;
-const MAX_LENGTH: usize = 1 << 20;
+const MAX_LENGTH: usize = 128 << 10;
 
 /// What one reader has learned of its texts.
 #[derive(Default)]
@@ -31,8 +31,8 @@ pub(crate) struct Layout {
     places: Vec<Place>,
     /// The deepest nesting of any step.
     depth: usize,
-    /// Twice the nodes of the longest tape that was learned from.
-    room: usize,
+    /// Room for twice the nodes of any text that was learned from.
+    tape: Vec<Node>,
     texts: u32,
     misses: u32,
 }
@@ -73,12 +73,12 @@ struct Step {
     has_key: bool,
     /// Whether the fields below say that there is nothing to do.
     is_flat: bool,
-    /// Whether the gap has white space, which jq would not print.
-    is_spaced: bool,
+    /// Just past the gap's last white space, which jq would not print.
+    spaced_to: Option<u32>,
     /// How many containers are open at the leaf.
     depth: u32,
-    /// Just past each closing bracket.
-    closers: Box<[u32]>,
+    /// Just past each closing bracket, and whether the gap has no white space before it.
+    closers: Box<[(u32, bool)]>,
     /// The containers that stay open, with a size of zero, and their keys.
     openers: Box<[Node]>,
 }

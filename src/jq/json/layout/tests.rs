@@ -75,33 +75,21 @@ impl Writer {
 fn scan(json: &[u8], depth: usize, layout: &mut Layout) -> Result<(String, String), usize> {
     let mut document = Document::default();
     document.scan(json, depth, layout).map_err(|error| error.offset)?;
-    let portable = |mut tape: Vec<Node>| {
-        let (text, document) = (&document.text, &mut Document::default());
-        let length =
-            layout.follow_portably(Scan { text, tape: &mut tape, document, max_depth: depth })?;
-        Some(Vec::from_iter(
-            tape[..length].iter().map(|node| (node.start, node.end, node.size, node.shape)),
-        ))
-    };
-    if let Some(nodes) = portable(vec![document.nodes[0]; json.len() + 2]) {
-        let own = document.nodes[..document.null as usize].iter();
-        assert_eq!(
-            nodes,
-            Vec::<(_, _, _, Shape)>::from_iter(
-                own.map(|node| (node.start, node.end, node.size, node.shape))
-            )
-        );
+    let (steps, text, tape) = (&layout.steps[..], &document.text, &mut layout.tape[..]);
+    let scan = Scan { steps, text, tape, document: &mut Document::default(), max_depth: 512 };
+    let own = comparable(&document.nodes[..document.null() as usize]);
+    if let Some(length) = scan.follow_portably() {
+        assert_eq!(comparable(&layout.tape[..length]), own);
     }
-    // The steps may take a container for one that has to be rewritten, when it could be copied.
-    // Only they note the depth of a key.
-    let nodes = document.nodes[..document.null as usize].iter().map(|node| Node {
-        canonical: true,
-        count: if node.shape == Shape::String { 0 } else { node.count },
-        ..*node
-    });
     let mut printed = String::new();
     document.write(0, 0, &mut printed);
-    Ok((format!("{:?}", Vec::from_iter(nodes)), printed))
+    Ok((own, printed))
+}
+
+/// Only the steps note the depth of a key.
+fn comparable(nodes: &[Node]) -> String {
+    let count = |node: &Node| if node.shape == Shape::String { 0 } else { node.count };
+    format!("{:?}", Vec::from_iter(nodes.iter().map(|node| Node { count: count(node), ..*node })))
 }
 
 #[test]

@@ -5,25 +5,24 @@
 
 use wide::u8x16;
 
-use super::Layout;
 use super::follow::{Scan, Vectors};
 use crate::jq::json::escape::special_bytes;
 
-impl Layout {
+impl Scan<'_> {
     /// The length of the tape, if known steps lead through the text.
     #[inline]
-    pub(super) fn follow_quickly(&self, scan: Scan<'_>) -> Option<usize> {
+    pub(super) fn follow(self) -> Option<usize> {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") {
             #[expect(unsafe_code, reason = "see the module's description")]
             // SAFETY: the CPU has both features, which is all that the function requires.
-            return unsafe { self.follow_with_avx2(scan) };
+            return unsafe { self.follow_with_avx2() };
         }
-        self.follow_portably(scan)
+        self.follow_portably()
     }
 
     #[inline(never)]
-    pub(super) fn follow_portably(&self, scan: Scan<'_>) -> Option<usize> {
+    pub(super) fn follow_portably(self) -> Option<usize> {
         let half = |bytes: &[u8; 32], index: usize| bytes.as_chunks::<16>().0[index];
         let same = |one: &[u8; 32], other: &[u8; 32]| {
             let same =
@@ -32,12 +31,12 @@ impl Layout {
         };
         let special =
             |bytes: &[u8; 32]| special_bytes(half(bytes, 0)) | special_bytes(half(bytes, 1)) << 16;
-        self.follow_with(Vectors { same, special }, scan)
+        self.follow_with(Vectors { same, special })
     }
 
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,bmi1")]
-    fn follow_with_avx2(&self, scan: Scan<'_>) -> Option<usize> {
+    fn follow_with_avx2(self) -> Option<usize> {
         use std::arch::x86_64::*;
         let load = |bytes: &[u8; 32]| wide::bytemuck::cast::<_, __m256i>(*bytes);
         let bits = |vector| _mm256_movemask_epi8(vector).cast_unsigned();
@@ -50,6 +49,6 @@ impl Layout {
             let is_low = _mm256_cmpgt_epi8(_mm256_set1_epi8(i8::MIN | 0x21), flipped);
             bits(_mm256_or_si256(is_low, _mm256_or_si256(is(b'\\'), is(0x7f))))
         };
-        self.follow_with(Vectors { same, special }, scan)
+        self.follow_with(Vectors { same, special })
     }
 }

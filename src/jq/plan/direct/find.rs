@@ -8,6 +8,9 @@ use crate::jq::limits;
 use crate::jq::plan::Machine;
 use crate::jq::value::{Kind, Number, Value, short_on_tape};
 
+/// The general rules pay in full, and may have to go over the same items.
+const ITEMS_PER_STEP: usize = 4;
+
 impl Machine {
     /// Where the one result of `direct` lies, for the input at `at`.
     #[inline(always)]
@@ -173,7 +176,7 @@ impl Machine {
     ) -> Option<Children<'a>> {
         let source = self.find_apart(&iteration.source, document, at)?;
         match document.shape(source) {
-            Shape::Array | Shape::Object => limits::spend(document.count(source)),
+            Shape::Array | Shape::Object => limits::spend(document.count(source) / ITEMS_PER_STEP),
             shape if shape == Shape::LongArray || !iteration.optional => return None,
             _ => {}
         }
@@ -192,7 +195,7 @@ impl Machine {
         if document.shape(at) != Shape::Array {
             return None;
         }
-        limits::spend(document.count(at));
+        limits::spend(document.count(at) / ITEMS_PER_STEP);
         // Doubles with no sign are in the order of their bits, which need no branch to choose between.
         let mut best = (document.null(), if is_max { 0 } else { u64::MAX });
         for element in document.children(at) {
