@@ -78,6 +78,45 @@ fn ordinary_work_on_a_long_page_takes_few_steps() {
     }
 }
 
+/// Checks each pattern on each subject, and on one that is long enough to go to the automaton.
+fn assert_matches_as_in_jq(patterns: &[impl AsRef<str>], subjects: &[&str]) {
+    let subjects: Vec<_> =
+        subjects.iter().flat_map(|&text| [text.to_owned(), "-".repeat(300) + text]).collect();
+    let cases: Vec<_> = patterns
+        .iter()
+        .flat_map(|pattern| subjects.iter().map(move |subject| [subject, pattern.as_ref()]))
+        .map(|case| serde_json::to_string(&case).unwrap())
+        .collect();
+    let filter = r#". as [$text, $p] | $text
+        | test($p), gsub($p; "_"), [match($p; "g") | [.offset, .length, (.captures[] | .string)]]"#;
+    let mut tally = Tally::default();
+    tally.compare_with_jq(&[Filter::builder()], &[filter], &cases);
+    tally.assert_no_differences(1.0);
+}
+
+#[test]
+fn a_turn_that_takes_nothing_ends_its_loop() {
+    let patterns = [
+        "(?:([ab])*?)*a",
+        "([ab]*?)*a",
+        "(?:[ab]??)*a",
+        "(.*?,?)*x",
+        "b(a|)*",
+        "(a*)+b",
+        "a(a|b*|,)*",
+        r"b(\w*\s?)*$",
+        "((a*|b)*,?)*x",
+        r"\b(?:(a*?)*b?)+,",
+    ];
+    assert_matches_as_in_jq(&patterns, &["bbaba", "a,bxcx", "é aab, ba"]);
+}
+
+#[test]
+fn the_ways_of_taking_nothing_are_not_tried_in_every_combination() {
+    let filter = r#"match("(?:(?:a*|b*){40})*c|d").offset"#;
+    assert_eq!(run_within(100_000, filter, "abd").unwrap(), "2");
+}
+
 /// jq refuses these.
 #[test]
 fn a_look_behind_may_vary_in_length() {

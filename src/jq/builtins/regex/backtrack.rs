@@ -112,6 +112,11 @@ impl<'a> Backtracker<'a> {
         (end != UNSET).then_some(start..end)
     }
 
+    #[inline]
+    pub(super) fn has_empty_turns(&self) -> bool {
+        self.program.has_empty_turns
+    }
+
     fn try_each_start(&mut self, mut start: usize, only_there: bool) -> Option<usize> {
         let starts = &self.program.starts;
         loop {
@@ -255,9 +260,12 @@ impl<'a> Backtracker<'a> {
 
     #[inline(always)]
     fn is_untried(&mut self, point: Option<Point>, at: usize) -> bool {
-        point.is_none_or(|Point { number, turn }| {
-            turn.is_some_and(|began| self.scratch.slots[began as usize] == at)
-                || self.scratch.visited.insert(number, at)
+        point.is_none_or(|Point { mut number, turns: [outermost, mut turn] }| {
+            while turn > outermost && self.scratch.slots[turn as usize - 1] == at {
+                (turn, number) = (turn - 1, number + 1);
+                self.unpaid_work += 1;
+            }
+            self.scratch.visited.insert(number, at)
         })
     }
 

@@ -103,7 +103,7 @@ fn compile(pattern: &str, options: Options) -> Outcome<Compiled> {
     let parsed = Expr::parse_tree(&(flags + &translation)).map_err(failure)?;
 
     let is_plain = !options.not_empty && !options.longest && tree::is_plain(&parsed.expr);
-    let program = Program::compile(&Groups::of(&parsed.expr), is_plain)?;
+    let program = Program::compile(&Groups::of(&parsed.expr))?;
     let automaton = |root: &Expr| Automaton::new(&tree::parse_plain(&tree::source(root)).ok()?);
     let exact = is_plain.then(|| automaton(&parsed.expr)).flatten();
     let relaxed =

@@ -55,7 +55,11 @@ impl<'a> Finder<'a> {
             return self.backtracker.search(from, false);
         }
         match span(self.exact.as_deref_mut(), self.subject, from, &mut self.spare_bytes) {
-            Ok(found) if with_groups => self.backtracker.search(found?.start, true),
+            Ok(Some(Range { start, end })) if with_groups || self.backtracker.has_empty_turns() => {
+                let found = self.backtracker.search(start, true)?;
+                self.spare_bytes = self.spare_bytes.saturating_sub(end.saturating_sub(found.end));
+                Some(found)
+            }
             Ok(found) => found,
             Err(Undecided) => {
                 self.exact = None;

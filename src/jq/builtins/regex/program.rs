@@ -25,6 +25,9 @@ pub(super) struct Program {
     pub(super) points: usize,
     pub(super) starts: Starts,
     pub(super) is_anchored: bool,
+    /// Whether a turn of some loop may take nothing. That ends the loop, but not in an automaton,
+    /// which may therefore end a match elsewhere.
+    pub(super) has_empty_turns: bool,
     pub(super) bytes: usize,
 }
 
@@ -33,9 +36,9 @@ pub(super) struct Program {
 #[derive(Clone, Copy)]
 pub(super) struct Point {
     pub(super) number: u32,
-    /// The slot with the start of the enclosing turn of a loop, if that may take nothing. There the
-    /// choice has another outcome, since such a turn ends the loop.
-    pub(super) turn: Option<u32>,
+    /// The slots from the outermost enclosing turn that may take nothing to the innermost. The
+    /// outcome depends on how many have taken nothing so far, so each count has a number of its own.
+    pub(super) turns: [u32; 2],
 }
 
 pub(super) enum Instruction {
@@ -105,7 +108,7 @@ struct Place {
     /// Its choices get points.
     remembers: bool,
     /// As in [`Point`].
-    turn: Option<u32>,
+    turns: [u32; 2],
     in_look_behind: bool,
     skips_groups: bool,
     backward: bool,
@@ -118,13 +121,10 @@ struct Compiler<'a> {
     groups: &'a Groups<'a>,
     known_classes: HashMap<String, usize>,
     calls: Vec<usize>,
-    /// Whether loops treat a turn that takes nothing as the automaton does: as a failure.
-    is_plain: bool,
 }
 
 impl Program {
-    /// If the pattern `is_plain`, the program finds the matches that its automaton finds.
-    pub(super) fn compile(groups: &Groups<'_>, is_plain: bool) -> Outcome<Self> {
+    pub(super) fn compile(groups: &Groups<'_>) -> Outcome<Self> {
         let (root, slots) = (groups.root(), groups.count() * 2);
         let program = Self {
             code: vec![Instruction::Fail],
@@ -134,15 +134,11 @@ impl Program {
             points: 0,
             starts: Starts::ANY,
             is_anchored: false,
+            has_empty_turns: false,
             bytes: 0,
         };
-        let mut compiler = Compiler {
-            program,
-            groups,
-            known_classes: HashMap::default(),
-            calls: Vec::new(),
-            is_plain,
-        };
+        let mut compiler =
+            Compiler { program, groups, known_classes: HashMap::default(), calls: Vec::new() };
         let remembers = !tree::looks_at_history(root);
         compiler
             .part(root, Place { is_last: true, remembers, free_slot: slots, ..Place::default() })?;
@@ -289,12 +285,13 @@ impl Compiler<'_> {
 
     /// The body of an endless loop, which one more instruction closes.
     fn turn(&mut self, body: &Expr, mut place: Place) -> Outcome<()> {
-        // In a plain pattern, the loop's point stops a turn that took nothing.
-        if self.is_plain || self.groups.lengths(body)[0] > 0 {
+        if self.groups.lengths(body)[0] > 0 {
             return self.part(body, place);
         }
         let began = self.save(&mut place)?;
-        self.part(body, Place { turn: Some(began as u32), ..place })?;
+        let outermost = if place.turns == [0, 0] { began as u32 } else { place.turns[0] };
+        self.program.has_empty_turns = true;
+        self.part(body, Place { turns: [outermost, began as u32 + 1], ..place })?;
         self.add(Instruction::LeaveIfEmpty { began, exit: self.here() + 2 }).map(drop)
     }
 
@@ -349,7 +346,7 @@ impl Compiler<'_> {
         body: impl FnOnce(&mut Self, Place) -> Outcome<()>,
     ) -> Outcome<usize> {
         let scope = self.reserve()?;
-        body(self, Place { is_last: true, turn: None, ..place })?;
+        body(self, Place { is_last: true, turns: [0, 0], ..place })?;
         let matched = self.add(Instruction::Return)? + 1;
         self.program.code[scope] = Instruction::Scope { matched, failed: FAIL, advances };
         Ok(scope)
@@ -400,8 +397,10 @@ impl Compiler<'_> {
     }
 
     fn point(&mut self, place: Place) -> Option<Point> {
-        let point = Point { number: self.program.points as u32, turn: place.turn };
-        self.program.points += usize::from(place.remembers);
+        let point = Point { number: self.program.points as u32, turns: place.turns };
+        if place.remembers {
+            self.program.points += 1 + (place.turns[1] - place.turns[0]) as usize;
+        }
         place.remembers.then_some(point)
     }
 
