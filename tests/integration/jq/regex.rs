@@ -117,6 +117,27 @@ fn the_ways_of_taking_nothing_are_not_tried_in_every_combination() {
     assert_eq!(run_within(100_000, filter, "abd").unwrap(), "2");
 }
 
+#[test]
+fn a_look_behind_may_refer_to_a_later_group() {
+    let patterns = [r"(?<=\1)(a)", r"(?<!\1)(a)", r"(?:(?<=\1)b|(a))+", r"(?<=\g<1>)(a)"];
+    assert_matches_as_in_jq(&patterns, &["aab", "bab"]);
+}
+
+/// jq refuses these.
+#[test]
+fn a_look_behind_of_varying_length_is_read_from_left_to_right() {
+    for (pattern, subject, expected) in [
+        (r"(?<=(a+)\1)b", "ab aab", "[5]"),
+        (r"(?<=(\w)\1+)-", "ab- abbb-", "[8]"),
+        (r#"(?<=(['"])\w*\1),"#, r#"'a", 'b',"#, "[8]"),
+        (r"(?<=a(?>a*))b", "b aab", "[4]"),
+        (r"(?<=(?(a)b|c))-", "ab- b- c-", "[2,8]"),
+    ] {
+        let filter = format!(r#"[match({}; "g").offset]"#, serde_json::json!(pattern));
+        assert_eq!(run_within(1_000_000, &filter, subject).unwrap(), expected, "{pattern}");
+    }
+}
+
 /// jq refuses these.
 #[test]
 fn a_look_behind_may_vary_in_length() {

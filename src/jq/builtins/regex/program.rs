@@ -110,7 +110,6 @@ struct Place {
     /// As in [`Point`].
     turns: [u32; 2],
     in_look_behind: bool,
-    skips_groups: bool,
     backward: bool,
     /// The first slot that no enclosing part uses.
     free_slot: usize,
@@ -222,9 +221,6 @@ impl Compiler<'_> {
     }
 
     fn group(&mut self, group: usize, body: &Expr, mut place: Place) -> Outcome<()> {
-        if place.skips_groups {
-            return self.part(body, place);
-        }
         let opened = self.save(&mut place)?;
         self.part(body, place)?;
         self.add(Instruction::Close { group, opened }).map(drop)
@@ -316,12 +312,13 @@ impl Compiler<'_> {
             self.add(Instruction::Back(least))?;
             return self.part(body, place);
         }
-        if !is_plain(body) || !body.has_descendant_or_self(|part| matches!(part, Expr::Group(_))) {
+        let is_one_way = tree::is_one_way(body);
+        if !(is_one_way || (is_plain(body) && tree::has_groups(body))) {
             return self.part(body, Place { backward: true, ..place });
         }
-        // Its groups are then found from left to right, as all others are.
+        // Its outline finds where it may start, and from there it is matched from left to right.
         let end = self.save(&mut place)?;
-        self.part(body, Place { backward: true, skips_groups: true, ..place })?;
+        self.part(&self.groups.outline(body, is_one_way), Place { backward: true, ..place })?;
         self.part(body, place)?;
         self.add(Instruction::IsAt(end)).map(drop)
     }

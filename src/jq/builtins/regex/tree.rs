@@ -85,6 +85,34 @@ impl<'a> Groups<'a> {
             _ => [0, usize::MAX],
         }
     }
+
+    /// A plain part without groups that matches whatever `part` matches, and perhaps more.
+    pub(super) fn outline(&self, part: &Expr, is_lazy: bool) -> Expr {
+        limits::enter();
+        let outline = |part: &Expr| self.outline(part, is_lazy);
+        match part {
+            Expr::Concat(parts) => Expr::Concat(parts.iter().map(outline).collect()),
+            Expr::Alt(parts) => Expr::Alt(parts.iter().map(outline).collect()),
+            Expr::Group(body) => outline(body),
+            Expr::AtomicGroup(body) => outline(body),
+            &Expr::Repeat { ref child, lo, hi, greedy } => {
+                Expr::Repeat { child: Box::new(outline(child)), lo, hi, greedy: greedy && !is_lazy }
+            }
+            Expr::Backref { group, casei: false }
+                if let Some(body) = self.body(*group)
+                    && is_plain(body)
+                    && !body.has_descendant_or_self(|it| matches!(it, Expr::Assertion(_))) =>
+            {
+                outline(body)
+            }
+            _ if is_plain(part) => part.clone(),
+            _ => {
+                let ([lo, hi], any) =
+                    (self.lengths(part), Expr::Any { newline: true, crlf: false });
+                Expr::Repeat { child: Box::new(any), lo, hi, greedy: false }
+            }
+        }
+    }
 }
 
 /// Whether an automaton can match `part`.
@@ -98,6 +126,18 @@ pub(super) fn is_plain(part: &Expr) -> bool {
         }
         _ => false,
     }
+}
+
+pub(super) fn has_groups(part: &Expr) -> bool {
+    part.has_descendant_or_self(|part| matches!(part, Expr::Group(_)))
+}
+
+/// Whether `part` could match other texts if it were matched from its end.
+pub(super) fn is_one_way(part: &Expr) -> bool {
+    (has_groups(part) && looks_at_history(part))
+        || part.has_descendant_or_self(|part| {
+            matches!(part, Expr::AtomicGroup(_) | Expr::Conditional { .. })
+        })
 }
 
 /// Whether the way by which a search came to a place can decide how it goes on.
