@@ -1,5 +1,7 @@
 //! That regular expressions match what they match in jq, and that steps bound their work.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use kajaq::jq::{Filter, Limits, RunError, RunErrorKind};
 
@@ -136,6 +138,64 @@ fn a_look_behind_of_varying_length_is_read_from_left_to_right() {
         let filter = format!(r#"[match({}; "g").offset]"#, serde_json::json!(pattern));
         assert_eq!(run_within(1_000_000, &filter, subject).unwrap(), expected, "{pattern}");
     }
+}
+
+fn word(random: &mut Rng, letters: &[char], lengths: Range<usize>) -> String {
+    (0..random.usize(lengths)).map(|_| letters[random.usize(..letters.len())]).collect()
+}
+
+#[test]
+fn the_first_word_of_a_long_list_that_fits_is_the_match() {
+    let mut random = Rng::with_seed(1);
+    let letters = ['a', 'b', 'A', 'c', 'é', 'É', 'd'];
+    let others = [".b", "a?c", "(a)b", "a(b|c)", r"\ba", r"\bab", "[ab]c", "(?i:a)d", "(?-i:b)"];
+    let patterns: Vec<_> = (0..48)
+        .map(|case| {
+            let mut word = || match random.usize(..8) {
+                0 => others[random.usize(..others.len())].into(),
+                _ => word(&mut random, &letters, 1..4),
+            };
+            let list = (0..30).map(|_| word()).collect::<Vec<_>>().join("|");
+            ["@", "(?i)@", r"(?i)\b(@)\b", "(?:@)+?d", "(?>@)a", "(?i)(?=(@)b)."][case % 6]
+                .replace('@', &list)
+        })
+        .collect();
+    let subject: Vec<_> = (0..60).map(|_| word(&mut random, &letters, 1..5)).collect();
+    assert_matches_as_in_jq(&patterns, &[&subject.join(" ")]);
+}
+
+/// Each text has a quarter of a megabyte and gets a quarter of the default limit.
+#[test]
+fn a_list_of_thousands_of_words_takes_few_steps() {
+    let mut random = Rng::with_seed(1);
+    for (letters, lengths, form) in [
+        ('a'..='z', 5..9, r"(?i)\b(@)\b"),
+        ('а'..='я', 5..9, r"(?i)\b(@)\b"),
+        ('一'..='俿', 2..4, r"(?:@)(?= )"),
+    ] {
+        let letters: Vec<_> = letters.collect();
+        let mut word = || word(&mut random, &letters, lengths.clone());
+        let list: Vec<_> = (0..2600).map(|_| word()).collect();
+        let (mut text, mut count) = (String::from("é "), 0);
+        while text.len() < 250_000 {
+            // No word of the list has a digit.
+            text += &format!("{}0 {} ", word(), list[count % list.len()].to_uppercase());
+            count += 1;
+        }
+        let pattern = serde_json::json!(form.replace('@', &list.join("|")));
+        let steps = Limits::default().steps;
+        // This compiles the pattern, which the thread then keeps.
+        run_within(steps, &format!("test({pattern})"), "").unwrap();
+        let results = run_within(steps / 4, &format!("[scan({pattern})] | length"), &text);
+        assert_eq!(results.unwrap_or_else(|error| panic!("{form}: {error}")), count.to_string());
+    }
+}
+
+/// Nearly every byte takes the automaton to a state that it has not been in.
+#[test]
+fn a_pattern_with_too_many_states_goes_to_the_backtracker() {
+    let subject = word(&mut Rng::with_seed(1), &['a', 'b'], 200_000..200_001);
+    assert_eq!(run_within(5_000_000, r#"test("a[ab]{20}c")"#, &subject).unwrap(), "false");
 }
 
 /// jq refuses these.

@@ -14,6 +14,10 @@ const MAX_NFA_BYTES: usize = 10 << 20;
 /// What a DFA keeps of its states. When that is full, it starts again with none.
 const CACHE_BYTES: usize = 2 << 20;
 const STEPS_TO_FILL_THE_CACHE: usize = CACHE_BYTES / 2;
+/// A DFA is given up for a subject if it has to pay for filling its cache more often than this, and
+/// once more for each [`BYTES_PER_CLEAR`] that it reads. The backtracker is cheaper then.
+const MAX_CLEARS: usize = 2;
+const BYTES_PER_CLEAR: usize = 256 << 10;
 const BYTES_PER_STEP: usize = 16;
 /// A search pays whenever it has read this many bytes.
 const STRETCH: usize = 256;
@@ -25,7 +29,8 @@ pub(super) struct Automaton {
     prefilter: Option<Prefilter>,
 }
 
-/// A DFA cannot tell whether there is a word boundary beside a character that is not ASCII.
+/// A DFA cannot tell whether there is a word boundary beside a character that is not ASCII, and
+/// gives up on a subject that takes it through too many states.
 pub(super) struct Undecided;
 
 /// The outcome of a search for the end of a match.
@@ -40,6 +45,8 @@ struct Direction {
     cache: Cache,
     /// How often the cache may have been cleared before that has to be paid for.
     paid_clears: usize,
+    /// In bytes read, of which each clear takes [`BYTES_PER_CLEAR`].
+    credit: usize,
 }
 
 impl Automaton {
@@ -66,6 +73,7 @@ impl Automaton {
     pub(super) fn begin_subject(&mut self) {
         for direction in [&mut self.forward, &mut self.backward] {
             direction.paid_clears = direction.cache.clear_count() + 1;
+            direction.credit = MAX_CLEARS * BYTES_PER_CLEAR;
         }
     }
 
@@ -99,10 +107,10 @@ impl Automaton {
                 }
             }
             if at - paid_to >= STRETCH {
-                forward.pay(at - std::mem::replace(&mut paid_to, at));
+                forward.pay(at - std::mem::replace(&mut paid_to, at))?;
             }
         }
-        forward.pay(at - paid_to);
+        forward.pay(at - paid_to)?;
         if state.is_quit() { Err(Undecided) } else { Ok(Scan { end, read_to: at }) }
     }
 
@@ -126,12 +134,12 @@ impl Automaton {
                 if state.is_match() {
                     start = at;
                 } else if state.is_tagged() {
-                    backward.pay(before - at);
+                    backward.pay(before - at)?;
                     return if state.is_dead() { Ok(start) } else { Err(Undecided) };
                 }
                 at -= 1;
             }
-            backward.pay(stretch.len());
+            backward.pay(stretch.len())?;
         }
         Ok(if from == 0 && backward.matches_at_edge(state)? { 0 } else { start })
     }
@@ -150,7 +158,7 @@ impl Direction {
             .cache_capacity(CACHE_BYTES)
             .skip_cache_capacity_check(true);
         let dfa = DFA::builder().configure(config).build_from_nfa(nfa?).ok()?;
-        Some(Self { cache: dfa.create_cache(), dfa, paid_clears: 0 })
+        Some(Self { cache: dfa.create_cache(), dfa, paid_clears: 0, credit: 0 })
     }
 
     #[inline(always)]
@@ -169,9 +177,12 @@ impl Direction {
     }
 
     #[inline]
-    fn pay(&mut self, bytes: usize) {
+    fn pay(&mut self, bytes: usize) -> Result<(), Undecided> {
         let clears = self.cache.clear_count().saturating_sub(self.paid_clears);
         self.paid_clears += clears;
         limits::spend(bytes / BYTES_PER_STEP + clears * STEPS_TO_FILL_THE_CACHE);
+        self.credit =
+            (self.credit + bytes).checked_sub(clears * BYTES_PER_CLEAR).ok_or(Undecided)?;
+        Ok(())
     }
 }

@@ -177,7 +177,9 @@ impl<'a> Backtracker<'a> {
                     next = target;
                     continue;
                 }
-                Instruction::Fork { point, .. } | Instruction::Alternative { point, .. }
+                Instruction::Fork { point, .. }
+                | Instruction::Alternative { point, .. }
+                | Instruction::Switch { point, .. }
                     if !self.is_untried(point, at) =>
                 {
                     None
@@ -190,6 +192,14 @@ impl<'a> Backtracker<'a> {
                 Instruction::Alternative { .. } => {
                     next = self.choose(next - 1, at);
                     continue;
+                }
+                Instruction::Switch { ref branches, .. } => {
+                    self.unpaid_work += 1;
+                    let branch = subject[at..].chars().next().and_then(|character| {
+                        branches.binary_search_by_key(&character, |branch| branch.0).ok()
+                    });
+                    next = branch.map_or(next, |branch| branches[branch].1);
+                    stays(branch.is_some())
                 }
                 Instruction::Save(slot) => {
                     self.set(slot, at);

@@ -77,9 +77,18 @@ pub(super) fn equal_but_for_case(one: char, other: char) -> bool {
     if one == other || (one.is_ascii() && other.is_ascii()) {
         return one.eq_ignore_ascii_case(&other);
     }
-    let mut cases = only(one);
+    has(&in_any_case(one), other)
+}
+
+/// The characters that equal this one but for case, in order.
+pub(super) fn cases_of(character: char) -> Vec<char> {
+    in_any_case(character).iter().flat_map(|range| range.start()..=range.end()).collect()
+}
+
+fn in_any_case(character: char) -> ClassUnicode {
+    let mut cases = only(character);
     cases.case_fold_simple();
-    has(&cases, other)
+    cases
 }
 
 fn only(character: char) -> ClassUnicode {

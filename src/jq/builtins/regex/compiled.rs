@@ -12,7 +12,7 @@ use super::finder::{Automata, Finder};
 use super::oniguruma::{self, Mode};
 use super::program::Program;
 use super::tree::{self, Groups};
-use super::{failure, syntax_failure};
+use super::{failure, syntax_failure, trie};
 use crate::jq::limits;
 use crate::jq::value::{Outcome, Value};
 
@@ -100,7 +100,8 @@ fn compile(pattern: &str, options: Options) -> Outcome<Compiled> {
         [(options.ignore_case, "(?i)"), (options.dot_matches_newline, "(?s)"), (extended, "(?x)")];
     let flags: String =
         flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
-    let parsed = Expr::parse_tree(&(flags + &translation)).map_err(failure)?;
+    let mut parsed = Expr::parse_tree(&(flags + &translation)).map_err(failure)?;
+    trie::share_prefixes(&mut parsed.expr);
 
     let is_plain = !options.not_empty && !options.longest && tree::is_plain(&parsed.expr);
     let program = Program::compile(&Groups::of(&parsed.expr))?;

@@ -87,6 +87,7 @@ impl<'a> Finder<'a> {
             limits::spend(STEPS_PER_SEARCH);
             from = self.subject.ceil_char_boundary(start + 1);
         }
+        self.relaxed = None;
         self.backtracker.search(from, false)
     }
 }

@@ -11,6 +11,7 @@ mod finder;
 mod oniguruma;
 mod program;
 mod tree;
+mod trie;
 mod visited;
 
 use std::fmt::Display;

@@ -6,7 +6,7 @@ use regex_automata::util::look::Look;
 
 use super::class::{Class, Starts};
 use super::tree::{self, Groups, is_plain};
-use super::{failure, unsupported};
+use super::{failure, trie, unsupported};
 use crate::jq::limits;
 use crate::jq::value::Outcome;
 
@@ -15,6 +15,8 @@ const MAX_BYTES: usize = 32 << 20;
 const MAX_CALL_DEPTH: usize = 19;
 /// Every program has [`Instruction::Fail`] here, and starts after it.
 const FAIL: usize = 0;
+/// Fewer alternatives are tried sooner one by one than by a [`Instruction::Switch`].
+const MIN_BRANCHES: usize = 4;
 
 pub(super) struct Program {
     pub(super) code: Vec<Instruction>,
@@ -72,6 +74,11 @@ pub(super) enum Instruction {
         next: usize,
         point: Option<Point>,
     },
+    /// Goes on at the address for the next character. The branches are sorted by character.
+    Switch {
+        branches: Box<[(char, usize)]>,
+        point: Option<Point>,
+    },
     /// Notes the place in a slot.
     Save(usize),
     /// Sets a group, from the place in the slot `opened` to here.
@@ -107,6 +114,8 @@ struct Place {
     is_last: bool,
     /// Its choices get points.
     remembers: bool,
+    /// Only one way leads here, from a point, so a list of alternatives needs none of its own.
+    follows_point: bool,
     /// As in [`Point`].
     turns: [u32; 2],
     in_look_behind: bool,
@@ -155,6 +164,7 @@ impl Compiler<'_> {
         limits::enter();
         place.remembers =
             place.remembers || (place.is_last && !place.in_look_behind && is_plain(part));
+        place.follows_point &= matches!(part, Expr::Concat(_) | Expr::Alt(_));
         let Place { backward, .. } = place;
         let instruction = match part {
             Expr::Empty | Expr::DefineGroup { .. } => return Ok(()),
@@ -194,19 +204,29 @@ impl Compiler<'_> {
         self.add(instruction).map(drop)
     }
 
-    fn sequence(&mut self, parts: &[Expr], place: Place) -> Outcome<()> {
+    fn sequence(&mut self, parts: &[Expr], mut place: Place) -> Outcome<()> {
         if place.backward {
             return parts.iter().rev().try_for_each(|part| self.part(part, place));
         }
         let last = parts.iter().rposition(|part| !is_plain(part)).unwrap_or(0);
         parts.iter().enumerate().try_for_each(|(position, part)| {
-            self.part(part, Place { is_last: place.is_last && position >= last, ..place })
+            self.part(part, Place { is_last: place.is_last && position >= last, ..place })?;
+            place.follows_point &= matches!(part, Expr::Literal { .. } | Expr::Assertion(_));
+            Ok(())
         })
     }
 
     fn alternatives(&mut self, parts: &[Expr], place: Place) -> Outcome<()> {
         let Some((last, others)) = parts.split_last() else { return Ok(()) };
-        let (mut exits, mut point) = (Vec::new(), self.point(place));
+        let mut point = if place.follows_point { None } else { self.point(place) };
+        let place = Place { follows_point: place.remembers, ..place };
+        if !place.backward
+            && parts.len() >= MIN_BRANCHES
+            && let Some(branches) = trie::branches(parts)
+        {
+            return self.switch(parts, branches, point, place);
+        }
+        let mut exits = Vec::new();
         for part in others {
             let choice = self.reserve()?;
             self.part(part, place)?;
@@ -216,6 +236,27 @@ impl Compiler<'_> {
                 Instruction::Alternative { starts, next: self.here(), point: point.take() };
         }
         self.part(last, place)?;
+        exits.into_iter().for_each(|exit| self.program.code[exit] = Instruction::Jump(self.here()));
+        Ok(())
+    }
+
+    /// `branches` gives the position of the part for each character.
+    fn switch(
+        &mut self,
+        parts: &[Expr],
+        branches: Vec<(char, usize)>,
+        point: Option<Point>,
+        place: Place,
+    ) -> Outcome<()> {
+        self.grow(size_of_val(&branches[..]))?;
+        let (switch, mut starts, mut exits) = (self.reserve()?, Vec::new(), Vec::new());
+        for part in parts {
+            starts.push(self.here());
+            self.part(part, place)?;
+            exits.push(self.reserve()?);
+        }
+        let branches = branches.into_iter().map(|(first, part)| (first, starts[part])).collect();
+        self.program.code[switch] = Instruction::Switch { branches, point };
         exits.into_iter().for_each(|exit| self.program.code[exit] = Instruction::Jump(self.here()));
         Ok(())
     }
