@@ -70,6 +70,8 @@ fn ordinary_work_on_a_long_page_takes_few_steps() {
         (r#"[scan("\\b\\w+\\b")] | length"#, 13),
         (r#"[capture("(?<user>\\w+)@(?<host>[\\w.]+)"; "g")] | length"#, 1),
         (r#"[scan(".{0,200}\\bpaid\\b")] | length"#, 1),
+        (r#"[scan(".{0,200}\\bpaid(?= <)")] | length"#, 1),
+        (r#"[scan(".{0,200} to \\K\\w+")] | length"#, 1),
         (r#"[scan("\\d(?=\\d{4})")] | length"#, 12),
         (r#"[scan("(?<=<b>\\d*)1")] | length"#, 15),
         (r#"[scan("<(\\w+)[^>]*>.*?</\\1>")] | length"#, 1),

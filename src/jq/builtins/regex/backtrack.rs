@@ -112,11 +112,6 @@ impl<'a> Backtracker<'a> {
         (end != UNSET).then_some(start..end)
     }
 
-    #[inline]
-    pub(super) fn has_empty_turns(&self) -> bool {
-        self.program.has_empty_turns
-    }
-
     fn try_each_start(&mut self, mut start: usize, only_there: bool) -> Option<usize> {
         let starts = &self.program.starts;
         loop {

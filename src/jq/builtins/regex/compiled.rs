@@ -76,7 +76,7 @@ impl Cache {
     #[cold]
     fn add(&mut self, pattern: &str, options: Options) -> Outcome<()> {
         let compiled = compile(pattern, options)?;
-        let Automata { exact, relaxed } = &compiled.automata;
+        let Automata { exact, relaxed, .. } = &compiled.automata;
         let automata: usize = exact.iter().chain(relaxed).map(Automaton::bytes).sum();
         let bytes = USUAL_BYTES.max(compiled.program.bytes + automata);
         if self.bytes + bytes > CACHE_BYTES {
@@ -103,17 +103,19 @@ fn compile(pattern: &str, options: Options) -> Outcome<Compiled> {
     let mut parsed = Expr::parse_tree(&(flags + &translation)).map_err(failure)?;
     trie::share_prefixes(&mut parsed.expr);
 
-    let is_plain = !options.not_empty && !options.longest && tree::is_plain(&parsed.expr);
     let program = Program::compile(&Groups::of(&parsed.expr))?;
+    let is_plain = tree::is_plain(&parsed.expr);
+    let plain = if is_plain { Some(parsed.expr) } else { tree::with_same_starts(&parsed.expr) };
+    let plain = plain.filter(|_| !options.not_empty && !options.longest);
     let automaton = |root: &Expr| Automaton::new(&tree::parse_plain(&tree::source(root)).ok()?);
-    let exact = is_plain.then(|| automaton(&parsed.expr)).flatten();
-    let relaxed =
-        exact.as_ref().and_then(|_| automaton(&tree::without_word_boundaries(&parsed.expr)?));
+    let exact = plain.as_ref().and_then(automaton);
+    let relaxed = exact.as_ref().and_then(|_| automaton(&tree::without_word_boundaries(&plain?)?));
+    let automata = Automata { exact, relaxed, finds_ends: is_plain && !program.has_empty_turns };
     let mut names = vec![Value::Null; program.groups - 1];
     for (name, groups) in &parsed.named_groups {
         groups.iter().for_each(|group| names[group - 1] = name.as_str().into());
     }
-    Ok(Compiled { options, automata: Automata { exact, relaxed }, program, names })
+    Ok(Compiled { options, automata, program, names })
 }
 
 /// Has fancy-regex check a pattern. Limits of zero stop it before it builds a matcher of its own,

@@ -15,12 +15,15 @@ pub(super) struct Automata {
     /// That of the pattern without its word boundaries, if it has any. It finds where a match may
     /// start in a text that is not ASCII.
     pub(super) relaxed: Option<Automaton>,
+    /// Otherwise the exact one only tells where the backtracker will find a match.
+    pub(super) finds_ends: bool,
 }
 
 pub(super) struct Finder<'a> {
     subject: &'a str,
     exact: Option<&'a mut Automaton>,
     relaxed: Option<&'a mut Automaton>,
+    finds_ends: bool,
     backtracker: Backtracker<'a>,
     /// How many more bytes the automata may read that the next search will read again. Without a
     /// bound, `<[^>]*>|<` on a row of `<` would take quadratic time.
@@ -34,10 +37,17 @@ impl<'a> Finder<'a> {
         automata: &'a mut Automata,
         backtracker: Backtracker<'a>,
     ) -> Self {
-        let Automata { exact, relaxed } = automata;
+        let Automata { exact, relaxed, finds_ends } = automata;
         exact.iter_mut().chain(relaxed.iter_mut()).for_each(Automaton::begin_subject);
         let spare_bytes = SHORT + subject.len().saturating_mul(4);
-        Self { subject, exact: exact.as_mut(), relaxed: relaxed.as_mut(), backtracker, spare_bytes }
+        Self {
+            subject,
+            exact: exact.as_mut(),
+            relaxed: relaxed.as_mut(),
+            finds_ends: *finds_ends,
+            backtracker,
+            spare_bytes,
+        }
     }
 
     pub(super) fn is_match(&mut self) -> bool {
@@ -51,11 +61,12 @@ impl<'a> Finder<'a> {
     /// The first match from `from` on. If it is found `with_groups`, [`Self::group`] has those.
     pub(super) fn find(&mut self, from: usize, with_groups: bool) -> Option<Range<usize>> {
         limits::spend(STEPS_PER_SEARCH);
-        if with_groups && self.subject.len() <= SHORT {
+        let backtracks = with_groups || !self.finds_ends;
+        if backtracks && self.subject.len() <= SHORT {
             return self.backtracker.search(from, false);
         }
         match span(self.exact.as_deref_mut(), self.subject, from, &mut self.spare_bytes) {
-            Ok(Some(Range { start, end })) if with_groups || self.backtracker.has_empty_turns() => {
+            Ok(Some(Range { start, end })) if backtracks => {
                 let found = self.backtracker.search(start, true)?;
                 self.spare_bytes = self.spare_bytes.saturating_sub(end.saturating_sub(found.end));
                 Some(found)

@@ -170,6 +170,19 @@ pub(super) fn look(assertion: Assertion) -> Option<Look> {
     })
 }
 
+/// A plain pattern whose matches start at the places where a search for `root` succeeds. None
+/// unless `root` is plain but for a `\K` or a look-ahead at its end.
+pub(super) fn with_same_starts(root: &Expr) -> Option<Expr> {
+    let Expr::Concat(parts) = root else { return None };
+    let mut parts: Vec<_> = parts.iter().filter(|&part| *part != Expr::KeepOut).cloned().collect();
+    if let Some(last) = parts.last_mut()
+        && let Expr::LookAround(body, LookAround::LookAhead) = last
+    {
+        *last = std::mem::replace(body, Expr::Empty);
+    }
+    Some(Expr::Concat(parts)).filter(is_plain)
+}
+
 /// None if it has none.
 pub(super) fn without_word_boundaries(root: &Expr) -> Option<Expr> {
     fn is_boundary(part: &Expr) -> bool {
