@@ -82,6 +82,16 @@ fn ordinary_work_on_a_long_page_takes_few_steps() {
     }
 }
 
+#[test]
+fn a_repeated_choice_of_characters_takes_no_memory_for_each_turn() {
+    let mut limits = Limits::default();
+    limits.size = 1 << 20;
+    let subject = serde_json::to_string(&("line\n".repeat(20_000) + "é")).unwrap();
+    let filter = r#"[match("(.|\\n)*", "((?:.|\\n)+)(.)", "(\\s|\\S){2,}").captures[-1].string]"#;
+    let results = results(&compile(&Filter::builder().limits(limits), filter), &subject);
+    assert_eq!(results.unwrap(), [r#"["é","é","é"]"#]);
+}
+
 /// Checks each pattern on each subject, and on one that is long enough to go to the automaton.
 fn assert_matches_as_in_jq(patterns: &[impl AsRef<str>], subjects: &[&str]) {
     let subjects: Vec<_> =

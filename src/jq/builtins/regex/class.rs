@@ -14,12 +14,7 @@ pub(super) struct Starts([u64; 2]);
 impl Class {
     /// None unless `hir` matches one character.
     pub(super) fn of(hir: Hir) -> Option<Self> {
-        let ranges = match hir.into_kind() {
-            HirKind::Class(hir::Class::Unicode(ranges)) => ranges,
-            HirKind::Class(hir::Class::Bytes(ranges)) => ranges.to_unicode_class()?,
-            HirKind::Literal(bytes) => only(str::from_utf8(&bytes.0).ok()?.parse().ok()?),
-            _ => return None,
-        };
+        let ranges = members(hir)?;
         Some(Self { ascii: std::array::from_fn(|code| has(&ranges, (code as u8).into())), ranges })
     }
 
@@ -89,6 +84,19 @@ fn in_any_case(character: char) -> ClassUnicode {
     let mut cases = only(character);
     cases.case_fold_simple();
     cases
+}
+
+fn members(hir: Hir) -> Option<ClassUnicode> {
+    Some(match hir.into_kind() {
+        HirKind::Class(hir::Class::Unicode(ranges)) => ranges,
+        HirKind::Class(hir::Class::Bytes(ranges)) => ranges.to_unicode_class()?,
+        HirKind::Literal(bytes) => only(str::from_utf8(&bytes.0).ok()?.parse().ok()?),
+        HirKind::Alternation(parts) => {
+            let parts = parts.into_iter().map(members).collect::<Option<Vec<_>>>()?;
+            ClassUnicode::new(parts.iter().flat_map(ClassUnicode::iter).copied())
+        }
+        _ => return None,
+    })
 }
 
 fn only(character: char) -> ClassUnicode {

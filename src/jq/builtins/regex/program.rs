@@ -169,7 +169,9 @@ impl Compiler<'_> {
         let instruction = match part {
             Expr::Empty | Expr::DefineGroup { .. } => return Ok(()),
             Expr::Concat(parts) => return self.sequence(parts, place),
-            Expr::Alt(parts) => return self.alternatives(parts, place),
+            Expr::Alt(parts) if self.class(part)?.is_none() => {
+                return self.alternatives(parts, place);
+            }
             Expr::Group(body) => return self.group(self.groups.number_of(body), body, place),
             Expr::SubroutineCall(group) => return self.call(*group, place),
             Expr::Repeat { child, lo, hi, greedy } => {
@@ -298,6 +300,19 @@ impl Compiler<'_> {
             false => Instruction::Fork { first: past, second: into, point },
         };
         let is_endless = most == usize::MAX;
+        // A group keeps only its last turn, so the others can be a run, which takes no memory.
+        if let Expr::Group(character) = body
+            && (is_endless && greedy && !place.backward)
+            && self.class(character)?.is_some()
+        {
+            let choice = (least == 0).then(|| self.reserve()).transpose()?;
+            self.repeat(character, [least.saturating_sub(1), most], true, place)?;
+            self.part(body, place)?;
+            if let Some(choice) = choice {
+                self.program.code[choice] = fork(choice + 1, self.here(), self.point(place));
+            }
+            return Ok(());
+        }
         // The last turn that an endless loop must take is the loop's own first.
         let copies = if is_endless { least.saturating_sub(1) } else { least };
         (0..copies).try_for_each(|_| self.part(body, place))?;

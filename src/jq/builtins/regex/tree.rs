@@ -212,6 +212,9 @@ pub(super) fn source(part: &Expr) -> String {
 pub(super) fn character_source(part: &Expr) -> Option<String> {
     match part {
         Expr::Any { .. } | Expr::Literal { .. } | Expr::Delegate { .. } => Some(source(part)),
+        Expr::Alt(parts) => {
+            Some(parts.iter().map(character_source).collect::<Option<Vec<_>>>()?.join("|"))
+        }
         Expr::LiteralBytes { bytes } => Some(bytes.iter().copied().map(char::from).collect()),
         _ => None,
     }
