@@ -172,7 +172,9 @@ impl<'a> Backtracker<'a> {
                     next = target;
                     continue;
                 }
-                Instruction::Fork { point, .. } | Instruction::Alternative { point, .. }
+                Instruction::Fork { point, .. }
+                | Instruction::Alternative { point, .. }
+                | Instruction::Switch { point, .. }
                     if !self.is_untried(point, at) =>
                 {
                     None
@@ -185,6 +187,14 @@ impl<'a> Backtracker<'a> {
                 Instruction::Alternative { .. } => {
                     next = self.choose(next - 1, at);
                     continue;
+                }
+                Instruction::Switch { ref branches, .. } => {
+                    self.unpaid_work += 1;
+                    let branch = subject[at..].chars().next().and_then(|character| {
+                        branches.binary_search_by_key(&character, |branch| branch.0).ok()
+                    });
+                    next = branch.map_or(next, |branch| branches[branch].1);
+                    stays(branch.is_some())
                 }
                 Instruction::Save(slot) => {
                     self.set(slot, at);
@@ -255,9 +265,12 @@ impl<'a> Backtracker<'a> {
 
     #[inline(always)]
     fn is_untried(&mut self, point: Option<Point>, at: usize) -> bool {
-        point.is_none_or(|Point { number, turn }| {
-            turn.is_some_and(|began| self.scratch.slots[began as usize] == at)
-                || self.scratch.visited.insert(number, at)
+        point.is_none_or(|Point { mut number, turns: [outermost, mut turn] }| {
+            while turn > outermost && self.scratch.slots[turn as usize - 1] == at {
+                (turn, number) = (turn - 1, number + 1);
+                self.unpaid_work += 1;
+            }
+            self.scratch.visited.insert(number, at)
         })
     }
 

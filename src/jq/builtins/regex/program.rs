@@ -6,7 +6,7 @@ use regex_automata::util::look::Look;
 
 use super::class::{Class, Starts};
 use super::tree::{self, Groups, is_plain};
-use super::{failure, unsupported};
+use super::{failure, trie, unsupported};
 use crate::jq::limits;
 use crate::jq::value::Outcome;
 
@@ -15,6 +15,8 @@ const MAX_BYTES: usize = 32 << 20;
 const MAX_CALL_DEPTH: usize = 19;
 /// Every program has [`Instruction::Fail`] here, and starts after it.
 const FAIL: usize = 0;
+/// Fewer alternatives are tried sooner one by one than by a [`Instruction::Switch`].
+const MIN_BRANCHES: usize = 4;
 
 pub(super) struct Program {
     pub(super) code: Vec<Instruction>,
@@ -25,6 +27,9 @@ pub(super) struct Program {
     pub(super) points: usize,
     pub(super) starts: Starts,
     pub(super) is_anchored: bool,
+    /// Whether a turn of some loop may take nothing. That ends the loop, but not in an automaton,
+    /// which may therefore end a match elsewhere.
+    pub(super) has_empty_turns: bool,
     pub(super) bytes: usize,
 }
 
@@ -33,9 +38,9 @@ pub(super) struct Program {
 #[derive(Clone, Copy)]
 pub(super) struct Point {
     pub(super) number: u32,
-    /// The slot with the start of the enclosing turn of a loop, if that may take nothing. There the
-    /// choice has another outcome, since such a turn ends the loop.
-    pub(super) turn: Option<u32>,
+    /// The slots from the outermost enclosing turn that may take nothing to the innermost. The
+    /// outcome depends on how many have taken nothing so far, so each count has a number of its own.
+    pub(super) turns: [u32; 2],
 }
 
 pub(super) enum Instruction {
@@ -67,6 +72,11 @@ pub(super) enum Instruction {
     Alternative {
         starts: Starts,
         next: usize,
+        point: Option<Point>,
+    },
+    /// Goes on at the address for the next character. The branches are sorted by character.
+    Switch {
+        branches: Box<[(char, usize)]>,
         point: Option<Point>,
     },
     /// Notes the place in a slot.
@@ -104,10 +114,11 @@ struct Place {
     is_last: bool,
     /// Its choices get points.
     remembers: bool,
+    /// Only one way leads here, from a point, so a list of alternatives needs none of its own.
+    follows_point: bool,
     /// As in [`Point`].
-    turn: Option<u32>,
+    turns: [u32; 2],
     in_look_behind: bool,
-    skips_groups: bool,
     backward: bool,
     /// The first slot that no enclosing part uses.
     free_slot: usize,
@@ -118,13 +129,10 @@ struct Compiler<'a> {
     groups: &'a Groups<'a>,
     known_classes: HashMap<String, usize>,
     calls: Vec<usize>,
-    /// Whether loops treat a turn that takes nothing as the automaton does: as a failure.
-    is_plain: bool,
 }
 
 impl Program {
-    /// If the pattern `is_plain`, the program finds the matches that its automaton finds.
-    pub(super) fn compile(groups: &Groups<'_>, is_plain: bool) -> Outcome<Self> {
+    pub(super) fn compile(groups: &Groups<'_>) -> Outcome<Self> {
         let (root, slots) = (groups.root(), groups.count() * 2);
         let program = Self {
             code: vec![Instruction::Fail],
@@ -134,15 +142,11 @@ impl Program {
             points: 0,
             starts: Starts::ANY,
             is_anchored: false,
+            has_empty_turns: false,
             bytes: 0,
         };
-        let mut compiler = Compiler {
-            program,
-            groups,
-            known_classes: HashMap::default(),
-            calls: Vec::new(),
-            is_plain,
-        };
+        let mut compiler =
+            Compiler { program, groups, known_classes: HashMap::default(), calls: Vec::new() };
         let remembers = !tree::looks_at_history(root);
         compiler
             .part(root, Place { is_last: true, remembers, free_slot: slots, ..Place::default() })?;
@@ -160,11 +164,14 @@ impl Compiler<'_> {
         limits::enter();
         place.remembers =
             place.remembers || (place.is_last && !place.in_look_behind && is_plain(part));
+        place.follows_point &= matches!(part, Expr::Concat(_) | Expr::Alt(_));
         let Place { backward, .. } = place;
         let instruction = match part {
             Expr::Empty | Expr::DefineGroup { .. } => return Ok(()),
             Expr::Concat(parts) => return self.sequence(parts, place),
-            Expr::Alt(parts) => return self.alternatives(parts, place),
+            Expr::Alt(parts) if self.class(part)?.is_none() => {
+                return self.alternatives(parts, place);
+            }
             Expr::Group(body) => return self.group(self.groups.number_of(body), body, place),
             Expr::SubroutineCall(group) => return self.call(*group, place),
             Expr::Repeat { child, lo, hi, greedy } => {
@@ -199,19 +206,29 @@ impl Compiler<'_> {
         self.add(instruction).map(drop)
     }
 
-    fn sequence(&mut self, parts: &[Expr], place: Place) -> Outcome<()> {
+    fn sequence(&mut self, parts: &[Expr], mut place: Place) -> Outcome<()> {
         if place.backward {
             return parts.iter().rev().try_for_each(|part| self.part(part, place));
         }
         let last = parts.iter().rposition(|part| !is_plain(part)).unwrap_or(0);
         parts.iter().enumerate().try_for_each(|(position, part)| {
-            self.part(part, Place { is_last: place.is_last && position >= last, ..place })
+            self.part(part, Place { is_last: place.is_last && position >= last, ..place })?;
+            place.follows_point &= matches!(part, Expr::Literal { .. } | Expr::Assertion(_));
+            Ok(())
         })
     }
 
     fn alternatives(&mut self, parts: &[Expr], place: Place) -> Outcome<()> {
         let Some((last, others)) = parts.split_last() else { return Ok(()) };
-        let (mut exits, mut point) = (Vec::new(), self.point(place));
+        let mut point = if place.follows_point { None } else { self.point(place) };
+        let place = Place { follows_point: place.remembers, ..place };
+        if !place.backward
+            && parts.len() >= MIN_BRANCHES
+            && let Some(branches) = trie::branches(parts)
+        {
+            return self.switch(parts, branches, point, place);
+        }
+        let mut exits = Vec::new();
         for part in others {
             let choice = self.reserve()?;
             self.part(part, place)?;
@@ -225,10 +242,28 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn group(&mut self, group: usize, body: &Expr, mut place: Place) -> Outcome<()> {
-        if place.skips_groups {
-            return self.part(body, place);
+    /// `branches` gives the position of the part for each character.
+    fn switch(
+        &mut self,
+        parts: &[Expr],
+        branches: Vec<(char, usize)>,
+        point: Option<Point>,
+        place: Place,
+    ) -> Outcome<()> {
+        self.grow(size_of_val(&branches[..]))?;
+        let (switch, mut starts, mut exits) = (self.reserve()?, Vec::new(), Vec::new());
+        for part in parts {
+            starts.push(self.here());
+            self.part(part, place)?;
+            exits.push(self.reserve()?);
         }
+        let branches = branches.into_iter().map(|(first, part)| (first, starts[part])).collect();
+        self.program.code[switch] = Instruction::Switch { branches, point };
+        exits.into_iter().for_each(|exit| self.program.code[exit] = Instruction::Jump(self.here()));
+        Ok(())
+    }
+
+    fn group(&mut self, group: usize, body: &Expr, mut place: Place) -> Outcome<()> {
         let opened = self.save(&mut place)?;
         self.part(body, place)?;
         self.add(Instruction::Close { group, opened }).map(drop)
@@ -265,6 +300,19 @@ impl Compiler<'_> {
             false => Instruction::Fork { first: past, second: into, point },
         };
         let is_endless = most == usize::MAX;
+        // A group keeps only its last turn, so the others can be a run, which takes no memory.
+        if let Expr::Group(character) = body
+            && (is_endless && greedy && !place.backward)
+            && self.class(character)?.is_some()
+        {
+            let choice = (least == 0).then(|| self.reserve()).transpose()?;
+            self.repeat(character, [least.saturating_sub(1), most], true, place)?;
+            self.part(body, place)?;
+            if let Some(choice) = choice {
+                self.program.code[choice] = fork(choice + 1, self.here(), self.point(place));
+            }
+            return Ok(());
+        }
         // The last turn that an endless loop must take is the loop's own first.
         let copies = if is_endless { least.saturating_sub(1) } else { least };
         (0..copies).try_for_each(|_| self.part(body, place))?;
@@ -289,12 +337,13 @@ impl Compiler<'_> {
 
     /// The body of an endless loop, which one more instruction closes.
     fn turn(&mut self, body: &Expr, mut place: Place) -> Outcome<()> {
-        // In a plain pattern, the loop's point stops a turn that took nothing.
-        if self.is_plain || self.groups.lengths(body)[0] > 0 {
+        if self.groups.lengths(body)[0] > 0 {
             return self.part(body, place);
         }
         let began = self.save(&mut place)?;
-        self.part(body, Place { turn: Some(began as u32), ..place })?;
+        let outermost = if place.turns == [0, 0] { began as u32 } else { place.turns[0] };
+        self.program.has_empty_turns = true;
+        self.part(body, Place { turns: [outermost, began as u32 + 1], ..place })?;
         self.add(Instruction::LeaveIfEmpty { began, exit: self.here() + 2 }).map(drop)
     }
 
@@ -319,12 +368,13 @@ impl Compiler<'_> {
             self.add(Instruction::Back(least))?;
             return self.part(body, place);
         }
-        if !is_plain(body) || !body.has_descendant_or_self(|part| matches!(part, Expr::Group(_))) {
+        let is_one_way = tree::is_one_way(body);
+        if !(is_one_way || (is_plain(body) && tree::has_groups(body))) {
             return self.part(body, Place { backward: true, ..place });
         }
-        // Its groups are then found from left to right, as all others are.
+        // Its outline finds where it may start, and from there it is matched from left to right.
         let end = self.save(&mut place)?;
-        self.part(body, Place { backward: true, skips_groups: true, ..place })?;
+        self.part(&self.groups.outline(body, is_one_way), Place { backward: true, ..place })?;
         self.part(body, place)?;
         self.add(Instruction::IsAt(end)).map(drop)
     }
@@ -349,7 +399,7 @@ impl Compiler<'_> {
         body: impl FnOnce(&mut Self, Place) -> Outcome<()>,
     ) -> Outcome<usize> {
         let scope = self.reserve()?;
-        body(self, Place { is_last: true, turn: None, ..place })?;
+        body(self, Place { is_last: true, turns: [0, 0], ..place })?;
         let matched = self.add(Instruction::Return)? + 1;
         self.program.code[scope] = Instruction::Scope { matched, failed: FAIL, advances };
         Ok(scope)
@@ -400,8 +450,10 @@ impl Compiler<'_> {
     }
 
     fn point(&mut self, place: Place) -> Option<Point> {
-        let point = Point { number: self.program.points as u32, turn: place.turn };
-        self.program.points += usize::from(place.remembers);
+        let point = Point { number: self.program.points as u32, turns: place.turns };
+        if place.remembers {
+            self.program.points += 1 + (place.turns[1] - place.turns[0]) as usize;
+        }
         place.remembers.then_some(point)
     }
 

@@ -85,6 +85,34 @@ impl<'a> Groups<'a> {
             _ => [0, usize::MAX],
         }
     }
+
+    /// A plain part without groups that matches whatever `part` matches, and perhaps more.
+    pub(super) fn outline(&self, part: &Expr, is_lazy: bool) -> Expr {
+        limits::enter();
+        let outline = |part: &Expr| self.outline(part, is_lazy);
+        match part {
+            Expr::Concat(parts) => Expr::Concat(parts.iter().map(outline).collect()),
+            Expr::Alt(parts) => Expr::Alt(parts.iter().map(outline).collect()),
+            Expr::Group(body) => outline(body),
+            Expr::AtomicGroup(body) => outline(body),
+            &Expr::Repeat { ref child, lo, hi, greedy } => {
+                Expr::Repeat { child: Box::new(outline(child)), lo, hi, greedy: greedy && !is_lazy }
+            }
+            Expr::Backref { group, casei: false }
+                if let Some(body) = self.body(*group)
+                    && is_plain(body)
+                    && !body.has_descendant_or_self(|it| matches!(it, Expr::Assertion(_))) =>
+            {
+                outline(body)
+            }
+            _ if is_plain(part) => part.clone(),
+            _ => {
+                let ([lo, hi], any) =
+                    (self.lengths(part), Expr::Any { newline: true, crlf: false });
+                Expr::Repeat { child: Box::new(any), lo, hi, greedy: false }
+            }
+        }
+    }
 }
 
 /// Whether an automaton can match `part`.
@@ -98,6 +126,18 @@ pub(super) fn is_plain(part: &Expr) -> bool {
         }
         _ => false,
     }
+}
+
+pub(super) fn has_groups(part: &Expr) -> bool {
+    part.has_descendant_or_self(|part| matches!(part, Expr::Group(_)))
+}
+
+/// Whether `part` could match other texts if it were matched from its end.
+pub(super) fn is_one_way(part: &Expr) -> bool {
+    (has_groups(part) && looks_at_history(part))
+        || part.has_descendant_or_self(|part| {
+            matches!(part, Expr::AtomicGroup(_) | Expr::Conditional { .. })
+        })
 }
 
 /// Whether the way by which a search came to a place can decide how it goes on.
@@ -130,6 +170,19 @@ pub(super) fn look(assertion: Assertion) -> Option<Look> {
     })
 }
 
+/// A plain pattern whose matches start at the places where a search for `root` succeeds. None
+/// unless `root` is plain but for a `\K` or a look-ahead at its end.
+pub(super) fn with_same_starts(root: &Expr) -> Option<Expr> {
+    let Expr::Concat(parts) = root else { return None };
+    let mut parts: Vec<_> = parts.iter().filter(|&part| *part != Expr::KeepOut).cloned().collect();
+    if let Some(last) = parts.last_mut()
+        && let Expr::LookAround(body, LookAround::LookAhead) = last
+    {
+        *last = std::mem::replace(body, Expr::Empty);
+    }
+    Some(Expr::Concat(parts)).filter(is_plain)
+}
+
 /// None if it has none.
 pub(super) fn without_word_boundaries(root: &Expr) -> Option<Expr> {
     fn is_boundary(part: &Expr) -> bool {
@@ -159,6 +212,9 @@ pub(super) fn source(part: &Expr) -> String {
 pub(super) fn character_source(part: &Expr) -> Option<String> {
     match part {
         Expr::Any { .. } | Expr::Literal { .. } | Expr::Delegate { .. } => Some(source(part)),
+        Expr::Alt(parts) => {
+            Some(parts.iter().map(character_source).collect::<Option<Vec<_>>>()?.join("|"))
+        }
         Expr::LiteralBytes { bytes } => Some(bytes.iter().copied().map(char::from).collect()),
         _ => None,
     }
