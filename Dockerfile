@@ -1,9 +1,9 @@
 # docker build --tag kajaq .
 # docker run --rm kajaq demo
-FROM --platform=linux/amd64 rust:1.95-slim AS build
+FROM --platform=linux/amd64 rust:1.95 AS build
 WORKDIR /source
 COPY . .
-RUN binary=$(scripts/build-musl) && cp "$binary" /kajaq
+RUN binary=$(scripts/build-musl --profile-guided) && cp "$binary" /kajaq
 
 FROM scratch
 COPY --from=build /kajaq /kajaq

@@ -36,7 +36,7 @@ jobs:
 
       - name: Build for x86-64
         if: runner.arch == 'X64'
-        run: scripts/build-musl
+        run: scripts/build-musl --profile-guided
 
       # scripts/build-musl is for x86-64 only.
       - name: Build for Arm

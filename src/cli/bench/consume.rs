@@ -39,12 +39,15 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 async fn read(consumer: &Consumer, arguments: &Arguments) -> Result<Measurement, Failure> {
     let topic = &arguments.common.topic;
+    let (before, stopwatch) = (consumer.statistics(), Stopwatch::start());
+    // The consumer joins its group while the ends are looked up.
+    if arguments.group.is_some() {
+        consumer.subscribe([topic])?;
+    }
     let partitions = consumer.partitions(topic).await?;
     let mut reader = BoundedReader::to_end(consumer, &partitions, None).await?;
-    let (before, stopwatch) = (consumer.statistics(), Stopwatch::start());
-    match arguments.group {
-        Some(_) => consumer.subscribe([topic])?,
-        None => consumer.assign(partitions.into_iter().map(|each| (each, Position::Beginning)))?,
+    if arguments.group.is_none() {
+        consumer.assign(partitions.into_iter().map(|each| (each, Position::Beginning)))?;
     }
     let wanted = arguments.records.unwrap_or(u64::MAX);
     let (mut records, mut bytes) = (0, 0);

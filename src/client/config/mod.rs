@@ -78,6 +78,8 @@ pub(crate) struct Extras {
     /// Lets a transaction commit although a record of it was refused for its size or content,
     /// for a caller that deals with each such record itself.
     pub(crate) tolerate_refusals: bool,
+    /// Whether `max.partition.fetch.bytes` was left alone, so that a fetch may ask for more.
+    pub(crate) may_widen_fetches: bool,
 }
 
 impl Config {
@@ -144,6 +146,7 @@ impl Config {
         }
         let mut settings = self.settings.clone();
         settings.infer(self.is_set("security.protocol"));
+        settings.extras.may_widen_fetches = !self.is_set("max.partition.fetch.bytes");
         match settings.contradiction() {
             Some(message) => Err(Error::new(ErrorKind::Config, message)),
             None => Ok(Arc::new(settings)),

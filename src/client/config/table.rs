@@ -318,7 +318,7 @@ properties! {
         fetch_max_bytes: usize = "52428800", ["fetch.max.bytes"], count(0, MAX),
             "The maximum amount of data that one fetch requests. A larger first batch is still returned.";
         fetch_partition_bytes: usize = "1048576", ["fetch.message.max.bytes", "max.partition.fetch.bytes"], count(0, MAX),
-            "The maximum amount of data that one fetch requests from one partition.";
+            "The maximum amount of data that one fetch requests from one partition. If it is not set, a fetch from a distant broker can request more while there is a backlog.";
         fetch_error_backoff: Duration = "500", ["fetch.error.backoff.ms"], Millis(0, 300_000),
             "The backoff before a partition is fetched again after an error.";
         rack: Option<String> = "", ["client.rack"], Optional(NAME),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kajaq_protocol::ErrorCode;
 use kajaq_protocol::messages::fetch::{FetchRequest, FetchResponse};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::budget::Permit;
 use super::core::ConsumerCore;
@@ -20,6 +20,8 @@ use crate::client::group::millis;
 const LONG_POLL_BYTES: usize = 512 * 1024;
 /// One fetch takes at most this fraction of the budget, so that others overlap with its processing.
 const BUDGET_SHARES: usize = 4;
+/// A partition gets one fetch per round trip, so from this time on its size limits the throughput.
+const SLOW_FETCH: Duration = Duration::from_millis(10);
 
 pub(super) struct Fetcher {
     core: Arc<ConsumerCore>,
@@ -27,11 +29,13 @@ pub(super) struct Fetcher {
     session: Session,
     /// Whether the last response left records behind.
     has_backlog: bool,
+    /// Whether it took long to come.
+    was_slow: bool,
 }
 
 impl Fetcher {
     pub fn new(core: Arc<ConsumerCore>, broker: BrokerId) -> Self {
-        Self { core, broker, session: Session::new(broker), has_backlog: false }
+        Self { core, broker, session: Session::new(broker), has_backlog: false, was_slow: false }
     }
 
     pub async fn run(mut self) {
@@ -73,9 +77,11 @@ impl Fetcher {
         let connection = core.cluster.connection(self.broker, ConnectionKind::Fetch).await?;
         core.room_in_queue().await;
 
-        let share = (core.budget.limit() / BUDGET_SHARES)
-            .min(settings.fetch_max_bytes)
-            .min(settings.fetch_partition_bytes.saturating_mul(session.len()));
+        let most = (core.budget.limit() / BUDGET_SHARES).min(settings.fetch_max_bytes);
+        let widens = self.has_backlog && self.was_slow && settings.extras.may_widen_fetches;
+        let widened = if widens { most / session.len().max(1) } else { 0 };
+        let partition_bytes = settings.fetch_partition_bytes.max(widened);
+        let share = most.min(partition_bytes.saturating_mul(session.len()));
         let (reserved, max_bytes, wait) = if self.has_backlog {
             (share, share, Duration::ZERO)
         } else {
@@ -93,11 +99,13 @@ impl Fetcher {
             max_bytes: size(max_bytes.max(1)),
             isolation_level: settings.read_committed.into(),
             rack_id: settings.rack.clone().unwrap_or_default(),
-            ..session.request(size(settings.fetch_partition_bytes))
+            ..session.request(size(partition_bytes))
         };
         core.cluster.counters().fetch_requests.add(1);
         let call = connection.request(&request).max_version(session.max_version()).extra_time(wait);
+        let sent = Instant::now();
         let response = call.send()?.response().await?;
+        self.was_slow = sent.elapsed() >= SLOW_FETCH;
         match response.error_code {
             ErrorCode::NONE => self.accept(response, permit, max_bytes),
             // The broker evicts sessions when it has too many.

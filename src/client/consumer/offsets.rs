@@ -13,6 +13,7 @@ use kajaq_protocol::messages::offset_for_leader_epoch::{
 use crate::client::cluster::{BrokerId, Cluster, ConnectionKind, Metadata};
 use crate::client::group::millis;
 use crate::client::partition::by_topic;
+use crate::client::sync::join_all;
 use crate::client::{Error, ErrorKind, TopicPartition};
 
 /// The times that stand for the two ends of a log.
@@ -147,8 +148,12 @@ pub(super) async fn list_from_leaders(
         by_leader.entry(leader).or_default().push(Query { partition, leader_epoch, key: time });
     }
     let mut found = HashMap::new();
-    for (leader, queries) in by_leader {
-        let offsets = list(cluster, leader, &queries, stable).await;
+    let mut requests = Vec::new();
+    for (leader, queries) in &by_leader {
+        requests.push(list(cluster, *leader, queries, stable));
+    }
+    let responses = join_all(requests).await;
+    for (queries, offsets) in by_leader.values().zip(responses) {
         let offsets =
             offsets.and_then(|offsets| offsets.into_iter().collect::<Result<Vec<_>, _>>());
         found.extend(

@@ -1,7 +1,9 @@
 //! Records, limits and sessions.
 
+use std::time::Duration;
+
 use kajaq::client::Position;
-use kajaq_testcontainers::{Kafka, Record, api, unique, wait_for, wait_until};
+use kajaq_testcontainers::{Action, Fault, Kafka, Record, api, unique, wait_for, wait_until};
 
 use super::{assigned, at, fill, idle_until, next_batch, numbered, offsets, read};
 
@@ -166,4 +168,22 @@ async fn a_quota_slows_reading_and_loses_nothing() {
         }
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn fetches_from_a_distant_broker_grow_unless_their_size_is_set() {
+    let kafka = Kafka::shared();
+    let topic = kafka.topic("distant", 1);
+    kafka.java().produce(&topic, &vec![Record::new(vec![b'x'; 200_000]); 40]);
+    for (properties, fetches) in
+        [(&[][..], 2..=3), (&[("max.partition.fetch.bytes", "1048576")], 8..=10)]
+    {
+        let proxy = kafka.proxy();
+        let delay = Action::Delay(Duration::from_millis(20));
+        let _delay = proxy.inject(Fault::response(api::FETCH).always(), delay);
+        let consumer = assigned(&proxy.bootstrap(), &topic, 1, properties).await;
+        read(&consumer, 40).await;
+        let count = consumer.statistics().fetch_requests;
+        assert!(fetches.contains(&count), "{count} fetches with {properties:?}");
+    }
 }
