@@ -176,13 +176,14 @@ async fn fetches_from_a_distant_broker_grow_unless_their_size_is_set() {
     let topic = kafka.topic("distant", 1);
     kafka.java().produce(&topic, &vec![Record::new(vec![b'x'; 200_000]); 40]);
     for (properties, fetches) in
-        [(&[][..], 2..=3), (&[("max.partition.fetch.bytes", "1048576")], 8..=10)]
+        [(&[][..], 2..=4), (&[("max.partition.fetch.bytes", "1048576")], 9..=11)]
     {
         let proxy = kafka.proxy();
         let delay = Action::Delay(Duration::from_millis(20));
         let _delay = proxy.inject(Fault::response(api::FETCH).always(), delay);
         let consumer = assigned(&proxy.bootstrap(), &topic, 1, properties).await;
         read(&consumer, 40).await;
+        // Up to two more follow the last record.
         let count = consumer.statistics().fetch_requests;
         assert!(fetches.contains(&count), "{count} fetches with {properties:?}");
     }
