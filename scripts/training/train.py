@@ -18,10 +18,12 @@ import threading
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import ClassVar
 
 HERE = Path(__file__).resolve().parent
 TRIPS = 40_000
-WORDS = 'north south dock lane bridge park hill gate café Straße "old" mill\n'.split(" ")
+PLAIN = ["north", "south", "dock", "lane", "bridge", "park", "hill", "gate"]
+WORDS = [*PLAIN, "café", "Straße", '"old"', "mill\n"]
 
 
 def trips() -> Iterator[dict[str, object]]:
@@ -29,7 +31,7 @@ def trips() -> Iterator[dict[str, object]]:
     for number in range(TRIPS):
         stops = [
             {
-                "name": chance.choice(WORDS[:8]),
+                "name": chance.choice(PLAIN),
                 "km": chance.randrange(900) / 100,
                 "paid": chance.random() < 0.7,
             }
@@ -42,10 +44,10 @@ def trips() -> Iterator[dict[str, object]]:
                 "id": chance.randrange(4000),
                 "mail": f"r{chance.randrange(4000)}@example.com",
             },
-            "zone": chance.choice(WORDS[:8]),
+            "zone": chance.choice(PLAIN),
             "fare": chance.randrange(9000) / 100,
             "note": " ".join(
-                chance.choices(WORDS[: chance.choice([8, 8, 8, 12])], k=chance.randrange(40))
+                chance.choices(PLAIN if number % 4 else WORDS, k=chance.randrange(40))
             ),
             "stops": stops,
             "promo": chance.choice([None, "spring"]),
@@ -55,7 +57,7 @@ def trips() -> Iterator[dict[str, object]]:
 class Registry(BaseHTTPRequestHandler):
     """As much of a schema registry as the pipelines ask for."""
 
-    schemas: list[bytes] = []
+    schemas: ClassVar[list[bytes]] = []
 
     def do_POST(self) -> None:
         self.schemas.append(self.rfile.read(int(self.headers["Content-Length"])))
