@@ -25,10 +25,9 @@ const FILTER: &str = r#"{
   place: {state, latitude, longitude}
 }"#;
 
-/// What a contender is told, in this order. The output's name is also the group's.
+/// What the peer in Rust is told. The output's name is also the group's.
 struct Task {
     brokers: String,
-    registry: String,
     input: String,
     brands: String,
     output: String,
@@ -39,10 +38,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     measure::serve_if_asked();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    if let Ok([brokers, registry, input, brands, output, records]) =
+    if let Ok([brokers, _registry, input, brands, output, records]) =
         <[_; 6]>::try_from(arguments.clone())
     {
-        let task = Task { brokers, registry, input, brands, output, records: records.parse()? };
+        let task = Task { brokers, input, brands, output, records: records.parse()? };
         return runtime.block_on(value_peer::run(&task));
     }
     let number =
