@@ -44,10 +44,11 @@ fn the_counter_sees_the_interpreter_allocate() {
 
 #[test]
 fn a_huge_array_takes_little_more_memory_than_its_text() {
-    let json = format!("[{}0]", "0,".repeat(9 << 20));
-    let (filter, mut output) = (Filter::compile("length, .[-1]").unwrap(), Output::new());
+    let json = format!(r#"[{}"{}"]"#, "0,".repeat(1 << 20), "x".repeat(15 << 20));
+    let filter = Filter::compile("length, .[7], add(limit(1000000; .[]))").unwrap();
+    let mut output = Output::new();
     let peak = allocation_counter::measure(|| filter.run(json.as_bytes(), &mut output).unwrap());
-    assert_eq!(output.as_bytes(), b"94371850");
+    assert_eq!(output.as_bytes(), b"104857700");
     assert!(peak.bytes_max < json.len() as u64 * 5 / 4, "{}", peak.bytes_max);
 }
 

@@ -44,7 +44,7 @@ impl<'a> LongElements<'a> {
     /// Moves on to the chunk of the position. The one before is given up, unless a value lies on it.
     fn enter_chunk(&mut self) -> Option<()> {
         let Self { document, array, position, .. } = *self;
-        if let Some((passed, ..)) = self.chunk.take() {
+        if let Some(passed) = self.chunk.take().map(|(id, ..)| id) {
             SCANNED.with_borrow_mut(|all| {
                 all.get(&passed).is_some_and(Shared::is_unique).then(|| all.remove(&passed))
             });
