@@ -41,6 +41,8 @@ impl Fetcher {
     pub async fn run(mut self) {
         let mut revisions = self.core.revisions();
         let mut outage = Outage::default();
+        // A failure shows again at the first fetch.
+        let _ = self.core.cluster.connection(self.broker, ConnectionKind::Fetch).await;
         loop {
             revisions.mark_unchanged();
             self.session.follow(&self.core.table());

@@ -42,10 +42,13 @@ pub(super) async fn run(core: Arc<ConsumerCore>) {
         core.update(|table| {
             table.change_all(|partition, context| partition.observe(&current, context));
             for (name, partition) in &mut table.partitions {
+                let mut broker = partition.fetch_position().map(|(broker, _)| broker);
                 if let Some(lookup) = partition.poll_lookup() {
+                    // The leader's fetcher connects while the offset is looked up.
+                    broker = broker.or(Some(lookup.leader.broker));
                     lookups.entry(request_for(&lookup)).or_default().push(lookup);
                 }
-                if let Some((broker, _)) = partition.fetch_position() {
+                if let Some(broker) = broker {
                     fetchers
                         .entry(broker)
                         .or_insert_with(|| Task::spawn(Fetcher::new(core.clone(), broker).run()));
