@@ -1,7 +1,7 @@
 //! Comparing 32 bytes at a time, with AVX2 where the CPU has it.
 //!
 //! The static binary has to run on any x86-64, so the choice is made at run time. That takes the
-//! one `unsafe` call here, which makes the scan about a fifth faster.
+//! one `unsafe` call here.
 
 use wide::u8x16;
 
