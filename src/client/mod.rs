@@ -14,6 +14,7 @@ mod group_metadata;
 mod headers;
 #[allow(dead_code, unused_imports, reason = "each feature of the crate uses a part of it")]
 pub(crate) mod internal;
+mod offsets;
 mod partition;
 mod pool;
 mod producer;

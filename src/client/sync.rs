@@ -47,6 +47,8 @@ impl<F: FnMut()> Drop for OnDrop<F> {
 }
 
 /// Runs `futures` side by side on the calling task, and gives their outputs in order.
+///
+/// futures-util has the same function, but a build of the client alone does not depend on that crate.
 pub(super) async fn join_all<F: Future>(futures: Vec<F>) -> Vec<F::Output> {
     let mut all: Vec<_> = futures.into_iter().map(|future| (Box::pin(future), None)).collect();
     std::future::poll_fn(|context| {

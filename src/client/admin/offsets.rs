@@ -6,9 +6,6 @@ use kajaq_protocol::ErrorCode;
 use kajaq_protocol::messages::delete_records::{
     DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic,
 };
-use kajaq_protocol::messages::list_offsets::{
-    ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic,
-};
 use kajaq_protocol::messages::offset_commit::{
     OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
 };
@@ -16,6 +13,7 @@ use kajaq_protocol::messages::offset_fetch::{OffsetFetchRequest, OffsetFetchRequ
 
 use super::{Admin, RESPONSE_MARGIN, missing_from_response};
 use crate::client::cluster::BrokerId;
+use crate::client::offsets::{EARLIEST, LATEST, Query, list_at_once};
 use crate::client::partition::{LAST_OFFSETS_WITH_NAMES, by_topic};
 use crate::client::{Commit, Error, ErrorKind, TopicPartition};
 
@@ -47,12 +45,12 @@ impl Admin {
             self.cluster.retry(move || self.list_offsets_once(partitions, timestamp, stable))
         };
         match at {
-            OffsetAt::Beginning => look_up(-2, false).await,
-            OffsetAt::End => look_up(-1, false).await,
-            OffsetAt::Stable => look_up(-1, true).await,
+            OffsetAt::Beginning => look_up(EARLIEST, false).await,
+            OffsetAt::End => look_up(LATEST, false).await,
+            OffsetAt::Stable => look_up(LATEST, true).await,
             OffsetAt::Time(millis) => {
                 // The ends are read first, so that a record which arrives meanwhile is not skipped.
-                let ends = look_up(-1, false).await?;
+                let ends = look_up(LATEST, false).await?;
                 let found = look_up(millis.max(0), false).await?.into_iter().zip(ends);
                 Ok(found.map(|(found, end)| if found < 0 { end } else { found }).collect())
             }
@@ -212,31 +210,14 @@ impl Admin {
         timestamp: i64,
         stable: bool,
     ) -> Result<Vec<i64>, Error> {
-        let mut offsets_found = FoundOffsets::new();
+        let mut queries: BTreeMap<BrokerId, Vec<Query<'_, i64>>> = BTreeMap::new();
         for (leader, led) in self.by_leader(partitions).await? {
-            let question = |partition_index| ListOffsetsPartition {
-                partition_index,
-                timestamp,
-                ..Default::default()
-            };
-            let topics = by_topic(led.into_iter().map(|each| (each, question(each.partition))));
-            let topics = topics
-                .map(|(name, partitions)| ListOffsetsTopic { name: name.to_owned(), partitions });
-            let request = ListOffsetsRequest {
-                replica_id: -1,
-                isolation_level: stable.into(),
-                topics: topics.collect(),
-                timeout_ms: self.timeout_ms(),
-            };
-            for topic in self.broker(leader).await?.call(&request).await?.topics {
-                for found in topic.partitions {
-                    let partition = TopicPartition::new(&*topic.name, found.partition_index);
-                    Error::check(found.error_code, format_args!("listing offsets of {partition}"))?;
-                    offsets_found.insert(partition, found.offset);
-                }
+            for partition in led {
+                let query = Query { partition, leader_epoch: -1, key: timestamp };
+                queries.entry(leader).or_default().push(query);
             }
         }
-        in_order(partitions, &offsets_found)
+        list_at_once(&self.cluster, "listing offsets of", partitions, &queries, stable).await
     }
 
     /// Each distinct partition, under the broker that leads it.

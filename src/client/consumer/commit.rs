@@ -14,11 +14,11 @@ use tokio::time::timeout;
 
 use super::Position;
 use super::core::ConsumerCore;
-use super::offsets::in_order;
 use super::partition::Partition;
 use super::run::AssignmentId;
 use super::table::{Source, Table};
 use crate::client::cluster::ConnectionKind;
+use crate::client::offsets::in_order;
 use crate::client::partition::{LAST_OFFSETS_WITH_NAMES, by_topic};
 use crate::client::{Commit, Error, ErrorKind, GroupMetadata, TopicPartition};
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::core::ConsumerCore;
-use super::offsets::{LATEST, list_from_leaders};
+use crate::client::offsets::{LATEST, list_from_leaders};
 
 pub(super) async fn run(core: Arc<ConsumerCore>, interval: Duration) {
     let fetches = || core.cluster.counters().fetch_requests.get();

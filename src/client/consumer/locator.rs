@@ -10,11 +10,11 @@ use tokio::time::Instant;
 use super::Position;
 use super::core::{ConsumerCore, sleep_until};
 use super::fetcher::Fetcher;
-use super::offsets::{self, EARLIEST, LATEST, Query};
 use super::outage::Outage;
 use super::partition::{LookupKind, LookupResult, OffsetLookup};
 use crate::client::Error;
 use crate::client::cluster::BrokerId;
+use crate::client::offsets::{self, CANNOT_FIND, EARLIEST, LATEST, Query};
 use crate::client::sync::Task;
 
 /// Which request serves a lookup. Each gets a task, so that a stuck broker holds up no others.
@@ -149,11 +149,13 @@ async fn find_offsets(
     lookups: &[OffsetLookup],
 ) -> Result<LookupResults, Error> {
     let (cluster, stable) = (&core.cluster, core.settings.read_committed);
-    let ends = offsets::list(cluster, broker, &queries(lookups, |_| LATEST), stable).await?;
+    let ends =
+        offsets::list(cluster, CANNOT_FIND, broker, &queries(lookups, |_| LATEST), stable).await?;
     let time = |kind| {
         if let LookupKind::Offset(Position::Time(time)) = kind { time.max(0) } else { EARLIEST }
     };
-    let starts = offsets::list(cluster, broker, &queries(lookups, time), stable).await?;
+    let starts =
+        offsets::list(cluster, CANNOT_FIND, broker, &queries(lookups, time), stable).await?;
     let results = lookups.iter().zip(starts).zip(ends).map(|((lookup, start), end)| {
         Ok(LookupResult::Offset(match lookup.kind {
             LookupKind::Offset(Position::End) => end?,

@@ -25,7 +25,6 @@ mod lifecycle;
 mod locator;
 mod member;
 mod message;
-mod offsets;
 mod operations;
 mod outage;
 mod partition;

@@ -8,9 +8,9 @@ use super::core::ConsumerCore;
 use super::member::{Command, Subscription};
 use super::partition::AssignmentState;
 use super::table::{Source, Table};
-use super::{Position, Watermarks, commit, offsets};
+use super::{Position, Watermarks, commit};
 use crate::client::topic_name::check_topic_name;
-use crate::client::{Commit, Error, ErrorKind, TopicPartition};
+use crate::client::{Commit, Error, ErrorKind, TopicPartition, offsets};
 
 impl ConsumerCore {
     pub fn subscribe(&self, topics: BTreeSet<String>) -> Result<(), Error> {

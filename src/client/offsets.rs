@@ -20,12 +20,15 @@ use crate::client::{Error, ErrorKind, TopicPartition};
 pub(super) const LATEST: i64 = -1;
 pub(super) const EARLIEST: i64 = -2;
 
+/// How a consumer's errors begin, before the name of the partition.
+pub(super) const CANNOT_FIND: &str = "cannot find an offset in";
+
 /// The replica id of a client.
 const CONSUMER: i32 = -1;
 
 pub(super) struct Query<'a, T> {
     pub partition: &'a TopicPartition,
-    /// The current epoch, by which a former leader knows to reject the request.
+    /// The current epoch, by which a former leader knows to reject the request, or -1.
     pub leader_epoch: i32,
     pub key: T,
 }
@@ -53,8 +56,10 @@ pub(super) fn in_order<'a, T: Clone>(
 }
 
 /// The first offset at or after each time, or -1. With `stable`, open transactions end the log.
+/// A partition's error begins with `what`.
 pub(super) async fn list(
     cluster: &Cluster,
+    what: &str,
     broker: BrokerId,
     queries: &[Query<'_, i64>],
     stable: bool,
@@ -86,7 +91,7 @@ pub(super) async fn list(
             .iter()
             .map(|each| (&*topic.name, each.partition_index, each.error_code, each.offset))
     });
-    Ok(in_order("cannot find an offset in", queries.iter().map(|query| query.partition), entries))
+    Ok(in_order(what, queries.iter().map(|query| query.partition), entries))
 }
 
 /// The offset at which each leader epoch ends, or -1 where the broker cannot say.
@@ -124,7 +129,7 @@ pub(super) async fn epoch_ends(
     Ok(in_order("cannot check the log of", queries.iter().map(|query| query.partition), entries))
 }
 
-/// As [`list`], for any partitions, from their leaders. One attempt.
+/// As [`list`], for any partitions, from their leaders in the cached metadata. One attempt.
 pub(super) async fn list_from_leaders(
     cluster: &Cluster,
     partitions: &[TopicPartition],
@@ -147,21 +152,29 @@ pub(super) async fn list_from_leaders(
         };
         by_leader.entry(leader).or_default().push(Query { partition, leader_epoch, key: time });
     }
-    let mut found = HashMap::new();
+    let found = list_at_once(cluster, CANNOT_FIND, partitions, &by_leader, stable).await;
+    found.inspect_err(|_| cluster.refresh())
+}
+
+/// As [`list`], from several leaders at once, in the order of `partitions`. Each of those must
+/// have a query in `by_leader`.
+pub(super) async fn list_at_once(
+    cluster: &Cluster,
+    what: &str,
+    partitions: &[TopicPartition],
+    by_leader: &BTreeMap<BrokerId, Vec<Query<'_, i64>>>,
+    stable: bool,
+) -> Result<Vec<i64>, Error> {
     let mut requests = Vec::new();
-    for (leader, queries) in &by_leader {
-        requests.push(list(cluster, *leader, queries, stable));
+    for (leader, queries) in by_leader {
+        requests.push(list(cluster, what, *leader, queries, stable));
     }
     let responses = join_all(requests).await;
+    let mut found = HashMap::new();
     for (queries, offsets) in by_leader.values().zip(responses) {
-        let offsets =
-            offsets.and_then(|offsets| offsets.into_iter().collect::<Result<Vec<_>, _>>());
-        found.extend(
-            queries
-                .iter()
-                .map(|query| query.partition)
-                .zip(offsets.inspect_err(|_| cluster.refresh())?),
-        );
+        for (query, offset) in queries.iter().zip(offsets?) {
+            found.insert(query.partition, offset?);
+        }
     }
     Ok(partitions.iter().map(|name| found[name]).collect())
 }
