@@ -39,14 +39,17 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 async fn read(consumer: &Consumer, arguments: &Arguments) -> Result<Measurement, Failure> {
     let topic = &arguments.common.topic;
-    let (before, stopwatch) = (consumer.statistics(), Stopwatch::start());
-    // The consumer joins its group while the ends are looked up.
+    let start = || (consumer.statistics(), Stopwatch::start());
+    let (mut before, mut stopwatch) = start();
+    // The consumer joins its group while the ends are looked up, so that time counts.
     if arguments.group.is_some() {
         consumer.subscribe([topic])?;
     }
     let partitions = consumer.partitions(topic).await?;
     let mut reader = BoundedReader::to_end(consumer, &partitions, None).await?;
     if arguments.group.is_none() {
+        // Without a group, reading only begins here.
+        (before, stopwatch) = start();
         consumer.assign(partitions.into_iter().map(|each| (each, Position::Beginning)))?;
     }
     let wanted = arguments.records.unwrap_or(u64::MAX);

@@ -1,9 +1,9 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kajaq_testcontainers::{Action, Fault, Kafka, Scratch, api};
 use serde_json::{Value, json};
 
-use super::{kajaq, values};
+use super::{kajaq, numbered, values};
 
 #[test]
 fn what_it_reports_is_what_the_topic_holds() {
@@ -26,6 +26,17 @@ fn what_it_reports_is_what_the_topic_holds() {
     let table = kajaq(&format!("bench consume -t {topic} --records 1001")).text();
     assert!(table.lines().any(|line| line.split_whitespace().eq(["records", "1,001"])), "{table}");
     kajaq(&format!("bench consume -t {topic} --records 1501")).fails(1, &["ended after 1500"]);
+}
+
+#[test]
+fn looking_up_the_end_offsets_is_not_timed_without_a_group() {
+    let (topic, proxy, delay) = (numbered(3), Kafka::shared().proxy(), Duration::from_secs(1));
+    let _slow = proxy.inject(Fault::request(api::LIST_OFFSETS), Action::Delay(delay));
+    let started = Instant::now();
+    let figures =
+        kajaq(&format!("bench consume -t {topic} -b {} --json", proxy.bootstrap())).json();
+    let untimed = started.elapsed().as_secs_f64() - figures["seconds"].as_f64().unwrap();
+    assert!(untimed >= delay.as_secs_f64(), "{untimed} s are not in {figures}");
 }
 
 #[test]
