@@ -62,23 +62,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for round in 1..=rounds {
         for index in order {
             let (output, files) = (kafka.topic("results", PARTITIONS), Scratch::new("streams"));
-            let mut command = Command::new(std::env::current_exe()?);
-            if CONTENDERS[index] == "Kafka Streams" {
-                command = Command::new("java");
-                command.args(["-Xmx1g", "-XX:+UseParallelGC", "-cp", &class_path]);
-                command.arg(format!("-Dscratch={}", files.path().display()));
-                command.args([&format!("-Dschema={HERE}/claim.avsc"), "Claims"]);
-            }
-            command.args([
-                &kafka.bootstrap(),
-                &Registry::shared().url(),
-                &workload.input,
-                &workload.brands,
-            ]);
-            command.args([&output, &records.to_string()]);
-            if CONTENDERS[index] == "kajaq" {
-                command = pipeline(kafka, &workload, &output, &files);
-            }
+            let peer = |mut command: Command| {
+                command.args([kafka.bootstrap(), Registry::shared().url()]);
+                command.args([&workload.input, &workload.brands, &output, &records.to_string()]);
+                command
+            };
+            let command = match CONTENDERS[index] {
+                "kajaq" => pipeline(kafka, &workload, &output, &files),
+                "Kafka Streams" => peer(streams(&class_path, &files)),
+                _ => peer(Command::new(std::env::current_exe()?)),
+            };
             let usage = measure::run(&command);
             eprintln!("round {round}, {}: {usage}", CONTENDERS[index]);
             workload.check(kafka, &output);
@@ -104,6 +97,14 @@ fn pipeline(kafka: &Kafka, workload: &Workload, output: &str, files: &Scratch) -
     let built = format!("{HERE}/../../../target/release/kajaq");
     let mut command = Command::new(std::env::var("KAJAQ_BIN").unwrap_or(built));
     command.args(["run", "--until-end"]).arg(files.write("pipeline.yaml", config.to_string()));
+    command
+}
+
+fn streams(class_path: &str, files: &Scratch) -> Command {
+    let mut command = Command::new("java");
+    command.args(["-Xmx1g", "-XX:+UseParallelGC", "-cp", class_path]);
+    command.arg(format!("-Dscratch={}", files.path().display()));
+    command.args([&format!("-Dschema={HERE}/claim.avsc"), "Claims"]);
     command
 }
 
