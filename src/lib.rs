@@ -55,6 +55,7 @@ pub mod client;
 #[cfg(any(doc, doctest))]
 pub mod guide;
 mod net;
+mod plural;
 mod secret;
 mod text;
 

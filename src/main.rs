@@ -3,6 +3,7 @@
 mod cli;
 #[cfg(all(target_arch = "x86_64", target_env = "musl"))]
 mod memory;
+mod plural;
 mod text;
 
 fn main() -> std::process::ExitCode {

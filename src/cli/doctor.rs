@@ -6,6 +6,7 @@ use kajaq::client::{Check, Config};
 
 use super::Failure;
 use super::connect::Connect;
+use crate::plural::quantity;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,8 +41,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     // A name lookup that has timed out may still hold a thread.
     runtime.shutdown_background();
     outcome.map_err(Failure::usage)?;
+    let addresses = quantity(addresses, "address");
     match failures {
         0 => Ok(()),
-        _ => Err(Failure::running(format_args!("{failures} of {addresses} addresses failed"))),
+        _ => Err(Failure::running(format_args!("{failures} of {addresses} failed"))),
     }
 }

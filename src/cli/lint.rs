@@ -8,6 +8,7 @@ use kajaq::pipeline::{Diagnostic, Pipeline};
 use serde_json::json;
 
 use super::{Failure, colour, configs, logging};
+use crate::plural::quantity;
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
@@ -50,7 +51,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         }
     }
     let counts = [(errors, "error"), (denied, "warning")].into_iter().filter(|it| it.0 > 0);
-    let counts = counts.map(|(n, what)| format!("{n} {what}{}", if n == 1 { "" } else { "s" }));
+    let counts = counts.map(|(n, what)| quantity(n, what));
     match Vec::from_iter(counts).join(" and ").as_str() {
         "" => Ok(()),
         counts => Err(Failure::usage(counts)),

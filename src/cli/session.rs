@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use kajaq::client::{Config, Error, ErrorKind, TopicPartition};
 
 use super::Failure;
+use crate::plural::quantity;
 
 /// Runs `work` with all of its I/O on this thread.
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
@@ -86,8 +87,9 @@ pub(crate) fn chosen(
     let count = all.len();
     if let Some(number) = numbers.iter().find(|number| !(0..count as i32).contains(number)) {
         let topic = all.first().map_or("", TopicPartition::topic);
+        let partitions = quantity(count, "partition");
         return Err(Failure::running(format_args!(
-            "{topic}[{number}] does not exist: the topic has {count} partitions"
+            "{topic}[{number}] does not exist: the topic has {partitions}"
         )));
     }
     all.retain(|each| numbers.is_empty() || numbers.contains(&each.partition()));

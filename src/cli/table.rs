@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use comfy_table::{CellAlignment, presets};
 
 use super::colour::bold;
+use crate::plural::quantity;
 
 /// Rows under a heading. Columns of numbers are aligned to the right.
 pub(crate) struct Table(comfy_table::Table);
@@ -68,7 +69,7 @@ pub(crate) fn digits(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
-/// `count` and `noun`, in the plural unless it is one.
+/// As [`quantity`], with commas between the thousands.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", digits(count as u64), if count == 1 { "" } else { "s" })
+    quantity(digits(count as u64), noun)
 }

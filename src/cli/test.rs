@@ -10,6 +10,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::table::printable;
 use super::{Failure, configs, logging};
+use crate::plural::quantity;
 
 pub(crate) const EXAMPLES: &str = "\
 A configuration holds its own tests:
@@ -53,11 +54,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             failed += usize::from(!report(path, &test).map_err(Failure::running)?);
         }
     }
-    let tests = if count == 1 { "test" } else { "tests" };
+    let tests = quantity(count, "test");
     if failed > 0 {
-        return Err(Failure::running(format_args!("{failed} of {count} {tests} failed")));
+        return Err(Failure::running(format_args!("{failed} of {tests} failed")));
     }
-    say(&format!("{count} {tests} passed"));
+    say(&format!("{tests} passed"));
     Ok(())
 }
 

@@ -15,6 +15,7 @@ use crate::client::group::millis;
 use crate::client::partition::by_topic;
 use crate::client::sync::join_all;
 use crate::client::{Error, ErrorKind, TopicPartition};
+use crate::plural::quantity;
 
 /// The times that stand for the two ends of a log.
 pub(super) const LATEST: i64 = -1;
@@ -187,10 +188,8 @@ pub(super) fn no_leader(metadata: &Metadata, name: &TopicPartition) -> Error {
             Error::broker(ErrorCode::LEADER_NOT_AVAILABLE, name)
         }
         Ok(topic) => {
-            let message = format!(
-                "{name} does not exist: the topic has {} partitions",
-                topic.partitions.len()
-            );
+            let partitions = quantity(topic.partitions.len(), "partition");
+            let message = format!("{name} does not exist: the topic has {partitions}");
             Error::new(ErrorKind::UnknownTopic, message)
         }
     };

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::name::shown;
 use crate::client::internal::lock;
+use crate::plural::quantity;
 
 /// Something that happened to one file. Control characters in `name` are escaped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +89,7 @@ impl Reporter {
         summary.bytes += size;
         drop(summary);
         let name = &shown(name);
-        tracing::info!("{verb} {name} ({size} bytes)");
+        tracing::info!("{verb} {name} ({})", quantity(size, "byte"));
         self.emit(Event::Done { name, size });
     }
 

@@ -122,7 +122,8 @@ impl Topics {
     pub(super) fn check_growth(&self, name: &str, from: usize, to: i32) -> Result<(), ApiError> {
         let added = usize::try_from(to).unwrap_or(0).saturating_sub(from);
         let message = if added == 0 {
-            format!("topic {name} needs more than {from} partitions, not {to}")
+            let partitions = if from == 1 { "partition" } else { "partitions" };
+            format!("topic {name} needs more than {from} {partitions}, not {to}")
         } else if self.iter().map(|topic| topic.partitions.len()).sum::<usize>() + added
             > MAX_PARTITIONS
         {

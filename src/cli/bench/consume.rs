@@ -8,6 +8,7 @@ use super::Common;
 use super::report::{Measurement, Stopwatch};
 use crate::cli::Failure;
 use crate::cli::reader::BoundedReader;
+use crate::plural::quantity;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -67,8 +68,9 @@ async fn read(consumer: &Consumer, arguments: &Arguments) -> Result<Measurement,
         records += slice.count as u64;
     }
     if records < arguments.records.unwrap_or(1) {
+        let records = quantity(records, "record");
         return Err(Failure::running(format_args!(
-            "topic {topic:?} ended after {records} records\n  hint: `kajaq bench produce` fills it"
+            "topic {topic:?} ended after {records}\n  hint: `kajaq bench produce` fills it"
         )));
     }
     Ok(stopwatch.stop(records, bytes).fetched(&before, &consumer.statistics()))

@@ -10,6 +10,7 @@ use super::load::{InFlight, Schedule};
 use super::payloads::{Payloads, Source};
 use super::report::{Latencies, Measurement, Stopwatch};
 use crate::cli::Failure;
+use crate::plural::quantity;
 
 /// The header that holds a round's random id and the record's number, eight bytes each.
 const STAMP: &str = "kajaq-bench";
@@ -105,9 +106,10 @@ impl Probe<'_> {
         latencies: &mut Latencies,
     ) -> Result<u64, Failure> {
         let batch = timeout(RECEIVE_TIMEOUT, self.consumer.recv()).await.map_err(|_| {
-            let (seconds, count) = (RECEIVE_TIMEOUT.as_secs(), latencies.count());
+            let (seconds, count) =
+                (RECEIVE_TIMEOUT.as_secs(), quantity(latencies.count(), "record"));
             Failure::running(format_args!(
-                "no record arrived for {seconds} s; {count} were received before that"
+                "no record arrived for {seconds} s; {count} had arrived before that"
             ))
         })??;
         let (arrived, mut bytes) = (Instant::now(), 0);

@@ -20,7 +20,7 @@ use super::connect::Connect;
 use super::reader::BoundedReader;
 use super::session::{block_on, defaults, notify, print};
 use super::signals::Signals;
-use super::table::digits;
+use super::table::{counted, digits};
 
 const PARTITIONS: i32 = 4;
 const POSTS_PER_CALL: usize = 1000;
@@ -106,8 +106,9 @@ impl Demo {
             admin.create_topic(&NewTopic::new(topic).partitions(PARTITIONS)).await?;
         }
         let mut verifier = self.load(records).await?;
-        let count = digits(records as u64);
-        print(format_args!("Wrote {count} posts to a topic of {PARTITIONS} partitions.\n"))?;
+        let [posts, inputs, results] =
+            ["post", "record", "result"].map(|noun| counted(records, noun));
+        print(format_args!("Wrote {posts} to a topic of {PARTITIONS} partitions.\n"))?;
         show("The filter", social::FILTER)?;
 
         let pipe = Pipe::new(&self.config, &self.input, &self.output, &self.group);
@@ -122,8 +123,8 @@ impl Demo {
         let rate = bold(&format!("{} records/s", digits((records as f64 / seconds) as u64)));
         let megabytes = status.bytes_in as f64 / 1e6 / seconds;
         print(format_args!(
-            "\nConsumed, reshaped and produced {count} records in {seconds:.2} s: {rate}, {megabytes:.0} MB/s.\n\
-             Verified {count} results against plain Rust: each is right, there once, and in order.\n"
+            "\nConsumed, reshaped and produced {inputs} in {seconds:.2} s: {rate}, {megabytes:.0} MB/s.\n\
+             Verified {results} against plain Rust: each is right, there once, and in order.\n"
         ))?;
         self.aggregate(windows).await?;
         if cfg!(debug_assertions) {
@@ -189,8 +190,8 @@ impl Demo {
             show("The first windows", &first.join("\n"))?;
         }
         print(format_args!(
-            "\nVerified {} closed windows against plain Rust. The last ones stay open, in the state.\n",
-            digits(results.len() as u64)
+            "\nVerified {} against plain Rust. The last ones stay open, in the state.\n",
+            counted(results.len(), "closed window")
         ))
     }
 

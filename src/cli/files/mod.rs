@@ -14,6 +14,7 @@ use super::session::{block_on, notify};
 use super::signals::Signals;
 use super::table::digits;
 use super::{Failure, logging, units};
+use crate::plural::quantity;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -243,9 +244,8 @@ fn summarise(verb: &str, summary: &Summary, seconds: f64) {
         return tracing::info!(files, bytes, failed, seconds, "summary");
     }
     unfinished.iter().for_each(|line| notify(format_args!("unfinished: {line}")));
-    let noun = if files == 1 { "file" } else { "files" };
-    let (files, bytes) = (digits(files), units::bytes(bytes));
-    notify(format_args!("{verb} {files} {noun}, {bytes}, in {seconds:.1} s"));
+    let (files, bytes) = (quantity(digits(files), "file"), units::bytes(bytes));
+    notify(format_args!("{verb} {files}, {bytes}, in {seconds:.1} s"));
 }
 
 fn require_complete(summary: &Summary) -> Result<(), Failure> {

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::queue::{Message, Progress, Queue};
+use crate::plural::quantity;
 
 pub(super) fn spawn(queue: &'static Queue) {
     let spawned = std::thread::Builder::new().name("stderr".into()).spawn(|| write_all(queue));
@@ -20,7 +21,8 @@ fn write_all(queue: &Queue) -> ! {
         let (message, dropped) = queue.pop();
         // The report is queued too and may itself be dropped, so it gives the total.
         if dropped > std::mem::replace(&mut reported, dropped) {
-            tracing::warn!("standard error is not keeping up: {dropped} log lines dropped so far");
+            let lines = quantity(dropped, "log line");
+            tracing::warn!("standard error is not keeping up: {lines} dropped so far");
         }
         match message {
             Message::Text(text) => {

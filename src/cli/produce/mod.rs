@@ -151,7 +151,8 @@ async fn produce(
     }
     error.map_or(Ok(()), |error| {
         let DeliveryReport { acknowledged, failed, .. } = report;
-        let counts = format!("{acknowledged} records were acknowledged, and {failed} failed");
+        let records_were = if acknowledged == 1 { "record was" } else { "records were" };
+        let counts = format!("{acknowledged} {records_were} acknowledged, and {failed} failed");
         Err(Failure::running(format_args!("{error}\n  {counts}; the rest was not sent")))
     })
 }

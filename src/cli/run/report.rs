@@ -7,6 +7,7 @@ use kajaq::pipeline::{Monitor, Status};
 
 use crate::cli::logging::{self, Progress};
 use crate::cli::table::{digits, printable};
+use crate::plural::quantity;
 
 pub(super) const PERIOD: Duration = Duration::from_millis(250);
 
@@ -83,9 +84,10 @@ pub(super) fn summarise(status: &Status, elapsed: Duration) {
         (records_in as f64 / seconds) as u64,
     ]
     .map(digits);
+    let (read, dead) = (quantity(read, "record"), quantity(dead, "dead letter"));
     let late = if late > 0 { format!("{} late, ", digits(late)) } else { String::new() };
     tracing::info!(
-        "{read} records in, {written} out, {filtered} filtered, {late}{failed} failed, \
-         {dead} dead letters in {seconds:.1} s ({rate} records/s)"
+        "{read} in, {written} out, {filtered} filtered, {late}{failed} failed, \
+         {dead} in {seconds:.1} s ({rate} records/s)"
     );
 }

@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use crate::client::config::Address;
 use crate::client::connection::{Connection, Environment};
 use crate::client::{Error, ErrorKind};
+use crate::plural::quantity;
 
 /// How long each address is tried before the next is too, so that a silent one costs little.
 const CONNECT_STAGGER: Duration = Duration::from_millis(400);
@@ -45,5 +46,5 @@ pub(super) async fn connect_to_any(
     let most_useful = failures.into_iter().min_by_key(Error::is_retriable);
     Err(most_useful
         .unwrap_or_else(|| Error::new(ErrorKind::Connection, "no broker is known"))
-        .detail((others > 0).then(|| format!("{others} more addresses failed too"))))
+        .detail((others > 0).then(|| format!("{} failed too", quantity(others, "more address")))))
 }

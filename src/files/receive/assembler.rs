@@ -17,6 +17,7 @@ use crate::client::internal::{BatchReader, Run};
 use crate::files::chunk::{Chunk, ChunkError};
 use crate::files::report::Reporter;
 use crate::files::{Error, name};
+use crate::plural::quantity;
 
 const MAX_OPEN_TRANSFERS: usize = 10_000;
 
@@ -188,8 +189,8 @@ impl Assembler {
 fn describe_progress(transfer: &Transfer) -> String {
     let progress = transfer.progress();
     match progress.size {
-        Some(size) => format!("{} of {size} bytes", progress.received),
-        None => format!("{} bytes and no end", progress.received),
+        Some(size) => format!("{} of {}", progress.received, quantity(size, "byte")),
+        None => format!("{} and no end", quantity(progress.received, "byte")),
     }
 }
 

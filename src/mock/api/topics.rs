@@ -92,8 +92,11 @@ fn place(
             .collect());
     }
     if chosen.len() != indexes.len() {
-        let message =
-            format!("{} partitions are new, and {} are assigned", indexes.len(), chosen.len());
+        let message = format!(
+            "the number of new partitions is {}, and that of assignments {}",
+            indexes.len(),
+            chosen.len()
+        );
         return Err(ApiError::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message));
     }
     let checked = |replicas: &&Vec<i32>| {

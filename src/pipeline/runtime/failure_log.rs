@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::pipeline::definition::Policy;
 use crate::pipeline::error::{RecordId, Sample};
+use crate::plural::quantity;
 
 /// Logs the first few records of each period, and how many more there were.
 pub(super) struct FailureLog {
@@ -60,7 +61,10 @@ impl FailureLog {
     pub(super) fn flush(&mut self) {
         match std::mem::take(&mut self.unlogged) {
             0 => {}
-            count => tracing::warn!("{} {count} more {} records", self.verb, self.kind),
+            count => {
+                let records = quantity(count, &format!("more {} record", self.kind));
+                tracing::warn!("{} {records}", self.verb);
+            }
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::pipeline::error::{BadData, Error, ErrorKind, ProcessError};
 use crate::pipeline::records::Record;
 use crate::pipeline::retry::retry;
 use crate::pipeline::source::{Interruption, Replay, Replayed, for_each_record};
+use crate::plural::quantity;
 use crate::table::{Full, Problem};
 
 pub(super) struct Follower {
@@ -49,7 +50,7 @@ impl Follower {
         while !follower.replay.is_caught_up() {
             follower = follower.step().await?;
         }
-        tracing::info!("loaded the table {:?}: {} rows", table.name, table.len());
+        tracing::info!("loaded the table {:?}: {}", table.name, quantity(table.len(), "row"));
         Ok(follower)
     }
 
@@ -164,7 +165,7 @@ impl Loader {
             Ok(())
         });
         if let Some(first) = first {
-            tracing::warn!("skipped {skipped} bad rows, the first of them in {first}");
+            tracing::warn!("skipped {}, starting with {first}", quantity(skipped, "bad row"));
         }
         outcome
     }

@@ -50,7 +50,7 @@ fn a_table_and_its_index_follow_their_topic() {
     running.ends(1).assert_logged("offset 5: the value is not JSON");
 
     let job = job.set("errors/policy", "skip");
-    job.run(0).assert_logged("skipped 1 bad rows");
+    job.run(0).assert_logged("skipped 1 bad row,");
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn sighup_starts_replaces_and_stops_pipelines_and_leaves_the_others_alone() {
 
     files.write("query.jq", ". * 100");
     save(&files, "added.yml", &added);
-    reload(&mut kajaq, "1 records in");
+    reload(&mut kajaq, "1 record in");
     assert_eq!(pass(&changed, "2"), ["2", "200"]);
     assert_eq!(pass(&added, "3"), ["3"]);
 

@@ -61,7 +61,7 @@ fn bad_usage_has_status_2_and_says_what_is_allowed() {
     ] {
         assert_eq!(kajaq(&format!("{line} -t {topic}")).fails(2, &[words]), "");
     }
-    kajaq(&format!("consume -p 1 -t {topic}")).fails(1, &["has 1 partitions"]);
+    kajaq(&format!("consume -p 1 -t {topic}")).fails(1, &["has 1 partition\n"]);
 }
 
 #[test]

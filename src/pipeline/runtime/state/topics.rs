@@ -10,6 +10,7 @@ use crate::pipeline::retry::retry;
 use crate::pipeline::source::{Source, TopicSettings};
 use crate::pipeline::task::Metadata;
 use crate::pipeline::topology::{Cluster, Node, Topology};
+use crate::plural::quantity;
 
 /// More than a batch, a record and a frame add to one row or one entry.
 const RECORD_OVERHEAD: usize = 1024;
@@ -184,11 +185,12 @@ impl Topic {
         if count == self.partitions {
             return Ok(());
         }
-        let message = format_args!(
-            "{} reads {count} partitions, but its state in {} has {}, so keys are no longer where their state is\n  \
+        let message = format!(
+            "{} reads {}, but its state in {} has {}, so keys are no longer where their state is\n  \
              hint: give it a new `name`, to go on from here with empty state; \
              or take a new consumer_group, to process the input again",
             node.name(),
+            quantity(count, "partition"),
             self.name,
             self.partitions
         );

@@ -28,6 +28,7 @@ use crate::pipeline::coordinator::{Offset, SourceInfo};
 use crate::pipeline::error::{BoxFuture, Error, ErrorKind};
 use crate::pipeline::records::now;
 use crate::pipeline::retry::retry;
+use crate::plural::quantity;
 use crate::schema::SchemaId;
 use crate::table::{JoinKind, Memory, Side};
 
@@ -222,8 +223,9 @@ async fn check_partition_counts(join: &Join, consumer: &RawConsumer) -> Result<(
     match retry("find the topics of the join", count).await? {
         [one, other] if one == other => Ok(()),
         [one, other] => Err(join_error(format_args!(
-            "cannot join {left}, which has {one} partitions, with {right}, which has {other}\n  \
-             hint: copy one of them, with a pipeline, to a topic with as many partitions as the other"
+            "cannot join {left}, which has {}, with {right}, which has {other}\n  \
+             hint: copy one of them, with a pipeline, to a topic with as many partitions as the other",
+            quantity(one, "partition")
         ))),
     }
 }

@@ -12,6 +12,7 @@ use crate::pipeline::coordinator::SourceEvent;
 use crate::pipeline::error::{BoxFuture, Error, ErrorKind};
 use crate::pipeline::retry::retry;
 use crate::pipeline::source::{Context, Report, Reporter, Source, SourceConfig};
+use crate::plural::quantity;
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -48,11 +49,14 @@ impl SourceConfig for Preview {
                 (commit.unwrap_or(if starts_at_end { end } else { marks.low }), end)
             });
             let ranges = Vec::from_iter(partitions.into_iter().zip(each));
-            match ranges.iter().map(|(_, (start, end))| (end - start).max(0)).sum() {
+            match ranges.iter().map(|(_, (start, end))| (end - start).max(0)).sum::<i64>() {
                 0 if !self.from_beginning => tracing::info!(
                     "the group has no lag, so only new records are shown; --from-beginning shows all"
                 ),
-                lag => tracing::info!("starting {lag} offsets before the end of the input"),
+                lag => {
+                    let offsets = quantity(lag, "offset");
+                    tracing::info!("starting {offsets} before the end of the input");
+                }
             }
             let (stop, stopped) = oneshot::channel();
             let (stop, session) = (Some(stop), Some((context, stopped)));
