@@ -50,6 +50,11 @@ impl Definition {
         self.state_sink.as_ref().or(output).map(|sink| &sink.client)
     }
 
+    /// Whether it reads only lines and does not write to Kafka, which leaves no cluster for dead letters.
+    pub(crate) fn lacks_cluster(&self) -> bool {
+        self.sink.kafka().is_none() && self.inputs.iter().all(|it| it.source.paths().is_some())
+    }
+
     pub(crate) fn lookup_tables(&self) -> Tables {
         Tables(self.tables.iter().map(|(config, _)| config.table.clone()).collect())
     }

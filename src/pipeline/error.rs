@@ -8,6 +8,12 @@ use crate::client::internal::ErrorSource;
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
+/// The end of the hint for a bad record, where there is a cluster for dead letters.
+const DEAD_LETTER_HINT: &str = "set errors.policy to dead_letter, which keeps such records in a \
+                                topic (with `kajaq pipe`, pass --dead-letter TOPIC)";
+/// The same without one. It does not name the policy `skip`: a hint must not lose records.
+const FIX_HINT: &str = "fix the record or the pipeline";
+
 /// What stopped a pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -96,6 +102,14 @@ impl Error {
 
     pub(crate) fn at_record(self, record: Option<RecordId>) -> Self {
         Self { record: record.map(Box::new), ..self }
+    }
+
+    /// Replaces a hint at dead letters, for a pipeline that cannot have any.
+    pub(crate) fn without_dead_letters(mut self) -> Self {
+        if let Some(start) = self.message.strip_suffix(DEAD_LETTER_HINT) {
+            self.message = format!("{start}{FIX_HINT}");
+        }
+        self
     }
 
     /// The topic, partition and offset of the record that stopped the pipeline, if one did.
@@ -224,10 +238,7 @@ impl BadData {
         }
         let at = at.as_ref().map(|at| format!("\n  {at}")).unwrap_or_default();
         let hint = hint.as_ref().map(|hint| format!("{hint}, or ")).unwrap_or_default();
-        let message = format!(
-            "{record}: {message}{at}\n  hint: {hint}set errors.policy to dead_letter, which keeps \
-             such records in a topic (with `kajaq pipe`, pass --dead-letter TOPIC)"
-        );
+        let message = format!("{record}: {message}{at}\n  hint: {hint}{DEAD_LETTER_HINT}");
         Error::new(ErrorKind::BadData, message)
     }
 }

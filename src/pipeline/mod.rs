@@ -175,7 +175,10 @@ impl Pipeline {
             }
         }
         let stop = async { drop(stop.await) };
-        runtime::run(self.definition, self.monitor.clone(), self.until_end, threads, stop).await?;
+        let lacks_cluster = self.definition.lacks_cluster();
+        runtime::run(self.definition, self.monitor.clone(), self.until_end, threads, stop)
+            .await
+            .map_err(|error| if lacks_cluster { error.without_dead_letters() } else { error })?;
         Ok(self.monitor.status())
     }
 }

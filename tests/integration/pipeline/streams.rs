@@ -45,6 +45,17 @@ fn files_keep_their_order_and_a_bad_line_is_named() {
 }
 
 #[test]
+fn only_a_pipeline_with_a_cluster_is_pointed_to_dead_letters() {
+    let files = Scratch::new("files");
+    let input = json!({"file": {"path": files.write("in", "oops\n")}});
+    let job = Job::new(1).query(".").set("input", input);
+    job.start().ends(1).assert_logged("set errors.policy to dead_letter");
+    let job = job.set("output", json!({"stdout": {}}));
+    let log = job.start().ends(1).log();
+    assert!(log.contains("fix the record") && !log.contains("errors.policy"), "{log}");
+}
+
+#[test]
 fn a_missing_file_is_named() {
     let files = Scratch::new("files");
     let config =
