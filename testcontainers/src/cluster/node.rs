@@ -84,11 +84,6 @@ impl Node {
         self.state().client = Port::reserve();
     }
 
-    /// Sets a server property, which has effect from the next start.
-    pub fn set_property(&self, name: &str, value: impl ToString) {
-        self.state().properties.insert(name.to_owned(), value.to_string());
-    }
-
     /// What the node has logged since it last started.
     pub fn log(&self) -> String {
         self.directory.read(LOG)

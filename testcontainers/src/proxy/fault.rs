@@ -17,19 +17,16 @@ pub mod api {
     pub const FIND_COORDINATOR: i16 = 10;
     pub const JOIN_GROUP: i16 = 11;
     pub const HEARTBEAT: i16 = 12;
-    pub const LEAVE_GROUP: i16 = 13;
     pub const SYNC_GROUP: i16 = 14;
     pub const API_VERSIONS: i16 = 18;
     pub const CREATE_TOPICS: i16 = 19;
     pub const INIT_PRODUCER_ID: i16 = 22;
-    pub const OFFSET_FOR_LEADER_EPOCH: i16 = 23;
     pub const ADD_PARTITIONS_TO_TXN: i16 = 24;
     pub const ADD_OFFSETS_TO_TXN: i16 = 25;
     pub const END_TXN: i16 = 26;
     pub const TXN_OFFSET_COMMIT: i16 = 28;
     pub const DESCRIBE_CLUSTER: i16 = 60;
     pub const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
-    pub const SHARE_GROUP_HEARTBEAT: i16 = 76;
     pub const SHARE_FETCH: i16 = 78;
     pub const SHARE_ACKNOWLEDGE: i16 = 79;
 }
