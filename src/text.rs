@@ -1,5 +1,8 @@
 //! Decoding the text files that people write.
 
+use std::io;
+use std::path::Path;
+
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 
 /// Bytes that are not valid in their encoding.
@@ -28,6 +31,14 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, InvalidText> {
     })
 }
 
+/// Reads a file and [`decode`]s it, with blocking I/O.
+pub(crate) fn read(path: &Path) -> io::Result<String> {
+    decode(&std::fs::read(path)?).map_err(|InvalidText { encoding, line, column }| {
+        let problem = format!("the text is not valid {encoding} at line {line}, column {column}");
+        io::Error::new(io::ErrorKind::InvalidData, format!("{problem}; save it as UTF-8"))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -50,5 +61,14 @@ mod tests {
     fn an_invalid_byte_is_located() {
         let expected = InvalidText { encoding: "UTF-8", line: 2, column: 3 };
         assert_eq!(decode(b"a\r\nbc\xe9d"), Err(expected));
+    }
+
+    #[test]
+    fn a_file_in_another_encoding_is_rejected_with_the_place_and_the_fix() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("latin");
+        std::fs::write(&path, b"a\ncaf\xe9").unwrap();
+        let expected = "the text is not valid UTF-8 at line 2, column 4; save it as UTF-8";
+        assert_eq!(read(&path).unwrap_err().to_string(), expected);
     }
 }

@@ -193,10 +193,6 @@ fn refuse_unknown_option(filter: &str) -> Result<(), Failure> {
 }
 
 fn read_filter(path: &str) -> Result<String, Failure> {
-    let bytes = std::fs::read(path);
-    let bytes =
-        bytes.map_err(|error| Failure::usage(format_args!("cannot read {path}: {error}")))?;
-    text::decode(&bytes).map_err(|text::InvalidText { encoding, line, column }| {
-        Failure::usage(format_args!("{path}:{line}:{column}: the text is not valid {encoding}"))
-    })
+    text::read(path.as_ref())
+        .map_err(|error| Failure::usage(format_args!("cannot read {path}: {error}")))
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::file::Line;
+use crate::text;
 
 const PACKAGE: &str = "org.apache.kafka.common.config.provider.";
 
@@ -29,11 +30,9 @@ pub(super) fn expand(
             match class.and_then(|line| line.value.strip_prefix(PACKAGE)) {
                 Some("EnvVarConfigProvider") => Ok(std::env::var(key).ok()),
                 Some("FileConfigProvider") => lookup(Path::new(path), key),
-                Some("DirectoryConfigProvider") => {
-                    std::fs::read_to_string(Path::new(path).join(key))
-                        .map(Some)
-                        .map_err(|cause| cause.to_string())
-                }
+                Some("DirectoryConfigProvider") => text::read(&Path::new(path).join(key))
+                    .map(|secret| Some(secret.trim_end_matches('\n').to_owned()))
+                    .map_err(|cause| cause.to_string()),
                 _ => Err("only Kafka's own file, directory and environment providers are known"
                     .to_owned()),
             }?
@@ -55,4 +54,21 @@ pub(super) fn expand(
         }
     }
     Ok(())
+}
+
+#[test]
+fn a_secret_from_a_directory_has_no_byte_order_mark_or_final_line_break() {
+    let directory = tempfile::tempdir().unwrap();
+    let line = |name: &str, value: String| Line { number: 1, name: name.to_owned(), value };
+    for saved in ["sesame", "sesame\n", "\u{feff}sesame\r\n"] {
+        std::fs::write(directory.path().join("pw"), saved).unwrap();
+        let reference = format!("password='${{dir:{}:pw}}';", directory.path().display());
+        let mut lines = vec![
+            line("config.providers", "dir".to_owned()),
+            line("config.providers.dir.class", format!("{PACKAGE}DirectoryConfigProvider")),
+            line("sasl.jaas.config", reference),
+        ];
+        expand(&mut lines, |_, _| Ok(None)).unwrap();
+        assert_eq!(lines, [line("sasl.jaas.config", "password='sesame';".to_owned())]);
+    }
 }

@@ -43,7 +43,8 @@ If Java's escapes would corrupt a value, such as the path `C:\\certs\\ca.jks`, i
 PEM text can span continued lines, or use `\\n` or spaces for its line breaks.
 
 In a file, `config.providers` supports Kafka's `FileConfigProvider`, `DirectoryConfigProvider` and
-`EnvVarConfigProvider`.
+`EnvVarConfigProvider`. A trailing newline in a `DirectoryConfigProvider` file is not part of the value.
+Those files, and token, assertion and template files, can be UTF-8 or UTF-16, with any line endings.
 
 This page is generated from `table.rs` and `foreign.rs` in `src/client/config`. To regenerate it, run
 `KAJAQ_UPDATE_DOCS=1 cargo test --lib reference_page`.

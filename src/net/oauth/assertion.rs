@@ -10,6 +10,7 @@ use x509_parser::der_parser::parse_der;
 
 use crate::net::{Material, tls};
 use crate::secret::Secret;
+use crate::text;
 
 pub(crate) struct Assertion {
     /// An RSA key signs with RS256, and a P-256 key with ES256.
@@ -62,8 +63,8 @@ impl Assertion {
     fn read_template(&self) -> Result<Value, String> {
         let Some(path) = &self.template else { return Ok(Value::Null) };
         let located = |cause: &dyn std::fmt::Display| format!("{}: {cause}", path.display());
-        let bytes = std::fs::read(path).map_err(|cause| located(&cause))?;
-        serde_json::from_slice(&bytes).map_err(|cause| located(&cause))
+        let json = text::read(path).map_err(|cause| located(&cause))?;
+        serde_json::from_str(&json).map_err(|cause| located(&cause))
     }
 }
 
@@ -76,4 +77,21 @@ fn fixed_width(der: &[u8]) -> Option<Vec<u8>> {
         signature.extend(padded.last_chunk::<32>()?);
     }
     Some(signature)
+}
+
+#[test]
+fn a_template_may_come_from_windows() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("template.json");
+    std::fs::write(&path, "\u{feff}{\"payload\": {\"sub\": \"orders\"}}\r\n").unwrap();
+    let assertion = Assertion {
+        key: Material::file("key", "unused.pem"),
+        key_password: None,
+        template: Some(path),
+        claims: Vec::new(),
+        lifetime: Duration::ZERO,
+        backdating: Duration::ZERO,
+        has_id: false,
+    };
+    assert_eq!(assertion.read_template().unwrap(), json!({"payload": {"sub": "orders"}}));
 }

@@ -15,6 +15,7 @@ pub(crate) use self::assertion::Assertion;
 use super::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use super::http::{self, Client, Error, Method, Request, Url};
 use crate::secret::Secret;
+use crate::text;
 
 /// How long a token is used when neither it nor its issuer says.
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(60);
@@ -181,9 +182,11 @@ impl Issuer {
 impl AssertionSource {
     fn get(&self) -> Result<String, Error> {
         match self {
-            Self::File(path) => std::fs::read_to_string(path)
-                .map(|text| text.trim().to_owned())
-                .map_err(|cause| Error::Fatal(format!("{}: {cause}", path.display()))),
+            Self::File(path) => match text::read(path).as_deref().map(str::trim) {
+                Ok("") => Err(Error::Fatal(format!("{} is empty", path.display()))),
+                Ok(assertion) => Ok(assertion.to_owned()),
+                Err(cause) => Err(Error::Fatal(format!("{}: {cause}", path.display()))),
+            },
             #[cfg(feature = "tls")]
             Self::Signed(assertion) => assertion.sign().map_err(Error::Fatal),
         }
@@ -201,4 +204,15 @@ fn time_left(token: &str, now: SystemTime) -> Option<Duration> {
 /// The part of a JWT that its signature covers.
 pub(crate) fn signing_input(header: &Value, claims: &Value) -> String {
     [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".")
+}
+
+#[test]
+fn an_assertion_file_may_come_from_windows_but_not_be_empty() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("assertion");
+    let source = AssertionSource::File(path.clone());
+    std::fs::write(&path, "\u{feff}a.b.c\r\n").unwrap();
+    assert_eq!(source.get().unwrap(), "a.b.c");
+    std::fs::write(&path, "\r\n").unwrap();
+    assert!(matches!(source.get(), Err(Error::Fatal(cause)) if cause.ends_with(" is empty")));
 }

@@ -7,6 +7,7 @@ use crate::client::config::{Secret, Settings, TokenCallback, TokenKind};
 use crate::client::{Error, SaslExchange, SaslFuture, SaslMechanism};
 #[cfg(feature = "oidc")]
 use crate::net::{http, oauth::Issuer};
+use crate::text;
 
 pub(super) struct OAuthBearer {
     source: Source,
@@ -55,7 +56,7 @@ impl OAuthBearer {
                     .with_retriable(true)
             }),
             Source::Fixed => Ok(self.settings.credentials().token.unwrap_or(Secret::new(""))),
-            Source::File(path) => std::fs::read_to_string(path).map(Secret::new).map_err(|cause| {
+            Source::File(path) => text::read(path).map(Secret::new).map_err(|cause| {
                 refused(format_args!("the token file {}: {cause}", path.display()))
             }),
             #[cfg(feature = "oidc")]
@@ -101,4 +102,16 @@ impl SaslMechanism for OAuthBearer {
     fn authenticate<'a>(&'a self, broker: SaslExchange<'a>) -> SaslFuture<'a> {
         Box::pin(async { Ok(self.run(broker).await?) })
     }
+}
+
+#[cfg(test)]
+#[tokio::test]
+async fn a_token_file_may_come_from_windows() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("token");
+    let wide = "\u{feff}a.b.c".encode_utf16().flat_map(u16::to_le_bytes);
+    std::fs::write(&path, Vec::from_iter(wide)).unwrap();
+    let settings = Arc::new(Settings::default());
+    let mechanism = OAuthBearer { source: Source::File(path), settings };
+    assert_eq!(mechanism.token("broker").await.unwrap().expose(), "a.b.c");
 }
