@@ -82,7 +82,11 @@ fn from_descriptor(proto: FileDescriptorProto) -> Result<File, String> {
 
 /// protox puts the file, line and column only in the `Debug` form.
 fn describe(error: &Error) -> String {
-    format!("{error:?}")
+    let described = format!("{error:?}");
+    match described.ends_with("invalid token") {
+        true => format!("{described}; look for a curly quote or a no-break space there"),
+        false => described,
+    }
 }
 
 /// Where imports come from.

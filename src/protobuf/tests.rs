@@ -361,6 +361,7 @@ fn a_file_is_read_however_it_was_saved_or_says_what_is_wrong() {
         ),
         ("syntax = 'proto3';\nimport 'x/y.proto';", "bad.proto:2:1: import 'x/y.proto' not found"),
         ("edition = \"2023\";", "editions are not supported"),
+        ("syntax = “proto3”;", "bad.proto:1:10: invalid token; look for a curly quote"),
     ] {
         let error = load(&files.write("bad.proto", text)).unwrap_err();
         assert!(error.contains(words), "{error}");

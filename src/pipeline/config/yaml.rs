@@ -5,8 +5,10 @@
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use granit_parser::{Event, Parser, ScalarStyle, Span};
+use regex_lite::Regex;
 
 use super::diagnostic::{Diagnostic, Place};
 use super::variables::closing_brace;
@@ -109,13 +111,27 @@ fn build(text: &str, is_masked: bool) -> Result<Rc<Node>, Diagnostic> {
     })
 }
 
-fn syntax_hint(text: &str, place: Place) -> &'static str {
+fn syntax_hint(text: &str, place: Place) -> String {
+    // The parser may notice a no-break space only some lines later.
+    if let Some(index) = text.lines().take(place.line).position(has_misplaced_no_break_space) {
+        return format!("replace the no-break space on line {} with a plain space", index + 1);
+    }
     let line = text.lines().nth(place.line.saturating_sub(1)).unwrap_or_default();
-    if line.chars().take_while(|c| c.is_whitespace()).any(|c| c != ' ') {
+    let hint = if line.chars().take_while(|c| c.is_whitespace()).any(|c| c != ' ') {
         "indent with plain spaces, not tabs or no-break spaces"
     } else {
         "check the indentation, and put a filter in single quotes or on the lines below `query: |`"
-    }
+    };
+    hint.to_owned()
+}
+
+/// Whether a no-break space is in the indentation, or follows a dash or a key, as in text copied
+/// from a web page. YAML reads it as a letter.
+fn has_misplaced_no_break_space(line: &str) -> bool {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("^[ -]*(?:[A-Za-z0-9_.<-]+: *)?\u{a0}").expect("the pattern is valid")
+    });
+    line.contains('\u{a0}') && START.is_match(line)
 }
 
 #[derive(Default)]
@@ -139,6 +155,10 @@ impl Builder {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let quoted = !matches!(style, ScalarStyle::Plain { .. })
                     || tag.is_some_and(|tag| tag.suffix() == "str");
+                if !quoted && has_misplaced_no_break_space(&value) {
+                    return Err(Diagnostic::new(place, "a no-break space is not a space in YAML")
+                        .with_hint("replace it with a plain space, or put the text in quotes"));
+                }
                 let weight = value.len() + 1;
                 let value = match &*value {
                     "" | "~" | "null" | "Null" | "NULL" if !quoted => Value::Null,

@@ -175,6 +175,19 @@ fn files_from_windows_and_quoted_numbers_mean_the_same() {
 }
 
 #[test]
+fn a_no_break_space_in_place_of_a_space_is_named_with_its_line() {
+    for (plain, pasted, line) in [
+        ("  ", "\u{a0}\u{a0}", "line 2"),
+        ("topics: ", "topics:\u{a0}", "line 4"),
+        ("topic: out", "topic: \u{a0}out", "line 9"),
+    ] {
+        let error = errors(&SOUND.replace(plain, pasted)).concat();
+        assert!(error.contains("no-break space") && error.contains(line), "{error}");
+    }
+    definition(&format!("{SOUND}x-text: ['\u{a0}a', a\u{a0}b]\n"));
+}
+
+#[test]
 fn durations_are_spelled_as_in_flags() {
     let definition = definition(&format!("{SOUND}shutdown_timeout: 7d1m30s"));
     assert_eq!(definition.shutdown_timeout, Duration::from_secs(7 * 24 * 3600 + 90));
