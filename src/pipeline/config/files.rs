@@ -44,7 +44,15 @@ impl<'a> Field<'a> {
             }
             (_, read) => match self.contents(&path, read)?.trim_end_matches('\n') {
                 "" => self.reject(format!("{path} is empty"), "put the secret in it"),
-                secret => Some(secret.to_owned()),
+                secret => {
+                    if secret.trim() != secret {
+                        self.warn(
+                            format!("the secret in {path} starts or ends with white space"),
+                            "remove it, unless it is part of the secret",
+                        );
+                    }
+                    Some(secret.to_owned())
+                }
             },
         }
     }
@@ -52,10 +60,13 @@ impl<'a> Field<'a> {
     fn contents(&self, path: &str, read: io::Result<Result<String, Diagnostic>>) -> Option<String> {
         match read {
             Ok(Ok(text)) => Some(text),
-            Ok(Err(error)) => self.reject(
-                format!("cannot read {path}: {}", error.message),
-                "save at most 4 MiB of text, as UTF-8",
-            ),
+            Ok(Err(error)) => {
+                let line = error.line().map(|line| format!(" on line {line}")).unwrap_or_default();
+                self.reject(
+                    format!("cannot read {path}: {}{line}", error.message),
+                    "save at most 4 MiB of text, as UTF-8",
+                )
+            }
             Err(error) => self.reject(
                 format!("cannot read {path}: {error}"),
                 "a relative path starts at the working directory",

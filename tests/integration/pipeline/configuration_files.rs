@@ -37,6 +37,8 @@ output: {stdout: {}}
     kajaq(&files, "lint p.yaml").ends(2).assert_logged("shared.jq:2:17: definitions_file");
     files.write("query.jq", "\n");
     kajaq(&files, "lint p.yaml").ends(2).assert_logged("query.jq is empty");
+    files.write("query.jq", b".n\n# caf\xe9");
+    kajaq(&files, "lint p.yaml").ends(2).assert_logged("is not valid UTF-8 on line 2");
     std::fs::remove_file(files.path().join("query.jq")).unwrap();
     kajaq(&files, "lint p.yaml").ends(2).assert_logged("cannot read query.jq");
 }
@@ -65,6 +67,9 @@ output:
     }
     files.write("password", "\r\n");
     kajaq(&files, "lint p.yaml").ends(2).assert_logged("password is empty");
+    files.write("password", "sesame \r\n");
+    let lint = kajaq(&files, "lint --deny-warnings p.yaml").ends(2);
+    lint.assert_logged("the secret in password starts or ends with white space");
 }
 
 #[cfg(feature = "tls")]
