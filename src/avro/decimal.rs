@@ -1,6 +1,7 @@
 //! Exact decimals: between big-endian two's complement with a scale, and JSON number literals.
 
 use crate::jq::Digits;
+use crate::plural::quantity;
 use crate::schema::SchemaMismatch;
 
 /// The most digits of a decimal, and the furthest that its point may lie from the last of them.
@@ -67,12 +68,12 @@ pub(super) fn parse(
     let number = Digits::new(literal);
     let zeros = if number.count() == 0 { 0 } else { number.exponent + i64::from(scale) };
     if zeros < 0 {
-        return Err(SchemaMismatch::new(format_args!(
-            "{literal:.40} has more than {scale} decimal places"
-        )));
+        let places = quantity(scale, "decimal place");
+        return Err(SchemaMismatch::new(format_args!("{literal:.40} has more than {places}")));
     }
     if number.count() as i64 + zeros > precision as i64 {
-        let problem = format_args!("{literal:.40} has more than the {precision} digits allowed");
+        let digits = quantity(precision, "digit");
+        let problem = format_args!("{literal:.40} has more than the {digits} allowed");
         return Err(SchemaMismatch::new(problem));
     }
     // Least significant byte first while it grows.

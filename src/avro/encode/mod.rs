@@ -13,6 +13,7 @@ use super::branches::{Branches, is_unchanged};
 use super::decimal::{self, MAX_DIGITS};
 use super::schema::{Field, Meaning, Schema, Type, TypeId};
 use crate::jq::{Content, Digits, Tape, View};
+use crate::plural::quantity;
 use crate::schema::{SchemaMismatch, parse_float, parse_uuid, write_prefix, write_varint, zigzag};
 
 /// Turns JSON into Avro of one registered schema, in Confluent's framing.
@@ -287,7 +288,8 @@ impl<'a> Writer<'a> {
             }
             (Some(size), _) => {
                 return Err(SchemaMismatch::new(format_args!(
-                    "it takes {length} bytes, not {size}"
+                    "it takes {}, not {size}",
+                    quantity(length, "byte")
                 )));
             }
         }

@@ -20,6 +20,7 @@ use super::{Record, partitioner};
 use crate::client::cluster::{self, BrokerId, Metadata};
 use crate::client::connection::Environment;
 use crate::client::{Error, ErrorKind, TopicPartition};
+use crate::plural::quantity;
 
 /// A partition, by its index in `Accumulator::topics`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -357,6 +358,6 @@ fn too_large(record: &Record<'_>, size: usize, limit: usize) -> AppendError {
 
 #[cold]
 pub(super) fn no_partition(topic: &str, number: i32, count: usize) -> Error {
-    let message = format_args!("{topic}[{number}]: the topic has {count} partitions");
+    let message = format!("{topic}[{number}]: the topic has {}", quantity(count, "partition"));
     Error::new(ErrorKind::InvalidRecord, message)
 }

@@ -12,6 +12,7 @@ use super::discovery::MissingDestinations;
 use crate::client::Error;
 use crate::client::cluster::Cluster;
 use crate::client::sync::lock;
+use crate::plural::quantity;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -90,7 +91,8 @@ impl ProducerCore {
     pub(super) fn abandon(&self, reason: Error) {
         let abandoned = self.shut_down(reason);
         if abandoned > 0 {
-            tracing::warn!("a producer was dropped with {abandoned} records unacknowledged");
+            let records = quantity(abandoned, "record");
+            tracing::warn!("a producer was dropped with {records} unacknowledged");
         }
     }
 

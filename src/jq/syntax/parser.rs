@@ -102,6 +102,9 @@ impl<'a> Parser<'a> {
             self.token.span,
             match self.token.class {
                 Class::End => format!("expected {what}, but the filter ends"),
+                _ if let Some(unseen) = self.token.text.chars().next().filter(is_unseen) => {
+                    format!("expected {what}, found the character U+{:04X}", u32::from(unseen))
+                }
                 _ => format!("expected {what}, found `{}`", self.token.text),
             },
         )
@@ -293,4 +296,9 @@ impl<'a> Parser<'a> {
             }
         }
     }
+}
+
+/// Whether a message could not show it, as with a no-break space that was pasted from a web page.
+fn is_unseen(character: &char) -> bool {
+    character.is_whitespace() || character.is_control()
 }

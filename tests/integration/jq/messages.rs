@@ -23,6 +23,7 @@ fn each_mistake_gets_its_own_advice() {
         ("test(\"\\d\")", "write a backslash twice"),
         ("{.a: 1}", "needs parentheses"),
         ("if . then 1", "expected `end`, but the filter ends"),
+        (". |\u{a0}.a", "found the character U+00A0"),
         ("\"open", "no closing quote"),
         ("@base32", "@base32 is not a format"),
         (".headers.x-trace-id | length", r#"needs quotes: ."x-trace-id""#),

@@ -32,7 +32,7 @@ async fn try_send_keeps_order_on_a_new_topic_and_refuses_when_the_buffer_is_full
     assert_eq!(numbers(kafka, &topic), [0, 1, 2, 3]);
 
     let nowhere = producer.try_send(Record::new(&topic).partition(1)).unwrap_err();
-    assert!(nowhere.to_string().contains("the topic has 1 partitions"), "{nowhere}");
+    assert!(nowhere.to_string().contains("the topic has 1 partition"), "{nowhere}");
     let delivery = producer.try_send(Record::new(&missing)).unwrap();
     assert_eq!(soon(producer.flush()).await.unwrap_err().cause().kind(), ErrorKind::UnknownTopic);
     assert!(!delivery.await.unwrap_err().may_be_written());

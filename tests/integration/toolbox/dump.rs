@@ -66,7 +66,7 @@ fn random_records_survive_a_dump_in_their_partitions() {
     feed(&format!("produce --dump -t {narrow} -p -1"), &dump).bytes();
     assert_eq!(Kafka::shared().admin().end_offsets(&narrow), [1000]);
     let hurried = format!("produce --dump -t {narrow} -X topic.metadata.propagation.max.ms=0");
-    feed(&hurried, &dump).fails(1, &["has 1 partitions", "-p -1"]);
+    feed(&hurried, &dump).fails(1, &["has 1 partition", "-p -1"]);
 }
 
 #[test]

@@ -38,7 +38,7 @@ impl Krb5Conf {
         }
         let bytes = std::fs::read(path).unwrap_or_default();
         let mut scope: Vec<String> = Vec::new();
-        for line in encoding_rs::UTF_8.decode(&bytes).0.lines().map(str::trim) {
+        for line in encoding_rs::UTF_8.decode(&bytes).0.split(['\r', '\n']).map(str::trim) {
             if line.starts_with(['#', ';']) {
             } else if let Some(("include" | "includedir", path)) = line.split_once([' ', '\t']) {
                 self.read(Path::new(path.trim()), depth + 1);
@@ -95,7 +95,9 @@ impl Krb5Conf {
             if has_port { address.to_owned() } else { format!("{address}:88") }
         };
         self.values(&["realms", realm, "kdc"])
-            .flat_map(|line| line.split([' ', '\t', ',']))
+            .flat_map(|line| {
+                line.split([' ', '\t', ',']).take_while(|word| !word.starts_with(['#', ';']))
+            })
             .filter(|address| !address.is_empty())
             .map(with_port)
             .collect()
@@ -114,7 +116,7 @@ fn realms_and_includes_are_read() {
     let (main, more) = (directory.path().join("krb5.conf"), directory.path().join("more"));
     std::fs::create_dir(&more).unwrap();
     std::fs::write(more.join("b.conf"), "[domain_realm]\n.corp.example = B\nexample = A").unwrap();
-    let realms = "[realms]\r\n A = {\n  kdc = one\n  # kdc = old\n  kdc = two:750\n }\n B =\n {\n kdc = [::1], three\n }";
+    let realms = "[realms]\r\n A = {\r  kdc = one # first\n  # kdc = old\n  kdc = two:750\n }\n B =\n {\n kdc = [::1], three\n }";
     std::fs::write(&main, format!("includedir\t{}\n{realms}", more.display())).unwrap();
     let conf = Krb5Conf::from_paths(main.into());
     assert_eq!(
