@@ -204,10 +204,10 @@ fn conclude(ended: Ended, is_alone: bool) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Workers do the heavy part, so one thread does the I/O of several of them.
+/// Workers do the heavy part. The I/O is up to a third of the work, mostly in the kernel.
 fn runtime() -> io::Result<Runtime> {
-    match std::thread::available_parallelism().map_or(1, usize::from) / 4 {
-        0 | 1 => Builder::new_current_thread().enable_all().build(),
+    match std::thread::available_parallelism().map_or(1, usize::from).div_ceil(3) {
+        1 => Builder::new_current_thread().enable_all().build(),
         threads => Builder::new_multi_thread().worker_threads(threads.min(8)).enable_all().build(),
     }
 }
