@@ -4,10 +4,13 @@ use std::io::Write;
 use std::ops::Range;
 
 use super::decimal;
-use super::schema::{Branch, Meaning, Schema, Type, TypeId};
-use crate::jq;
+use super::schema::{Branch, Meaning, Name, Schema, Type, TypeId};
+use super::stride::{self, Stride};
+use crate::jq::{self, Outline};
+use crate::plural::quantity;
 use crate::schema::{
-    MAX_JSON, SchemaMismatch, split_varint, unzigzag, utf8, uuid_text, write_base64, write_float,
+    MAX_JSON, SchemaMismatch, skip_varint, split_varint, unzigzag, utf8, uuid_text, write_base64,
+    write_float,
 };
 
 /// Below jq's own limit, so that a filter can wrap what it reads.
@@ -39,15 +42,28 @@ impl Schema {
         unions: Unions<'_>,
         json: &mut Vec<u8>,
     ) -> Result<(), SchemaMismatch> {
+        self.decode_outlining(body, unions, json, None)
+    }
+
+    /// The same, and describes the JSON in `outline`.
+    pub(crate) fn decode_outlining(
+        &self,
+        body: &[u8],
+        unions: Unions<'_>,
+        json: &mut Vec<u8>,
+        outline: Option<&mut Outline>,
+    ) -> Result<(), SchemaMismatch> {
+        let mut decoder = Decoder::new(self, body, unions, json, outline);
         if let Some(meaning) = self.bare_bytes() {
-            return write_binary(body, meaning, json);
+            return write_binary(body, meaning, decoder.json);
         }
-        let limit = json.len() + MAX_JSON;
-        let mut decoder = Decoder { types: &self.types, rest: body, unions, limit, json };
         decoder.value(self.root, 0)?;
         match decoder.rest.len() {
             0 => Ok(()),
-            extra => Err(SchemaMismatch::new(format_args!("{extra} bytes follow the last field"))),
+            extra => Err(SchemaMismatch::new(format_args!(
+                "the last field is followed by {}",
+                quantity(extra, "byte")
+            ))),
         }
     }
 
@@ -60,10 +76,10 @@ impl Schema {
         names: [&str; N],
         unions: Unions<'_>,
         json: &mut Vec<u8>,
+        outline: Option<&mut Outline>,
     ) -> Option<[Range<usize>; N]> {
         let Type::Record(fields) = &self.types[self.root] else { return None };
-        let limit = json.len() + MAX_JSON;
-        let mut decoder = Decoder { types: &self.types, rest: body, unions, limit, json };
+        let mut decoder = Decoder::new(self, body, unions, json, outline);
         let mut places = [const { 0..0 }; N];
         for field in fields {
             let Some(index) = names.iter().position(|name| *name == field.name.text) else {
@@ -80,23 +96,79 @@ impl Schema {
 
 struct Decoder<'a, 'u> {
     types: &'a [Type],
+    strides: &'a [Option<Box<[Stride]>>],
     rest: &'a [u8],
     unions: Unions<'u>,
     json: &'a mut Vec<u8>,
     limit: usize,
+    /// Gone once it is abandoned.
+    outline: Option<&'a mut Outline>,
 }
 
-impl<'a> Decoder<'a, '_> {
+impl<'a, 'u> Decoder<'a, 'u> {
+    #[inline]
+    fn new(
+        schema: &'a Schema,
+        body: &'a [u8],
+        unions: Unions<'u>,
+        json: &'a mut Vec<u8>,
+        mut outline: Option<&'a mut Outline>,
+    ) -> Self {
+        outline.iter_mut().for_each(|outline| outline.clear());
+        let limit = json.len() + MAX_JSON;
+        Self {
+            types: &schema.types,
+            strides: &schema.strides,
+            rest: body,
+            unions,
+            json,
+            limit,
+            outline,
+        }
+    }
+
+    /// Gives `note` the outline, if there is one, and the JSON so far.
+    #[inline(always)]
+    fn note<T: Default>(&mut self, note: impl FnOnce(&mut Outline, &[u8]) -> T) -> T {
+        self.outline.as_mut().map_or_else(T::default, |outline| note(outline, self.json))
+    }
+
+    fn abandon_outline(&mut self) {
+        self.outline.take().into_iter().for_each(Outline::abandon);
+    }
+
+    #[inline(always)]
+    fn open(&mut self, depth: usize) -> usize {
+        self.note(|outline, json| outline.open(json.len(), depth))
+    }
+
+    /// Writes what comes before a value of the object at `depth`.
+    #[inline(always)]
+    fn key(&mut self, name: &Name, depth: usize) {
+        let start = self.json.len();
+        name.write(self.json);
+        if self.json.len() - start != name.text.len() + r#"{"":"#.len() {
+            // It has escapes.
+            self.abandon_outline();
+        }
+        self.note(|outline, json| outline.key(start..json.len(), depth));
+    }
+
     /// The common types, which a record's loop handles without a call.
     #[inline(always)]
     fn value(&mut self, id: TypeId, depth: usize) -> Result<(), SchemaMismatch> {
-        let chosen = self.resolve(id)?;
+        let (id, start) = (self.resolve(id)?, self.json.len());
+        let chosen = &self.types[id];
         match chosen {
-            Type::Null => self.json.extend_from_slice(b"null"),
+            Type::Null => {
+                self.json.extend_from_slice(b"null");
+                self.note(|outline, json| outline.scalar(start, json));
+            }
             Type::String => self.string()?,
             Type::Int | Type::Long => {
                 let number = self.integer(matches!(chosen, Type::Long))?;
                 self.json.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+                self.note(|outline, json| outline.number(start..json.len()));
             }
             Type::Union(branches) => self.union(id, branches, depth)?,
             other => self.other(other, depth)?,
@@ -115,9 +187,11 @@ impl<'a> Decoder<'a, '_> {
         let Branch { name, type_id } = self.choose_by(|_| Ok(index), branches, BRANCH)?;
         let is_null = matches!(self.types[*type_id], Type::Null);
         if matches!(self.unions, Unions::Tagged) && !is_null {
-            name.write(self.json);
+            let opened = self.open(depth);
+            self.key(name, depth);
             self.value(*type_id, depth + 1)?;
             self.json.push(b'}');
+            self.note(|outline, json| outline.close(opened, 1, json));
             return Ok(());
         }
         self.value(*type_id, depth)?;
@@ -128,19 +202,23 @@ impl<'a> Decoder<'a, '_> {
     }
 
     fn other(&mut self, chosen: &'a Type, depth: usize) -> Result<(), SchemaMismatch> {
+        let start = self.json.len();
         match chosen {
             Type::Record(fields) => {
                 self.check_room(depth)?;
+                let opened = self.open(depth);
                 for field in fields {
-                    field.name.write(self.json);
+                    self.key(&field.name, depth);
                     self.value(field.type_id, depth + 1).map_err(|mismatch| {
                         mismatch.within(format_args!(".{}", field.name.text))
                     })?;
                 }
                 self.json.extend_from_slice(if fields.is_empty() { b"{}" } else { b"}" });
+                self.note(|outline, json| outline.close(opened, fields.len(), json));
+                return Ok(());
             }
-            Type::Array(items) => self.collection(*items, false, depth)?,
-            Type::Map(values) => self.collection(*values, true, depth)?,
+            Type::Array(items) => return self.collection(*items, false, depth),
+            Type::Map(values) => return self.collection(*values, true, depth),
             Type::Boolean => {
                 let text = self.choose_by(
                     |this| Ok(this.take(1)?[0].into()),
@@ -151,7 +229,7 @@ impl<'a> Decoder<'a, '_> {
             }
             Type::Float => write_float(f32::from_le_bytes(self.array()?), self.json),
             Type::Double => write_float(f64::from_le_bytes(self.array()?), self.json),
-            Type::Uuid => self.string()?,
+            Type::Uuid => return self.string(),
             Type::Binary(size, meaning) => {
                 let bytes = match size {
                     Some(size) => self.take(*size)?,
@@ -179,37 +257,46 @@ impl<'a> Decoder<'a, '_> {
                 unreachable!("`value` handles these, and no union holds a union")
             }
         }
+        self.note(|outline, json| outline.scalar(start, json));
         Ok(())
     }
 
     #[inline(always)]
     fn skip(&mut self, id: TypeId, depth: usize) -> Result<(), SchemaMismatch> {
-        match self.resolve(id)? {
+        let id = self.resolve(id)?;
+        match &self.types[id] {
             Type::Null => Ok(()),
-            Type::Int | Type::Long | Type::Temporal { .. } | Type::Enum(_) => self.long().map(drop),
+            Type::Int | Type::Long | Type::Temporal { .. } | Type::Enum(_) => {
+                skip_varint(&mut self.rest)
+            }
+            Type::Double => self.take(8).map(drop),
             Type::String | Type::Uuid | Type::Binary(None, _) => self.bytes().map(drop),
             Type::Union(branches) => self.union(id, branches, depth),
-            other => self.skip_other(other, depth),
+            _ => self.skip_other(id, depth),
         }
     }
 
-    fn skip_other(&mut self, chosen: &'a Type, depth: usize) -> Result<(), SchemaMismatch> {
-        match chosen {
-            Type::Double => self.take(8).map(drop),
+    fn skip_other(&mut self, id: TypeId, depth: usize) -> Result<(), SchemaMismatch> {
+        let strides = self.strides[id].as_ref().filter(|_| depth == 1);
+        if let Some(rest) = strides.and_then(|strides| stride::skip(strides, self.rest)) {
+            self.rest = rest;
+            return Ok(());
+        }
+        match &self.types[id] {
             // Deeper down, records that take no bytes could multiply with nothing to bound them.
             Type::Record(fields) if depth == 1 => {
                 fields.iter().try_for_each(|field| self.skip(field.type_id, 2))
             }
-            _ => self.other(chosen, depth),
+            other => self.other(other, depth),
         }
     }
 
     /// The type of the value that comes next, which for a nullable type is null or the other.
     #[inline(always)]
-    fn resolve(&mut self, id: TypeId) -> Result<&'a Type, SchemaMismatch> {
+    fn resolve(&mut self, id: TypeId) -> Result<TypeId, SchemaMismatch> {
         Ok(match &self.types[id] {
-            Type::Nullable(branches) => &self.types[*self.choose(branches, BRANCH)?],
-            plain => plain,
+            Type::Nullable(branches) => *self.choose(branches, BRANCH)?,
+            _ => id,
         })
     }
 
@@ -219,6 +306,7 @@ impl<'a> Decoder<'a, '_> {
         is_map: bool,
         depth: usize,
     ) -> Result<(), SchemaMismatch> {
+        let opened = self.open(depth);
         self.json.push(if is_map { b'{' } else { b'[' });
         let mut index = 0_u64;
         loop {
@@ -237,6 +325,8 @@ impl<'a> Decoder<'a, '_> {
                 self.check_room(depth)?;
                 self.json.extend((index > 0).then_some(b','));
                 if is_map {
+                    // Only a scan finds a key that comes twice.
+                    self.abandon_outline();
                     self.string()?;
                     self.json.push(b':');
                 }
@@ -246,11 +336,15 @@ impl<'a> Decoder<'a, '_> {
             }
         }
         self.json.push(if is_map { b'}' } else { b']' });
+        self.note(|outline, json| outline.close(opened, index as usize, json));
         Ok(())
     }
 
     #[inline]
-    fn check_room(&self, depth: usize) -> Result<(), SchemaMismatch> {
+    fn check_room(&mut self, depth: usize) -> Result<(), SchemaMismatch> {
+        if self.json.len() > Outline::LONGEST {
+            self.abandon_outline();
+        }
         if depth >= MAX_DEPTH {
             return Err(SchemaMismatch::too_deep(MAX_DEPTH));
         }
@@ -262,8 +356,12 @@ impl<'a> Decoder<'a, '_> {
         let text = self.rest;
         let bytes = self.bytes()?;
         let onwards = &text[text.len() - self.rest.len() - bytes.len()..];
-        if !jq::write_short_ascii(onwards, bytes.len(), self.json) {
+        let start = self.json.len();
+        if jq::write_plain_ascii(onwards, bytes.len(), self.json) {
+            self.note(|outline, json| outline.plain_string(start..json.len()));
+        } else {
             jq::write_string(utf8(bytes)?, self.json);
+            self.note(|outline, json| outline.scalar(start, json));
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod decoder;
 mod encode;
 mod encoder;
 mod schema;
+mod stride;
 #[cfg(test)]
 mod tests;
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::decimal::MAX_DIGITS;
+use super::stride::{self, Stride};
 use crate::jq;
 use crate::schema::time::Temporal;
 use crate::schema::{Compile, Reference, quote};
@@ -18,9 +19,13 @@ pub(crate) struct Schema {
     pub(super) root: TypeId,
     /// The records, each after those that it contains, recursion aside.
     pub(super) records: Vec<TypeId>,
+    /// By type, how to step over it if it is a flat record.
+    pub(super) strides: Vec<Option<Box<[Stride]>>>,
 }
 
 #[derive(Debug)]
+// A tag of its own is quicker to match on than one that is packed into a vector.
+#[repr(u8)]
 pub(super) enum Type {
     Null,
     Boolean,
@@ -109,7 +114,8 @@ impl Compile for Schema {
             let json = serde_json::from_str(text.trim_start_matches('\u{feff}'));
             root = compiler.compile(&json.map_err(|error| format!("not JSON: {error}"))?, "")?;
         }
-        Ok(Self { types: compiler.types, root, records: compiler.records })
+        let strides = stride::of_records(&compiler.types);
+        Ok(Self { types: compiler.types, root, records: compiler.records, strides })
     }
 }
 

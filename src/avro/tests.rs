@@ -116,7 +116,7 @@ fn damaged_bytes_give_an_error_or_valid_json() {
             _ => body[place] = random.u8(..),
         }
         let is_decoded = schema.decode(&body, Unions::Plain, &mut json).is_ok();
-        let places = schema.pick(&body, ["f26"], Unions::Plain, &mut picked);
+        let places = schema.pick(&body, ["f26"], Unions::Plain, &mut picked, None);
         outcomes[usize::from(is_decoded)] += 1;
         if is_decoded {
             serde_json::from_slice::<serde::de::IgnoredAny>(&json).unwrap();
@@ -125,6 +125,65 @@ fn damaged_bytes_give_an_error_or_valid_json() {
         }
     }
     assert!(outcomes.iter().all(|count| *count > 500), "{outcomes:?}");
+}
+
+#[cfg(feature = "pipeline")]
+#[test]
+fn an_outline_reads_like_the_json_that_it_describes() {
+    use crate::jq::{Input, Outline, Scanned};
+
+    let probe = Filter::compile("[., [paths], [.. | type, (strings | explode)], .f, .f]").unwrap();
+    let (mut outline, mut outlined) = (Outline::default(), 0);
+    for (field_type, values) in CASES {
+        let text = record(field_type);
+        let schema = Schema::compile(&text, &[]).unwrap();
+        for ((_, value), is_tagged) in values.iter().flat_map(|it| [(it, false), (it, true)]) {
+            let (body, mut json) =
+                (encode(&text, &format!(r#"{{"f":{value}}}"#)).unwrap(), Vec::new());
+            let unions = if is_tagged { Unions::Tagged } else { Unions::Plain };
+            schema.decode_outlining(&body, unions, &mut json, Some(&mut outline)).unwrap();
+            let Some(scanned) = Scanned::outlined(&json, 0, &mut outline) else {
+                let needs_scan =
+                    ["map", "duration", "\\u"].map(|it| text.contains(it) || value.contains(it));
+                assert!(needs_scan.contains(&true), "{text}");
+                continue;
+            };
+            let (mut own, mut expected) = (Output::new(), Output::new());
+            probe.run_reusing(Input::Json(scanned.json()), &[], &mut own).unwrap();
+            probe.run(&json, &mut expected).unwrap();
+            assert_eq!(str::from_utf8(own.as_bytes()), str::from_utf8(expected.as_bytes()));
+            outlined += 1;
+        }
+    }
+    assert!(outlined > 50, "{outlined}");
+}
+
+#[test]
+fn a_flat_record_is_stepped_over_to_where_decoding_it_ends() {
+    let types = [r#""long""#, r#"["null","string"]"#, r#"["double","null"]"#, r#""bytes""#];
+    let fields = (0..).zip(types).map(|(at, own)| format!(r#"{{"name":"f{at}","type":{own}}}"#));
+    let flat = format!(
+        r#"{{"type":"record","name":"F","fields":[{}]}}"#,
+        Vec::from_iter(fields).join(",")
+    );
+    let text = format!(
+        r#"{{"type":"record","name":"R","fields":[{{"name":"flat","type":{flat}}},{{"name":"last","type":"string"}}]}}"#
+    );
+    let schema = Schema::compile(&text, &[]).unwrap();
+    assert_eq!(schema.strides.iter().flatten().count(), 1);
+    let last = |body: &[u8]| {
+        let mut json = Vec::new();
+        schema.pick(body, ["last"], Unions::Plain, &mut json, None).map(|_| json)
+    };
+    for shift in 0..63 {
+        let (string, double) = [("null", "0.5"), (r#""é""#, "null")][shift % 2];
+        let flat =
+            format!(r#"{{"f0":{},"f1":{string},"f2":{double},"f3":"AAEC"}}"#, 1_i64 << shift);
+        let json = format!(r#"{{"flat":{flat},"last":"the end"}}"#);
+        let body = encode(&text, &json).unwrap();
+        assert_eq!((decode(&text, &body), last(&body)), (Ok(json), Some(br#""the end""#.to_vec())));
+        assert!((0..body.len()).all(|length| last(&body[..length]).is_none()));
+    }
 }
 
 #[test]
@@ -200,7 +259,7 @@ fn bytes_that_do_not_fit_are_named_by_their_field() {
         (r#""string""#, "0661", "field .f: the data ends too soon"),
         (r#""string""#, "02ff", "field .f: a string is not UTF-8"),
         (r#"["null","int"]"#, "04", "field .f: 2 is not a branch of the union"),
-        (r#""int""#, "0000", "1 bytes follow the last field"),
+        (r#""int""#, "0000", "the last field is followed by 1 byte"),
         (
             r#"{"type":"array","items":"null"}"#,
             "feffffffff0f",

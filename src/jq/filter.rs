@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::json::{Bounded, Layout, Sink};
+use super::json::{Bounded, Document, Layout, Sink, Wanted};
 use super::limits::{self, Exceeded};
-use super::plan::{Machine, Node, Slot, Written, explain};
+use super::plan::{LastStep, Machine, Node, Slot, Written, explain};
 use super::value::{self, Outcome, Stop, Value};
 use super::{Limits, Output, RunError};
 
@@ -67,9 +67,18 @@ pub(super) struct Variable {
     pub(super) slot: Slot,
 }
 
+/// What a thread knows of a filter's earlier inputs.
+pub(super) struct Layouts {
+    /// For tapes that have only what the filter reads.
+    pub(super) own: Layout,
+    /// For tapes that other filters may read too.
+    #[cfg(feature = "pipeline")]
+    pub(super) shared: Layout,
+}
+
 thread_local! {
     /// Values belong to one thread, so each thread has its own slots for each filter that it runs.
-    static MACHINES: RefCell<Vec<(Weak<Program>, Machine, Layout)>> = const { RefCell::new(Vec::new()) };
+    static MACHINES: RefCell<Vec<(Weak<Program>, Machine, Layouts)>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Filter {
@@ -122,23 +131,26 @@ impl Filter {
         variables: &[Input<'_>],
         output: &mut Output,
     ) -> Result<(), RunError> {
-        let limits = &self.0.limits;
-        let load = |layout: &mut Layout| match input {
-            Input::Json(json) => Value::parse_by(layout, json, limits.depth)
-                .map_err(|error| RunError::input(error, json, None, limits)),
-            _ => input.load(None, limits),
-        };
-        self.run_on_loaded(load, variables, output)
+        let program = &*self.0;
+        self.with_machine(|machine, layouts| {
+            let input = match input {
+                Input::Json(json) => Value::parse_by(&mut layouts.own, json, program.limits.depth)
+                    .map_err(|error| RunError::input(error, json, None, &program.limits))?,
+                _ => input.load(None, &program.limits)?,
+            };
+            program.guarded(machine, variables, output, |output| {
+                let direct = input.place().and_then(|(document, at)| {
+                    let step = machine.last_step(&program.root, document, at)?;
+                    program.write_step(machine, step, document, output)
+                });
+                direct.map_or_else(|| program.run_generally(machine, input, output), Ok)
+            })
+        })
     }
 
-    /// `load` gives the input, and is told what the thread knows of this filter's earlier ones.
-    #[inline]
-    pub(super) fn run_on_loaded(
-        &self,
-        load: impl FnOnce(&mut Layout) -> Result<Value, RunError>,
-        variables: &[Input<'_>],
-        output: &mut Output,
-    ) -> Result<(), RunError> {
+    /// Gives `run` this thread's slots for the filter, and its layouts.
+    #[inline(always)]
+    pub(super) fn with_machine<T>(&self, run: impl FnOnce(&Machine, &mut Layouts) -> T) -> T {
         let program = &*self.0;
         MACHINES.with_borrow_mut(|machines| {
             let known =
@@ -146,21 +158,11 @@ impl Filter {
             let position = known.unwrap_or_else(|| {
                 std::hint::cold_path();
                 machines.retain(|(owner, ..)| owner.strong_count() > 0);
-                machines.push((Arc::downgrade(&self.0), program.machine(), Layout::default()));
+                machines.push((Arc::downgrade(&self.0), program.machine(), program.layouts()));
                 machines.len() - 1
             });
-            let (_, machine, layout) = &mut machines[position];
-            let (machine, input, results) = (&*machine, load(layout)?, output.len());
-            let outcome = program.set_variables(machine, variables).and_then(|()| {
-                let run =
-                    || program.run(machine, input, output).map_err(|stop| program.failure(stop));
-                limits::guarded(&program.limits, run).unwrap_or_else(|exceeded| {
-                    program.clear_bindings(machine);
-                    Err(RunError::limit(exceeded, &program.limits))
-                })
-            });
-            program.variables.iter().for_each(|it| drop(machine.slots[it.slot].take()));
-            outcome.inspect_err(|_| output.truncate(results))
+            let (_, machine, layouts) = &mut machines[position];
+            run(machine, layouts)
         })
     }
 }
@@ -176,6 +178,15 @@ impl Program {
         let values = self.constants.iter().map(|json| json.as_ref().map(load).unwrap_or_default());
         let hints = vec![Default::default(); self.constants.len()];
         Machine { slots: values.map(RefCell::new).collect(), hints }
+    }
+
+    #[inline(never)]
+    fn layouts(&self) -> Layouts {
+        Layouts {
+            own: Layout::of_parts(self.root.reads(&Wanted::All)),
+            #[cfg(feature = "pipeline")]
+            shared: Layout::default(),
+        }
     }
 
     #[inline]
@@ -194,7 +205,53 @@ impl Program {
         slots.filter(|(_, constant)| constant.is_none()).for_each(|(slot, _)| drop(slot.take()));
     }
 
-    fn run(
+    /// Calls `run` under the limits, with the variables set. If it fails, `output` is left as it was.
+    #[inline(always)]
+    pub(super) fn guarded<T>(
+        &self,
+        machine: &Machine,
+        variables: &[Input<'_>],
+        output: &mut Output,
+        run: impl FnOnce(&mut Output) -> Outcome<T>,
+    ) -> Result<T, RunError> {
+        let results = output.len();
+        let outcome = self.set_variables(machine, variables).and_then(|()| {
+            let run = || run(output).map_err(|stop| self.failure(stop));
+            limits::guarded(&self.limits, run).unwrap_or_else(|exceeded| {
+                self.clear_bindings(machine);
+                Err(RunError::limit(exceeded, &self.limits))
+            })
+        });
+        self.variables.iter().for_each(|it| drop(machine.slots[it.slot].take()));
+        outcome.inspect_err(|_| output.truncate(results))
+    }
+
+    /// Ends a run by the fast path, if that applies.
+    #[inline(always)]
+    pub(super) fn write_step(
+        &self,
+        machine: &Machine,
+        step: LastStep<'_>,
+        document: &Document,
+        Output { bytes, ends }: &mut Output,
+    ) -> Option<()> {
+        let start = bytes.len();
+        let mut sink = Bounded { most: start.saturating_add(self.limits.size), bytes };
+        match machine.write_step(step, document, (0, self.raw_output), &mut sink) {
+            Some(written @ (Written::Json | Written::Text)) if self.limits.results > 0 => {
+                sink.has_room();
+                ends.push((bytes.len(), written == Written::Text));
+                Some(())
+            }
+            other => {
+                bytes.truncate(start);
+                (other == Some(Written::Nothing)).then_some(())
+            }
+        }
+    }
+
+    /// For an input on which the fast path has given up.
+    pub(super) fn run_generally(
         &self,
         machine: &Machine,
         input: Value,
@@ -202,21 +259,13 @@ impl Program {
     ) -> Outcome<()> {
         let most_results = ends.len().saturating_add(self.limits.results);
         let mut sink = Bounded { most: bytes.len().saturating_add(self.limits.size), bytes };
-        if self.limits.results > 0
-            && let Some(written) =
-                machine.try_direct(&self.root, &input, (0, self.raw_output), &mut sink)
-        {
-            sink.has_room();
-            ends.extend(
-                (written != Written::Nothing).then(|| (sink.bytes.len(), written == Written::Text)),
-            );
-            return Ok(());
-        }
         machine.each_last_step(&self.root, input, &mut |node, input| {
             let start = sink.bytes.len();
-            let written = match self.raw_output {
-                true => machine.write_raw(node, input, &mut sink),
-                false => machine.write(node, &input, 0, &mut sink).map(|()| false),
+            let written = match (self.raw_output, self.root.single) {
+                (true, true) => machine.construct_raw(node, input, &mut sink),
+                (true, false) => machine.write_raw(node, input, &mut sink),
+                (false, true) => machine.construct(node, &input, 0, &mut sink).map(|()| false),
+                (false, false) => machine.write(node, &input, 0, &mut sink).map(|()| false),
             };
             let is_raw = written.inspect_err(|_| sink.bytes.truncate(start))?;
             sink.has_room();

@@ -138,6 +138,14 @@ pub(super) fn spend(steps: usize) {
     });
 }
 
+/// Runs `attempt`. If it fails, its work is done another way, so its steps do not count.
+#[cfg(feature = "pipeline")]
+#[inline]
+pub(super) fn refund_on_error<T, E>(attempt: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    let before = USAGE.with(|usage| usage.steps_left.get());
+    attempt().inspect_err(|_| USAGE.with(|usage| usage.steps_left.set(before)))
+}
+
 /// Counts a pass over `length` bytes of text.
 #[inline]
 pub(super) fn spend_on_text(length: usize) {

@@ -25,6 +25,8 @@ mod output;
 mod plan;
 #[cfg(feature = "pipeline")]
 mod reuse;
+#[cfg(test)]
+mod samples;
 mod span;
 mod stderr;
 mod syntax;
@@ -42,9 +44,13 @@ pub use stderr::redirect_stderr;
 #[cfg(feature = "pipeline")]
 pub(crate) use self::builtins::enrich::{Lookup, attach_tables};
 #[cfg(feature = "avro")]
+pub(crate) use self::json::outline::Outline;
+#[cfg(feature = "avro")]
 pub(crate) use self::json::view::{Content, Digits, Tape, View};
 #[cfg(feature = "avro")]
-pub(crate) use self::json::write_short_ascii;
+pub(crate) use self::json::write_plain_ascii;
+#[cfg(feature = "pipeline")]
+pub(crate) use self::reuse::Scanned;
 
 /// Appends `text` as a JSON string, for building an [`Input::Json`].
 pub fn write_string(text: &str, json: &mut Vec<u8>) {

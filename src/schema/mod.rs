@@ -18,8 +18,8 @@ pub(crate) use self::mismatch::{MAX_JSON, SchemaMismatch};
 pub(crate) use self::reader::{ReadError, Reader};
 pub(crate) use self::registry::{Compile, Lookup, Reference, Registry};
 pub(crate) use self::scalar::{
-    parse_float, quote, split_varint, unzigzag, utf8, write_base64, write_float, write_varint,
-    zigzag,
+    parse_float, quote, skip_varint, split_varint, unzigzag, utf8, write_base64, write_float,
+    write_varint, zigzag,
 };
 
 /// Why bytes could not be read or written, by what is at fault.

@@ -20,8 +20,32 @@ pub(crate) fn split_varint(bytes: &mut &[u8]) -> Result<u64, SchemaMismatch> {
     }
 }
 
+/// The same, where its value does not matter.
+#[inline(always)]
+pub(crate) fn skip_varint(bytes: &mut &[u8]) -> Result<(), SchemaMismatch> {
+    split_word(bytes).map_or_else(|| split_long_varint(bytes).map(drop), |_| Ok(()))
+}
+
+/// Takes off the bytes of a varint that has up to eight, with no branch that depends on how many.
+#[inline(always)]
+fn split_word(bytes: &mut &[u8]) -> Option<u64> {
+    let word = u64::from_le_bytes(*bytes.first_chunk()?);
+    let ends = std::num::NonZero::new(!word & 0x8080_8080_8080_8080)?;
+    *bytes = &bytes[ends.trailing_zeros() as usize / 8 + 1..];
+    Some(word & (ends.get() ^ (ends.get() - 1)))
+}
+
 #[inline]
 fn split_wide_varint(bytes: &mut &[u8]) -> Result<u64, SchemaMismatch> {
+    let Some(word) = split_word(bytes) else { return split_long_varint(bytes) };
+    // Each step joins the neighbouring groups of bits.
+    let word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+    let word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
+    Ok(word & 0x0fff_ffff | word >> 32 << 28)
+}
+
+#[inline]
+fn split_long_varint(bytes: &mut &[u8]) -> Result<u64, SchemaMismatch> {
     let mut value = 0;
     for (index, byte) in bytes.iter().enumerate().take(10) {
         if index == 9 && *byte > 1 {

@@ -113,22 +113,27 @@ pub(crate) fn read_unicode_escape(text: &str) -> Option<(char, usize)> {
     Some((char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER), length))
 }
 
-/// Appends the first `length` of `bytes` as a JSON string, if they are a few ASCII characters that need
-/// no escapes, and `bytes` go on. That takes no call, and no loop.
+/// Appends the first `length` of `bytes` as a JSON string, if they are ASCII that needs no escapes, and
+/// `bytes` go on for a while. That takes no call.
 #[cfg(feature = "avro")]
 #[inline(always)]
-pub(crate) fn write_short_ascii(bytes: &[u8], length: usize, json: &mut Vec<u8>) -> bool {
-    let Some(chunk) = bytes.first_chunk::<32>() else { return false };
+pub(crate) fn write_plain_ascii(bytes: &[u8], length: usize, json: &mut Vec<u8>) -> bool {
     let unusual = |half: [u8; 16]| special_bytes(half) | wide::u8x16::from(half).to_bitmask();
-    let halves = chunk.as_chunks().0;
-    let is_plain =
-        (unusual(halves[0]) | unusual(halves[1]) << 16).trailing_zeros() as usize >= length;
-    if is_plain {
-        let end = json.len() + 1 + length;
-        json.push(b'"');
+    let (start, mut rest) = (json.len(), length);
+    json.push(b'"');
+    for chunk in bytes.as_chunks::<32>().0 {
+        let halves = chunk.as_chunks().0;
+        let plain = (unusual(halves[0]) | unusual(halves[1]) << 16).trailing_zeros() as usize;
         json.extend_from_slice(chunk);
-        json.truncate(end);
-        json.push(b'"');
+        if plain >= rest {
+            json.truncate(start + 1 + length);
+            json.push(b'"');
+            return true;
+        } else if plain < chunk.len() {
+            break;
+        }
+        rest -= chunk.len();
     }
-    is_plain
+    json.truncate(start);
+    false
 }

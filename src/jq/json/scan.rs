@@ -58,6 +58,17 @@ pub(super) fn leaf(shape: Shape, start: usize, end: usize, canonical: bool) -> N
     Node { start: start as u32, end: end as u32, size: 1, count: 0, shape, canonical }
 }
 
+/// Adds the nodes that end every tape. `text` has its padding.
+#[inline(always)]
+pub(super) fn end_tape(text: &str, nodes: &mut Vec<Node>) {
+    let words = text.len() - PADDING.len() + ZEROS;
+    nodes.extend_from_slice(&[
+        leaf(Shape::Null, words, words + 4, true),
+        leaf(Shape::False, words + 4, words + 9, true),
+        leaf(Shape::True, words + 9, words + 13, true),
+    ]);
+}
+
 impl Document {
     /// The text that was scanned.
     #[inline]
@@ -115,13 +126,8 @@ impl Document {
         let known = layout.as_mut().and_then(|it| it.follow(self, &text, max_depth));
         let known = known.map(|tape| nodes.extend_from_slice(tape));
         let outcome = known.map_or_else(|| self.scan_text(&text, &mut nodes, max_depth), Ok);
-        let words = text.len() - PADDING.len() + ZEROS;
-        nodes.extend_from_slice(&[
-            leaf(Shape::Null, words, words + 4, true),
-            leaf(Shape::False, words + 4, words + 9, true),
-            leaf(Shape::True, words + 9, words + 13, true),
-        ]);
-        (self.text, self.nodes) = (text, nodes);
+        end_tape(&text, &mut nodes);
+        (self.text, self.nodes, self.nesting) = (text, nodes, self.nesting.min(max_depth));
         if let (Some(layout), None) = (layout, known) {
             layout.learn(outcome.is_ok().then_some(self));
         }
@@ -192,6 +198,7 @@ impl Document {
                     return fail(start, Problem::TooDeep);
                 }
                 self.open.push(open);
+                self.nesting = self.nesting.max(self.open.len());
                 // In ASCII, each closing bracket is two past its opening one.
                 let (closer, context) = ((first + 2).into(), open.context ^ 0x55);
                 open = Open { node: nodes.len() as u32, closer, context, ..Open::default() };

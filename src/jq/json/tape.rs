@@ -41,8 +41,8 @@ pub(crate) struct Node {
     pub(super) end: u32,
     /// Nodes from this one to its next sibling.
     pub(super) size: u32,
-    /// Children, or `u16::MAX` if that many or more. For a key, how deep it lies, or zero if that is
-    /// not known.
+    /// Children, or `u16::MAX` if that many or more. For a key, a label that it shares with the other
+    /// keys of its object and with none below them, or else zero.
     pub(super) count: u16,
     pub(super) shape: Shape,
     /// Whether the span is just what jq would print, and so can be copied.
@@ -79,6 +79,10 @@ pub(crate) struct Document {
     pub(super) keeps_all_nodes: bool,
     pub(super) cuts_arrays: bool,
     pub(super) chunks: Chunks,
+    /// No value lies inside more containers than this.
+    pub(in crate::jq) nesting: usize,
+    /// How many labels its keys have, beyond those that a scan gives.
+    pub(super) extra_labels: usize,
     long_searches: Cell<u32>,
     indexes: RefCell<HashMap<u32, Index>>,
 }
@@ -120,6 +124,7 @@ impl Document {
         self.text.clear();
         self.nodes.clear();
         self.decoded_keys.clear();
+        (self.nesting, self.extra_labels) = (0, 0);
         if std::mem::take(&mut self.cuts_arrays) {
             self.chunks = Chunks::default();
         }
@@ -174,7 +179,15 @@ impl Document {
         !matches!(self.shape(at), Shape::Null | Shape::False)
     }
 
-    /// The text of a number or a plain string, without the checks that a `str` needs.
+    /// Whether the node is a container whose text is just what jq would print.
+    #[cfg(feature = "avro")]
+    #[inline]
+    pub(crate) fn is_printed_container(&self, at: u32) -> bool {
+        let node = self.node(at);
+        node.canonical && matches!(node.shape, Shape::Array | Shape::Object)
+    }
+
+    /// The text of any node but a decoded key, without the checks that a `str` needs.
     #[inline(always)]
     pub(crate) fn bytes(&self, at: u32) -> &[u8] {
         let node = self.node(at);
@@ -219,7 +232,7 @@ impl Document {
         if self.shape(object) != Shape::Object {
             return None;
         }
-        if usize::from(self.node(object).count) > SHORT && self.wants_index() {
+        if self.is_long(object) && self.wants_index() {
             return self.indexed_field(object, name);
         }
         self.children(object).find(|&value| self.equals_text(value - 1, name))
@@ -263,7 +276,7 @@ impl Document {
         if name.len() > 16 || !self.decoded_keys.is_empty() {
             return self.field(object, name);
         }
-        if usize::from(self.node(object).count) > SHORT && self.wants_index() {
+        if self.is_long(object) && self.wants_index() {
             return self.indexed_field(object, name);
         }
         self.children(object).find(|value| self.has_head(self.node(value - 1), name))
@@ -278,6 +291,13 @@ impl Document {
             }
             keys.find(name, key_at).map(|position| children[position])
         })
+    }
+
+    /// The count alone is too high for an object of which only parts are on the tape.
+    #[inline(always)]
+    fn is_long(&self, object: u32) -> bool {
+        let node = self.node(object);
+        usize::from(node.count) > SHORT && node.size as usize > 2 * SHORT
     }
 
     fn wants_index(&self) -> bool {

@@ -39,6 +39,11 @@ pub(crate) enum Content<'a> {
 }
 
 impl<'a> View<'a> {
+    /// `document` has no long arrays.
+    pub(in crate::jq) fn new(document: &'a Document, at: u32) -> Self {
+        Self { document, at }
+    }
+
     pub(crate) fn content(self) -> Content<'a> {
         let span = || self.document.span(self.at);
         match self.shape() {

@@ -71,6 +71,81 @@ impl Sink for Bounded<'_> {
     }
 }
 
+/// What comes before a value of an object: `{"name":` or `,"name":`.
+pub(crate) struct Prefix {
+    /// With [`SLACK`] spaces after it.
+    padded: String,
+    #[cfg(feature = "pipeline")]
+    pub(super) has_escapes: bool,
+}
+
+impl Prefix {
+    pub(crate) fn new(padded: &str) -> Self {
+        Self {
+            padded: padded.into(),
+            #[cfg(feature = "pipeline")]
+            has_escapes: padded.contains('\\'),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn write(&self, sink: &mut impl Sink) {
+        sink.put_part(&self.padded, 0..self.padded.len() - SLACK);
+    }
+}
+
+/// A sink that is told what each part of its text is, so that it can write a tape as well. It gives
+/// `None` for a part that it cannot take. Each `depth` counts the containers around a part.
+pub(crate) trait Target: Sink {
+    fn length(&self) -> usize;
+
+    /// Removes all that came after the first `length` bytes.
+    fn take_back(&mut self, length: usize);
+
+    /// Comes before a container's opening bracket, and gives what [`Self::close`] needs.
+    fn open(&mut self, _depth: usize) -> usize {
+        0
+    }
+
+    /// Comes after its closing bracket.
+    fn close(&mut self, _opened: usize, _children: usize) {}
+
+    /// Puts the prefix of a member of the object at `depth`.
+    fn put_key(&mut self, prefix: &Prefix, depth: usize) -> Option<()>;
+
+    /// Puts a value of another tape.
+    fn put_value(&mut self, document: &Document, at: u32, depth: usize) -> Option<()>;
+
+    /// Comes after any other value, which was put from `start` on.
+    fn end_value(&mut self, _start: usize) -> Option<()> {
+        Some(())
+    }
+}
+
+impl Target for Bounded<'_> {
+    #[inline(always)]
+    fn length(&self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline(always)]
+    fn take_back(&mut self, length: usize) {
+        self.bytes.truncate(length);
+    }
+
+    #[inline(always)]
+    fn put_key(&mut self, prefix: &Prefix, _: usize) -> Option<()> {
+        prefix.write(self);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn put_value(&mut self, document: &Document, at: u32, depth: usize) -> Option<()> {
+        document.write(at, depth, self);
+        Some(())
+    }
+}
+
 #[inline]
 pub(crate) fn write_list<T, S: Sink>(
     [open, close]: [&str; 2],

@@ -42,17 +42,17 @@ impl Machine {
     }
 
     /// Writes the result of a single node by the fast path, if that applies.
-    #[inline(always)]
-    pub(crate) fn try_direct(
+    #[inline]
+    fn try_direct(
         &self,
         node: &Node,
         input: &Value,
         (depth, is_raw): (usize, bool),
         sink: &mut Bounded<'_>,
     ) -> Option<Written> {
-        let (direct, (document, at), start) =
-            (node.direct.as_ref()?, input.place()?, sink.bytes.len());
-        let written = self.write_direct(direct, (document, at), (depth, is_raw), sink);
+        let ((document, at), start) = (input.place()?, sink.bytes.len());
+        let step = self.last_step(node, document, at)?;
+        let written = self.write_step(step, document, (depth, is_raw), sink);
         if matches!(written, None | Some(Written::Nothing)) {
             sink.bytes.truncate(start);
         }
@@ -66,12 +66,21 @@ impl Machine {
         input: Value,
         sink: &mut Bounded<'_>,
     ) -> Outcome<bool> {
-        limits::enter();
         match self.try_direct(node, &input, (0, true), sink) {
-            Some(Written::Nothing) => return Err(Stop::Empty),
-            Some(written) => return Ok(written == Written::Text),
-            None => {}
+            Some(Written::Nothing) => Err(Stop::Empty),
+            Some(written) => Ok(written == Written::Text),
+            None => self.construct_raw(node, input, sink),
         }
+    }
+
+    /// The same by the general rules.
+    pub(crate) fn construct_raw(
+        &self,
+        node: &Node,
+        input: Value,
+        sink: &mut Bounded<'_>,
+    ) -> Outcome<bool> {
+        limits::enter();
         match &node.operation {
             Operation::Object { .. } | Operation::Collect(_) => {
                 self.construct(node, &input, 0, sink).map(|()| false)
@@ -112,7 +121,8 @@ impl Machine {
         }
     }
 
-    fn construct(
+    /// The same by the general rules.
+    pub(crate) fn construct(
         &self,
         node: &Node,
         input: &Value,

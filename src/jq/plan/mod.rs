@@ -15,6 +15,7 @@ mod loops;
 mod patterns;
 mod pick;
 mod planner;
+mod reads;
 mod route;
 mod scope;
 mod single;
@@ -24,7 +25,7 @@ mod trace;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-pub(super) use direct::Written;
+pub(super) use direct::{LastStep, Written};
 pub(super) use explain::explain;
 pub(super) use planner::Planner;
 
@@ -52,6 +53,8 @@ pub(super) struct Node {
 }
 
 /// Operands marked * are single.
+// A tag of its own is quicker to match on than one that is packed into a vector.
+#[repr(u8)]
 pub(super) enum Operation {
     Identity,
     Empty,

@@ -94,17 +94,17 @@ impl<T: Content> Shared<T> {
         Self(Rc::new(body))
     }
 
-    /// As [`Self::filled`] in place of this value, whose body serves if it has no other owner.
+    /// Empties this value, or replaces it if it has other owners. What it is then given does not count
+    /// towards the size limit.
     #[cfg(feature = "pipeline")]
-    #[inline]
-    pub(crate) fn refill<R>(&mut self, fill: impl FnOnce(&mut T) -> R) -> R {
+    #[inline(always)]
+    pub(crate) fn reuse(&mut self) -> &mut T {
         if !self.is_unique() {
             *self = Self::new();
         }
-        self.edit_unique(|content| {
-            content.clear();
-            fill(content)
-        })
+        let body = Rc::get_mut(&mut self.0).expect("a new value has one owner");
+        body.content.clear();
+        &mut body.content
     }
 
     /// Changes the content, which is copied first if it has other owners.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::registry::{self, ADD_REGISTRY, Writer};
 use super::{Codec, Decoder, Encoded, Encoder, Format, Part};
 use crate::avro::{self, Branches, Column, Original, Schema, Unions};
-use crate::jq::View;
+use crate::jq::{Outline, View};
 use crate::pipeline::config::{Field, Section};
 use crate::pipeline::error::ProcessError;
 use crate::schema::{Compile, Reader, Registry, SchemaMismatch};
@@ -45,7 +45,7 @@ impl Codec for Avro {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::new(AvroDecoder { codec: self.clone(), reader: Reader::default() })
+        Box::new(AvroDecoder { codec: self.clone(), reader: Reader::default(), outline: None })
     }
 
     fn encoder(&self, subject: &str, file: Option<&Path>) -> Result<Arc<dyn Encoder>, String> {
@@ -58,13 +58,14 @@ impl Codec for Avro {
 struct AvroDecoder {
     codec: Avro,
     reader: Reader<Schema>,
+    outline: Option<Outline>,
 }
 
 impl Decoder for AvroDecoder {
     fn decode(&mut self, encoded: Encoded<'_>, json: &mut Vec<u8>) -> Result<(), ProcessError> {
-        let Self { codec, reader } = self;
+        let Self { codec, reader, outline } = self;
         let decoded = reader.read(&codec.registry, encoded.framed(), |schema, frame| {
-            schema.decode(frame.body, codec.unions(), json)
+            schema.decode_outlining(frame.body, codec.unions(), json, outline.as_mut())
         });
         decoded.map_err(|error| registry::unreadable::<Schema>(&codec.registry, error))
     }
@@ -75,11 +76,19 @@ impl Decoder for AvroDecoder {
         names: [&str; 3],
         json: &mut Vec<u8>,
     ) -> Option<[Range<usize>; 3]> {
-        let Self { codec, reader } = self;
+        let Self { codec, reader, outline } = self;
         let picked = reader.read(&codec.registry, encoded.framed(), |schema, frame| {
-            Ok(schema.pick(frame.body, names, codec.unions(), json))
+            Ok(schema.pick(frame.body, names, codec.unions(), json, outline.as_mut()))
         });
         picked.ok()?
+    }
+
+    fn keep_outlines(&mut self) {
+        self.outline = Some(Outline::default());
+    }
+
+    fn outline(&mut self) -> Option<&mut Outline> {
+        self.outline.as_mut()
     }
 
     fn branches<'o>(
@@ -87,7 +96,7 @@ impl Decoder for AvroDecoder {
         encoded: Encoded<'_>,
         original: &'o mut Original,
     ) -> Option<Branches<'o>> {
-        let Self { codec, reader } = self;
+        let Self { codec, reader, .. } = self;
         let read = reader.read(&codec.registry, encoded.framed(), |schema, frame| {
             original.read(schema, frame.body)
         });

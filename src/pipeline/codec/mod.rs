@@ -24,7 +24,7 @@ use super::config::{Field, Purpose, Section};
 use super::error::{BadData, BoxFuture, Error, ProcessError};
 pub(crate) use crate::avro::Column;
 use crate::avro::{Branches, Original};
-use crate::jq::View;
+use crate::jq::{Outline, View};
 use crate::schema::Framed;
 pub(crate) use crate::schema::Part;
 
@@ -81,6 +81,14 @@ pub(crate) trait Decoder: Send {
         _names: [&str; 3],
         _json: &mut Vec<u8>,
     ) -> Option<[Range<usize>; 3]> {
+        None
+    }
+
+    /// Asks it for an [`outline`](Self::outline) of all that it decodes from now on.
+    fn keep_outlines(&mut self) {}
+
+    /// That of the JSON which it has just appended, which spares a filter the scan.
+    fn outline(&mut self) -> Option<&mut Outline> {
         None
     }
 
@@ -178,6 +186,15 @@ impl Format {
             Some(codec) => codec.decoder(),
             None => Box::new(PlainDecoder(self.plain, Default::default())),
         }
+    }
+
+    /// A decoder that keeps outlines, if a filter may read what it gives.
+    pub(crate) fn decoder_for(&self, is_followed: bool) -> Box<dyn Decoder> {
+        let mut decoder = self.decoder();
+        if is_followed {
+            decoder.keep_outlines();
+        }
+        decoder
     }
 
     /// Reads the format that `key` names. Only Kafka can hold one that has a codec.

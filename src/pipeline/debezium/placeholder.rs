@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::convert::Infallible;
 use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use crate::jq::{Content, Tape, View};
 use crate::pipeline::error::BadData;
@@ -36,17 +36,20 @@ static ARRAYS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
     ]
 });
 
-static FINDERS: LazyLock<[Finder<'static>; 6]> = LazyLock::new(|| {
+static FORMS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let mut avro = Vec::new();
     TEXT.bytes().for_each(|byte| write_varint(zigzag(byte.into()), &mut avro));
-    [TEXT.as_bytes(), BASE64.as_bytes(), UUID.as_bytes(), &ARRAYS[0], &ARRAYS[1], &avro]
-        .map(|form| Finder::new(form).into_owned())
+    let forms =
+        [TEXT.as_bytes(), BASE64.as_bytes(), UUID.as_bytes(), &ARRAYS[0], &ARRAYS[1], &avro];
+    // Only a leftmost search uses vector instructions for all the forms at once.
+    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(forms);
+    searcher.expect("these few forms are within its limits")
 });
 
 /// A quick test of compact JSON, Avro or Protobuf. If it is false, there is no placeholder.
 #[inline]
 pub(crate) fn may_hold_placeholder(bytes: &[u8]) -> bool {
-    FINDERS.iter().any(|finder| finder.find(bytes).is_some())
+    FORMS.is_match(bytes)
 }
 
 /// `row` with each placeholder replaced by what `earlier`, the last row of the same key, has in that

@@ -8,7 +8,7 @@ use super::http::Calls;
 use super::transcode::{Decode, Encode, unencodable};
 use super::{Datum, Effects, Message, Placement, Processor, ProcessorConfig, Split};
 use crate::jq::Tape;
-use crate::pipeline::codec::{Encoders, Formats, Plain};
+use crate::pipeline::codec::{Encoders, Formats, Part, Plain};
 use crate::pipeline::error::{BadData, CauseKind, ProcessError};
 use crate::pipeline::meter::{Meter, Meters};
 use crate::pipeline::records::{Origin, Record, Records};
@@ -53,18 +53,22 @@ impl ChainConfig {
         let rekeys = self.is_last && self.effects().any(|it| it.rekeys);
         let completes_rows = self.effects().any(|it| it.completes_rows);
         let calls = self.effects().any(|it| it.calls);
-        let placement =
-            Placement { input, output, rekeys, completes_rows, calls, meters: &self.meters };
+        let (meters, encodes) = (&self.meters, self.encoders[Part::Value as usize].is_some());
+        let before = |later: &[Arc<dyn ProcessorConfig>]| {
+            let is_followed = encodes || later.iter().any(|it| it.effects().split.is_none());
+            Placement { input, output, rekeys, completes_rows, calls, is_followed, meters }
+        };
         let decodes_value = self.effects().all(|it| it.decodes_value.is_none());
         let stage = |processor: Option<_>, meter| {
             Some(Stage { processor: processor?, meter, records: 0, records_before: 0 })
         };
-        let configured = self.processors.iter();
-        let configured = configured
-            .map(|each| stage(each.clone().instantiate(&placement), self.meters.of(each)));
+        let configured = self.processors.iter().enumerate().map(|(index, each)| {
+            let placement = before(&self.processors[index + 1..]);
+            stage(each.clone().instantiate(&placement), self.meters.of(each))
+        });
         let transcoders = [
             Encode::create(&self.encoders, input),
-            Decode::create(&placement, decodes_value).filter(|_| self.is_first),
+            Decode::create(&before(&self.processors), decodes_value).filter(|_| self.is_first),
         ];
         Chain {
             processors: transcoders

@@ -109,6 +109,8 @@ pub(crate) struct Placement<'a> {
     pub(crate) completes_rows: bool,
     /// Likewise for [`Effects::calls`].
     pub(crate) calls: bool,
+    /// Whether another processor, or an encoder, reads its results.
+    pub(crate) is_followed: bool,
 }
 
 /// A record between two processors.

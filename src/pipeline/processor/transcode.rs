@@ -4,7 +4,7 @@ use kajaq_protocol::batch::WireHeaders;
 
 use super::{Datum, Emitter, Message, Placement, Processor};
 use crate::avro::{Branches, Original};
-use crate::jq::{Tape, View};
+use crate::jq::{Scanned, Tape, View};
 use crate::pipeline::codec::{Decoder, Encoded, Encoders, Formats, Part};
 use crate::pipeline::error::{BadData, CauseKind, ProcessError};
 use crate::pipeline::records::{Record, Records};
@@ -35,7 +35,7 @@ impl Decode {
         let parts = PARTS.map(|part| {
             let is_needed = has_codec(&part) && !input.of(part).is_json();
             (is_needed && (part == Part::Key || decodes_value)).then(|| PartDecoder {
-                decoder: input.of(part).decoder(),
+                decoder: input.of(part).decoder_for(part == Part::Value && placement.is_followed),
                 json: Vec::new(),
                 tape: Tape::default(),
             })
@@ -56,11 +56,20 @@ impl Processor for Decode {
     ) -> Result<(), ProcessError> {
         let Self { parts: [key, value], stale_headers, headers } = self;
         let mut message = *message;
-        if let (Some(decoder), Some(encoded)) = (key, as_read(Part::Key, next)) {
-            message.key = decoder.read(encoded)?;
+        if let (Some(PartDecoder { decoder, json, tape }), Some(encoded)) =
+            (key, as_read(Part::Key, next))
+        {
+            decode(&mut **decoder, encoded, json)?;
+            message.key = as_result(json, tape);
         }
-        if let (Some(decoder), Some(encoded)) = (value, as_read(Part::Value, next)) {
-            message.value = decoder.read(encoded)?;
+        let scanned;
+        if let (Some(PartDecoder { decoder, json, tape }), Some(encoded)) =
+            (value, as_read(Part::Value, next))
+        {
+            decode(&mut **decoder, encoded, json)?;
+            scanned = decoder.outline().and_then(|outline| Scanned::outlined(json, 0, outline));
+            message.value =
+                scanned.as_ref().map_or_else(|| as_result(json, tape), |it| Datum::Json(it.json()));
         }
         message.headers = without_header(message.headers, stale_headers, headers);
         next.emit(&message)
@@ -74,20 +83,25 @@ fn as_read<'a>(part: Part, next: &Emitter<'a>) -> Option<Encoded<'a>> {
     Some(Encoded { part, topic: next.origin.topic, bytes: [key, value][part as usize]?, headers })
 }
 
-impl PartDecoder {
-    /// Gives what a filter's result would be: a string loses its quotes.
-    #[inline]
-    fn read(&mut self, encoded: Encoded<'_>) -> Result<Datum<'_>, ProcessError> {
-        let Self { decoder, json, tape } = self;
-        json.clear();
-        let undecodable = |bad: BadData| bad.within("input").of_kind(CauseKind::Decode);
-        decoder.decode(encoded, json).map_err(|error| error.map_failure(undecodable))?;
-        let string = json.starts_with(b"\"").then(|| tape.read(json).ok()).flatten();
-        let Some(text) = string.and_then(View::text) else { return Ok(Datum::Json(json)) };
-        json.clear();
-        json.extend_from_slice(text.as_bytes());
-        Ok(Datum::Text(json))
-    }
+#[inline]
+fn decode(
+    decoder: &mut dyn Decoder,
+    encoded: Encoded<'_>,
+    json: &mut Vec<u8>,
+) -> Result<(), ProcessError> {
+    json.clear();
+    let undecodable = |bad: BadData| bad.within("input").of_kind(CauseKind::Decode);
+    decoder.decode(encoded, json).map_err(|error| error.map_failure(undecodable))
+}
+
+/// Gives what a filter's result would be: a string loses its quotes.
+#[inline]
+fn as_result<'a>(json: &'a mut Vec<u8>, tape: &mut Tape) -> Datum<'a> {
+    let string = json.starts_with(b"\"").then(|| tape.read(json).ok()).flatten();
+    let Some(text) = string.and_then(View::text) else { return Datum::Json(json) };
+    json.clear();
+    json.extend_from_slice(text.as_bytes());
+    Datum::Text(json)
 }
 
 /// `headers` without those that have one of `names`.
@@ -168,6 +182,8 @@ fn encode<'a>(
     let (Some(encoder), Some(json)) = (&encoders[part as usize], json) else { return Ok(json) };
     let not_json = |cause| BadData::new(format_args!("the {} is not JSON: {cause}", part.name()));
     bytes.clear();
-    encoder.encode(part, tape.read(json).map_err(not_json)?, branches, bytes)?;
+    let scanned = Scanned::recall(json);
+    let value = scanned.as_ref().map_or_else(|| tape.read(json), |known| Ok(known.view()));
+    encoder.encode(part, value.map_err(not_json)?, branches, bytes)?;
     Ok(Some(bytes))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     Datum, Effects, Emitter, Message, PlaceholderCheck, Placement, Processor, ProcessorConfig,
 };
-use crate::jq::Tape;
+use crate::jq::{Scanned, Tape};
 use crate::pipeline::codec::{Decoder, Encoded, Part, Plain};
 use crate::pipeline::config::Field;
 use crate::pipeline::debezium::{
@@ -44,7 +44,7 @@ impl ProcessorConfig for Config {
         Some(Box::new(Unwrap {
             rekeys: placement.rekeys,
             trusts_before: self.trusts_before,
-            decoder: format.codec.as_ref().map(|codec| codec.decoder()),
+            decoder: format.has_codec().then(|| format.decoder_for(placement.is_followed)),
             writer: self.rows.writer(format),
             check: (!self.keeps_placeholders).then(|| PlaceholderCheck::new(placement)),
             buffers: Buffers::default(),
@@ -103,7 +103,11 @@ impl Processor for Unwrap {
             {
                 let row = |place| Message { value: Datum::Json(&decoded[place]), ..*message };
                 if before.is_empty() {
-                    return next.emit(&row(after));
+                    let outline = decoder.outline();
+                    let scanned =
+                        outline.and_then(|it| Scanned::outlined(decoded, after.start, it));
+                    let json = scanned.as_ref().map_or(&decoded[after], Scanned::json);
+                    return next.emit(&Message { value: Datum::Json(json), ..*message });
                 }
                 collect_old(&row(before), old, next)?;
                 next.collect(&row(after), new)?;

@@ -42,8 +42,10 @@ impl Layout {
     ) -> Option<&[Node]> {
         let Self { steps, depth, tape, .. } = self;
         let length = (*depth <= max_depth)
-            .then_some(Scan { steps, text, tape, document, max_depth })?
+            .then_some(Scan { steps, text, tape, document: &mut *document, max_depth })?
             .follow()?;
+        // The general scanner has counted only the nesting within the objects that it was left.
+        document.nesting += *depth;
         self.tape.get(..length)
     }
 }
@@ -107,10 +109,10 @@ impl Scan<'_> {
                         .then_some(length as usize - 1);
                 } else if step.leaf == Leaf::Object {
                     let cursor = Cursor { bytes, at: at as usize, irregular: irregular as usize };
-                    let (rest, depth) =
-                        (&mut tape[length as usize - 1..], max_depth - step.depth as usize);
+                    let rest = &mut tape[length as usize - usize::from(!step.is_unwanted)..];
+                    let depth = max_depth - step.depth as usize;
                     let cursor = document.scan_over(text, cursor, rest, depth)?;
-                    length += rest[0].size - 1;
+                    length += if step.is_unwanted { 0 } else { rest[0].size - 1 };
                     (at, irregular) = (cursor.at as u32, cursor.irregular as u32);
                 }
             }
@@ -120,7 +122,8 @@ impl Scan<'_> {
 }
 
 impl Step {
-    /// Adds the nodes of the gap at `at`, and gives that of the leaf, which ends at `end`.
+    /// Adds the nodes of the gap at `at`, and gives that of the leaf, which ends at `end`. If the
+    /// leaf is unwanted, that is a spare node.
     #[inline(always)]
     fn add<'a>(
         &self,
@@ -154,6 +157,9 @@ impl Step {
                 }
                 *length += 1;
             }
+        }
+        if self.is_unwanted {
+            return tape.get_mut(*length as usize);
         }
         let nodes: &mut [Node; 2] =
             tape.get_mut(*length as usize..*length as usize + 2)?.as_mut_array()?;

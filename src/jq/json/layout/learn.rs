@@ -4,13 +4,12 @@
 //! no check of which containers are open. The keys of an object have one order, which every step
 //! goes along, so no sequence of steps repeats a key.
 
-use super::{Layout, Leaf, PIECE, Step};
+use super::{Layout, Leaf, MAX_DEPTH, PIECE, Step, Wanted};
 use crate::jq::json::scan::leaf;
 use crate::jq::json::tape::{Document, Node, Shape};
 
 const MAX_STEPS: usize = 2048;
 const MAX_PLACES: usize = 2048;
-const MAX_DEPTH: u32 = 32;
 const MAX_GAP: usize = 1024;
 /// The most steps that are tried in one place.
 const MAX_ALTERNATIVES: usize = 32;
@@ -51,6 +50,7 @@ impl Step {
             length: piece.len() as u8,
             leaf: leaf_kind,
             has_key: false,
+            is_unwanted: false,
             is_flat: true,
             spaced_to: None,
             depth: 0,
@@ -82,11 +82,16 @@ impl Layout {
             self.places.push(Place::default());
             self.forget_steps();
         }
-        let (closers, nodes) = (Vec::new(), Vec::new());
+        let (closers, nodes, wanted) = (Vec::new(), Vec::new(), self.wanted.clone());
         let mut learner = Learner { layout: self, document, first: 0, start: 0, closers, nodes };
-        if learner.value(0, 0, 0).is_some() {
+        if learner.value(0, 0, 0, Some(wanted.as_deref().unwrap_or(&Wanted::All))).is_some() {
             let end = document.source().len();
-            learner.end_gap(end as u32, (Leaf::End, leaf(Shape::Null, end, end, true)), NO_STEP, 0);
+            learner.end_gap(
+                end as u32,
+                (Leaf::End, Some(leaf(Shape::Null, end, end, true))),
+                NO_STEP,
+                0,
+            );
         }
     }
 
@@ -158,7 +163,8 @@ impl Layout {
     }
 }
 
-/// Its methods give `None` where the rest of the text cannot be learned.
+/// Its methods give `None` where the rest of the text cannot be learned. A value of which nothing is
+/// wanted gets steps like any other, but no nodes.
 struct Learner<'a> {
     layout: &'a mut Layout,
     document: &'a Document,
@@ -171,7 +177,7 @@ struct Learner<'a> {
 }
 
 impl Learner<'_> {
-    fn value(&mut self, at: u32, place: usize, depth: u32) -> Option<()> {
+    fn value(&mut self, at: u32, place: usize, depth: u32, wanted: Option<&Wanted>) -> Option<()> {
         let node = *self.document.node(at);
         let (leaf, gap_end, end) = match node.shape {
             Shape::String | Shape::Escaped => (Leaf::String, node.start, node.end + 1),
@@ -179,7 +185,7 @@ impl Learner<'_> {
             Shape::Object if self.layout.places[place].is_map => {
                 (Leaf::Object, node.start, node.end)
             }
-            _ if node.size > 1 => return self.container(at, place, depth + 1),
+            _ if node.size > 1 => return self.container(at, place, depth + 1, wanted),
             _ => (Leaf::Fixed, node.end, node.end),
         };
         let is_empty = leaf == Leaf::Fixed && matches!(node.shape, Shape::Array | Shape::Object);
@@ -190,25 +196,34 @@ impl Learner<'_> {
             Leaf::String => Node { shape: Shape::String, canonical: true, ..node },
             _ => node,
         };
-        self.end_gap(gap_end, (leaf, model), next, depth)?;
+        self.end_gap(gap_end, (leaf, wanted.map(|_| model)), next, depth)?;
         (self.first, self.start) = (next, end);
         Some(())
     }
 
-    fn container(&mut self, at: u32, place: usize, depth: u32) -> Option<()> {
+    fn container(
+        &mut self,
+        at: u32,
+        place: usize,
+        depth: u32,
+        wanted: Option<&Wanted>,
+    ) -> Option<()> {
         let (document, node) = (self.document, *self.document.node(at));
         if depth > MAX_DEPTH {
             return None;
         }
-        self.nodes.push(Node { size: 0, ..node });
+        self.nodes.extend(wanted.map(|_| Node { size: 0, ..node }));
         let mut position = 0;
         for child in document.children(at) {
-            let own = &mut self.layout.places[place];
-            let within = match (node.shape, own.element) {
-                (Shape::Object, _) => {
+            let name = (node.shape == Shape::Object).then(|| document.span(child - 1));
+            let (own, part) =
+                (&mut self.layout.places[place], wanted.and_then(|it| it.child(name)));
+            let within = match (name, own.element) {
+                (Some(name), _) => {
                     own.most_keys = own.most_keys.max(node.count.into());
-                    self.nodes.push(Node { count: depth as u16, ..*document.node(child - 1) });
-                    self.layout.key(place, document.span(child - 1), &mut position)?
+                    let key = Node { count: depth as u16, ..*document.node(child - 1) };
+                    self.nodes.extend(part.map(|_| key));
+                    self.layout.key(place, name, &mut position)?
                 }
                 (_, Some(element)) => element,
                 (_, None) => {
@@ -216,9 +231,9 @@ impl Learner<'_> {
                     *self.layout.places[place].element.insert(element)
                 }
             };
-            self.value(child, within, depth)?;
+            self.value(child, within, depth, part)?;
         }
-        self.closers.push(node.end);
+        self.closers.extend(wanted.map(|_| node.end));
         Some(())
     }
 
@@ -226,7 +241,7 @@ impl Learner<'_> {
     fn end_gap(
         &mut self,
         end: u32,
-        (leaf, value): (Leaf, Node),
+        (leaf, value): (Leaf, Option<Node>),
         next: u32,
         depth: u32,
     ) -> Option<()> {
@@ -257,16 +272,18 @@ impl Learner<'_> {
             let spaced_to = spaces().next_back().map(|last| offset(last + 1));
             let key = nodes.last().filter(|node| node.shape == Shape::String);
             let openers = &nodes[..nodes.len() - usize::from(key.is_some())];
+            let plain = Step::new(piece, leaf, next);
             Step {
-                key: moved(key.unwrap_or(&value)),
-                value: moved(&value),
+                key: key.or(value.as_ref()).map_or(plain.key, moved),
+                value: value.as_ref().map_or(plain.value, moved),
                 has_key: key.is_some(),
+                is_unwanted: value.is_none(),
                 is_flat: spaced_to.is_none() && closers.is_empty() && openers.is_empty(),
                 spaced_to,
                 depth,
                 closers: closers.iter().map(closer).collect(),
                 openers: openers.iter().map(moved).collect(),
-                ..Step::new(piece, leaf, next)
+                ..plain
             }
         })?;
         self.closers.clear();

@@ -10,8 +10,12 @@ mod learn;
 #[cfg(test)]
 mod tests;
 mod vectors;
+mod wanted;
+
+use std::sync::Arc;
 
 use self::learn::Place;
+pub(crate) use self::wanted::Wanted;
 use super::tape::Node;
 
 /// Learning pays only for a scanner that is used more often than this.
@@ -22,6 +26,8 @@ const TEXTS_BEFORE_FORGETTING: u32 = 1 << 20;
 const FREE_MISSES: u32 = 512;
 const TEXTS_PER_MISS: u32 = 64;
 const MAX_LENGTH: usize = 128 << 10;
+/// The deepest nesting that is learned. A key's depth is its label.
+pub(super) const MAX_DEPTH: u32 = 32;
 
 /// What one reader has learned of its texts.
 #[derive(Default)]
@@ -33,6 +39,8 @@ pub(crate) struct Layout {
     depth: usize,
     /// Room for twice the nodes of any text that was learned from.
     tape: Vec<Node>,
+    /// `None` for all of a text.
+    wanted: Option<Arc<Wanted>>,
     texts: u32,
     misses: u32,
 }
@@ -71,6 +79,8 @@ struct Step {
     length: u8,
     leaf: Leaf,
     has_key: bool,
+    /// Whether the leaf stays off the tape.
+    is_unwanted: bool,
     /// Whether the fields below say that there is nothing to do.
     is_flat: bool,
     /// Just past the gap's last white space, which jq would not print.
@@ -84,6 +94,18 @@ struct Step {
 }
 
 impl Layout {
+    /// For a reader that looks at no more than `wanted`.
+    pub(crate) fn of_parts(wanted: Wanted) -> Self {
+        Self { wanted: (wanted != Wanted::All).then(|| Arc::new(wanted)), ..Self::default() }
+    }
+
+    /// Whether its tapes have all of their texts.
+    #[cfg(feature = "pipeline")]
+    #[inline]
+    pub(crate) fn is_whole(&self) -> bool {
+        self.wanted.is_none()
+    }
+
     /// Counts `text`, and says whether it is worth trying the steps on.
     #[inline]
     pub(super) fn admits(&mut self, text: &str) -> bool {
@@ -93,7 +115,7 @@ impl Layout {
         self.texts += 1;
         if self.texts > TEXTS_BEFORE_FORGETTING {
             std::hint::cold_path();
-            *self = Self::default();
+            *self = Self { wanted: self.wanted.take(), ..Self::default() };
         }
         self.texts > TEXTS_BEFORE_LEARNING
             && self.misses <= FREE_MISSES + self.texts / TEXTS_PER_MISS

@@ -29,6 +29,7 @@ impl Machine {
                 ),
                 shape => (shape == Shape::Null).then_some(at),
             },
+            Operation::Identity => Some(at),
             _ => self.find_through(direct, document, at),
         }
     }
@@ -41,7 +42,6 @@ impl Machine {
     fn find_through(&self, direct: &Direct, document: &Document, at: u32) -> Option<u32> {
         let find = |part: &Part, at| self.find_apart(part, document, at);
         match &direct.operation {
-            Operation::Identity => Some(at),
             Operation::Null => Some(document.null()),
             Operation::Element(position) => match document.shape(at) {
                 Shape::Array => Some(document.element(at, *position).unwrap_or(document.null())),

@@ -1,6 +1,7 @@
 //! From the plan's nodes to their forms for the fast path.
 
 use super::{Direct, Gives, Iteration, Operation, Part};
+use crate::jq::json::Prefix;
 use crate::jq::plan::{Node, Operation as Planned};
 use crate::jq::value::{Kind, short_number};
 
@@ -86,7 +87,7 @@ impl Node {
             Planned::Object { members, prefixes: Some(prefixes) } if !members.is_empty() => {
                 let members = prefixes.iter().zip(members);
                 let members = members
-                    .map(|(prefix, [_, value])| Some((prefix.clone(), value.direct.clone()?)));
+                    .map(|(prefix, [_, value])| Some((Prefix::new(prefix), value.direct.clone()?)));
                 Operation::Object(members.collect::<Option<_>>()?)
             }
             Planned::Collect(elements) => match (&elements.operation, &elements.direct) {

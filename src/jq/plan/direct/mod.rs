@@ -10,9 +10,9 @@ mod write;
 
 use std::sync::Arc;
 
-pub(crate) use self::write::Written;
+pub(crate) use self::write::{LastStep, Written};
 use super::Slot;
-use crate::jq::json::Name;
+use crate::jq::json::{Name, Prefix};
 use crate::jq::value::{Arithmetic, Comparison, Kind};
 
 /// A node shares its form with those of the nodes around it.
@@ -35,6 +35,8 @@ pub(super) enum Gives {
     Json,
 }
 
+// A tag of its own is quicker to match on than one that is packed into a vector.
+#[repr(u8)]
 enum Operation {
     Identity,
     Empty,
@@ -64,8 +66,7 @@ enum Operation {
     Arithmetic(Arithmetic, [Part; 2]),
     Floor(Part),
     Length,
-    /// Each value, after the JSON before it as the plan has that.
-    Object(Vec<(String, Part)>),
+    Object(Vec<(Prefix, Part)>),
     /// `[a, b]`
     List(Vec<Part>),
     /// `[source[] | body]`

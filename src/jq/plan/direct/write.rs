@@ -1,9 +1,9 @@
 //! Writing results straight from the tape. After `None` or nothing, part of one may have been written.
 
 use super::{Direct, Gives, Operation, Part};
-use crate::jq::json::{Bounded, Document, SLACK, Shape, Sink, write_escaped};
+use crate::jq::json::{Bounded, Document, Prefix, Shape, Sink, Target, write_escaped};
 use crate::jq::limits;
-use crate::jq::plan::Machine;
+use crate::jq::plan::{Machine, Node};
 use crate::jq::value;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,134 +14,171 @@ pub(crate) enum Written {
     Nothing,
 }
 
-impl Machine {
-    /// Writes the result of `direct` for the input at `at`, and a string as its text if `is_raw`.
+/// The part of a node that gives its result, and the place of that part's input.
+#[derive(Clone, Copy)]
+pub(crate) struct LastStep<'a>(&'a Direct, u32);
+
+#[cfg(feature = "pipeline")]
+impl LastStep<'_> {
+    /// Where the result lies, if it is on the tape.
     #[inline]
-    pub(in crate::jq::plan) fn write_direct(
-        &self,
-        direct: &Direct,
-        (document, at): (&Document, u32),
-        (depth, is_raw): (usize, bool),
-        sink: &mut Bounded<'_>,
-    ) -> Option<Written> {
-        let (direct, at) = self.last_step(direct, document, at)?;
-        match &direct.operation {
-            _ if !is_raw => self.write_json(direct, document, at, depth, sink),
-            Operation::Concatenate(parts) => {
-                self.write_parts(parts, (document, at), true, sink).map(|()| Written::Text)
-            }
-            Operation::Variable(slot) if let Some(text) = self.slots[*slot].borrow().as_str() => {
-                sink.put(text);
-                Some(Written::Text)
-            }
-            _ if direct.gives == Gives::Place => {
-                let found = self.find(direct, document, at)?;
-                match document.shape(found) {
-                    Shape::String | Shape::DecodedKey => sink.put(document.span(found)),
-                    Shape::Escaped => return None,
-                    _ => {
-                        document.write(found, depth, sink);
-                        return Some(Written::Json);
-                    }
-                }
-                Some(Written::Text)
-            }
-            _ => self.write_json(direct, document, at, depth, sink),
-        }
+    pub(crate) fn place(self) -> Option<u32> {
+        matches!(self.0.operation, Operation::Identity).then_some(self.1)
     }
 
-    /// The part that gives the result, and its input.
+    /// Whether the result is a new array or object.
+    #[inline]
+    pub(crate) fn constructs(self) -> bool {
+        matches!(self.0.operation, Operation::Object(_) | Operation::Map(_) | Operation::List(_))
+    }
+}
+
+impl Machine {
+    /// Runs `node` on the input at `at`, up to its last step. If the result lies on the tape, that
+    /// step is `.` on it.
     #[inline(always)]
-    fn last_step<'a>(
+    pub(crate) fn last_step<'a>(
+        &self,
+        node: &'a Node,
+        document: &Document,
+        at: u32,
+    ) -> Option<LastStep<'a>> {
+        self.advance(node.direct.as_ref()?, document, at)
+    }
+
+    #[inline(always)]
+    fn advance<'a>(
         &self,
         mut direct: &'a Direct,
         document: &Document,
         mut at: u32,
-    ) -> Option<(&'a Direct, u32)> {
+    ) -> Option<LastStep<'a>> {
         loop {
             direct = match &direct.operation {
                 Operation::Pipe([left, right]) => {
-                    at = self.find_apart(left, document, at)?;
+                    at = self.find(left, document, at)?;
                     right
                 }
                 Operation::If([test, then, _]) if self.holds(test, document, at)? => then,
                 Operation::If([_, _, otherwise]) => otherwise,
                 Operation::Alternative(first, second) => {
                     match self.find_apart(first, document, at)? {
-                        found if document.is_true(found) => return Some((&IDENTITY, found)),
+                        found if document.is_true(found) => {
+                            return Some(LastStep(&IDENTITY, found));
+                        }
                         _ => second.as_ref()?,
                     }
                 }
-                _ => return Some((direct, at)),
+                _ if direct.gives == Gives::Place => {
+                    return Some(LastStep(&IDENTITY, self.find(direct, document, at)?));
+                }
+                _ => return Some(LastStep(direct, at)),
             };
         }
     }
 
-    fn write_json(
+    /// Writes the result of `step`, and a string as its text if `is_raw`.
+    #[inline(always)]
+    pub(crate) fn write_step(
         &self,
-        direct: &Direct,
+        step: LastStep<'_>,
         document: &Document,
-        at: u32,
-        depth: usize,
+        (depth, is_raw): (usize, bool),
         sink: &mut Bounded<'_>,
     ) -> Option<Written> {
-        let (direct, at) = self.last_step(direct, document, at)?;
+        let LastStep(direct, at) = step;
         match &direct.operation {
+            _ if !is_raw => return self.write_result(step, document, depth, sink),
+            Operation::Identity => match document.shape(at) {
+                Shape::String | Shape::DecodedKey => sink.put(document.span(at)),
+                Shape::Escaped => return None,
+                _ => return self.write_result(step, document, depth, sink),
+            },
+            Operation::Concatenate(parts) => self.write_parts(parts, (document, at), true, sink)?,
+            Operation::Variable(slot) if let Some(text) = self.slots[*slot].borrow().as_str() => {
+                sink.put(text);
+            }
+            _ => return self.write_result(step, document, depth, sink),
+        }
+        Some(Written::Text)
+    }
+
+    /// Writes the result of `step` as JSON.
+    #[inline(always)]
+    pub(crate) fn write_result(
+        &self,
+        LastStep(direct, at): LastStep<'_>,
+        document: &Document,
+        depth: usize,
+        target: &mut impl Target,
+    ) -> Option<Written> {
+        match &direct.operation {
+            Operation::Identity => target.put_value(document, at, depth)?,
             Operation::Empty => return Some(Written::Nothing),
             Operation::Object(members) => {
-                limits::descend(depth);
-                for (prefix, value) in members {
-                    sink.put_part(prefix, 0..prefix.len() - SLACK);
-                    if let Operation::Field(..) = value.operation {
-                        document.write(self.find(value, document, at)?, depth + 1, sink);
-                    } else if self.write_json(value, document, at, depth + 1, sink)?
-                        == Written::Nothing
-                    {
-                        return Some(Written::Nothing);
-                    }
-                    sink.has_room();
-                }
-                sink.put("}");
+                return self.write_object(members, (document, at), depth, target);
             }
-            Operation::Map(iteration) => {
-                let items = self.items(iteration, document, at)?;
-                self.write_elements(
-                    items.map(|item| (&*iteration.body, item)),
-                    document,
-                    depth,
-                    sink,
-                )?;
-            }
-            Operation::List(parts) => {
-                self.write_elements(parts.iter().map(|part| (&**part, at)), document, depth, sink)?;
-            }
-            _ => self.write_scalar(direct, document, at, depth, sink)?,
+            _ => self.write_other(direct, document, at, depth, target)?,
         }
         Some(Written::Json)
     }
 
+    fn write_object(
+        &self,
+        members: &[(Prefix, Part)],
+        (document, at): (&Document, u32),
+        depth: usize,
+        target: &mut impl Target,
+    ) -> Option<Written> {
+        limits::descend(depth);
+        let opened = target.open(depth);
+        for (prefix, value) in members {
+            target.put_key(prefix, depth)?;
+            let step = self.advance(value, document, at)?;
+            if self.write_result(step, document, depth + 1, target)? == Written::Nothing {
+                return Some(Written::Nothing);
+            }
+            target.has_room();
+        }
+        target.put("}");
+        target.close(opened, members.len());
+        Some(Written::Json)
+    }
+
     #[inline(never)]
-    fn write_scalar(
+    fn write_other(
         &self,
         direct: &Direct,
         document: &Document,
         at: u32,
         depth: usize,
-        sink: &mut Bounded<'_>,
+        target: &mut impl Target,
     ) -> Option<()> {
+        let start = target.length();
         match &direct.operation {
-            Operation::Variable(slot) => value::write(&self.slots[*slot].borrow(), depth, sink),
+            Operation::Map(iteration) => {
+                let items = self.items(iteration, document, at)?;
+                let elements = items.map(|item| (&*iteration.body, item));
+                return self.write_elements(elements, document, depth, target);
+            }
+            Operation::List(parts) => {
+                let elements = parts.iter().map(|part| (&**part, at));
+                return self.write_elements(elements, document, depth, target);
+            }
+            Operation::Variable(slot) => match &*self.slots[*slot].borrow() {
+                value if let Some((own, at)) = value.place() => {
+                    return target.put_value(own, at, depth);
+                }
+                value => value::write(value, depth, target),
+            },
             Operation::Concatenate(parts) => {
-                sink.put("\"");
-                self.write_parts(parts, (document, at), false, sink)?;
-                sink.put("\"");
+                target.put("\"");
+                self.write_parts(parts, (document, at), false, target)?;
+                target.put("\"");
             }
-            _ if direct.gives == Gives::Number => {
-                value::write(&self.number(direct, document, at)?.into(), depth, sink);
-            }
-            _ => document.write(self.find(direct, document, at)?, depth, sink),
+            _ => value::write(&self.number(direct, document, at)?.into(), depth, target),
         }
-        Some(())
+        target.end_value(start)
     }
 
     #[inline(never)]
@@ -150,21 +187,25 @@ impl Machine {
         elements: impl Iterator<Item = (&'a Direct, u32)>,
         document: &Document,
         depth: usize,
-        sink: &mut Bounded<'_>,
+        target: &mut impl Target,
     ) -> Option<()> {
         limits::descend(depth);
-        sink.put("[");
-        let start = sink.bytes.len();
+        let (opened, mut count) = (target.open(depth), 0);
+        target.put("[");
         for (direct, at) in elements {
-            let before = sink.bytes.len();
-            match self.write_json(direct, document, at, depth + 1, sink)? {
-                Written::Nothing => sink.bytes.truncate(before),
-                _ => sink.put(","),
+            let (before, step) = (target.length(), self.advance(direct, document, at)?);
+            match self.write_result(step, document, depth + 1, target)? {
+                Written::Nothing => target.take_back(before),
+                _ => {
+                    target.put(",");
+                    count += 1;
+                }
             }
-            sink.has_room();
+            target.has_room();
         }
-        sink.bytes.truncate(start.max(sink.bytes.len() - 1));
-        sink.put("]");
+        target.take_back(target.length() - usize::from(count > 0));
+        target.put("]");
+        target.close(opened, count);
         Some(())
     }
 
@@ -174,7 +215,7 @@ impl Machine {
         parts: &[Part],
         (document, at): (&Document, u32),
         is_raw: bool,
-        sink: &mut Bounded<'_>,
+        sink: &mut impl Sink,
     ) -> Option<()> {
         for part in parts {
             match (&part.operation, part.gives) {
@@ -186,7 +227,9 @@ impl Machine {
                     value if value.is_container() => return None,
                     value => value::write(value, 0, sink),
                 },
-                (_, Gives::Number) => self.write_scalar(part, document, at, 0, sink)?,
+                (_, Gives::Number) => {
+                    value::write(&self.number(part, document, at)?.into(), 0, sink);
+                }
                 _ => {
                     let found = self.find_apart(part, document, at)?;
                     let is_plain = document.shape(found) as u8 <= Shape::String as u8;

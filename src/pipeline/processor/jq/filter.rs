@@ -4,7 +4,7 @@ use crate::jq;
 use crate::pipeline::debezium::Placeholder;
 use crate::pipeline::error::{BadData, CauseKind, ErrorKind};
 use crate::pipeline::processor::Datum;
-use crate::pipeline::record_view::{self, INPUT};
+use crate::pipeline::record_view::{self, INPUT, Variables};
 use crate::table::Tables;
 
 const DEFINITIONS: &str = "
@@ -65,6 +65,24 @@ impl Filter {
         }
     }
 
+    /// Runs on the record's value. A single result may be returned with its tape instead, as
+    /// [`jq::Filter::run_handing_on`] says.
+    #[inline]
+    pub(super) fn run_handing_on(
+        &self,
+        variables: &Variables<'_>,
+        is_read_again: bool,
+        results: &mut jq::Output,
+    ) -> Result<Option<jq::Scanned>, BadData> {
+        if !self.tables.0.is_empty() {
+            return self.run(variables[INPUT], variables, results).map(|()| None);
+        }
+        results.clear();
+        let outcome =
+            self.filter.run_handing_on(variables[INPUT], variables, is_read_again, results);
+        outcome.map_err(|error| self.explain(&error))
+    }
+
     #[cold]
     fn refuse_placeholders(&self, results: &jq::Output) -> Result<(), BadData> {
         let found = (0..results.len()).find_map(|index| match Datum::from_result(results, index) {
@@ -75,6 +93,7 @@ impl Filter {
     }
 
     /// Runs a filter that must have exactly one result.
+    #[inline]
     pub(crate) fn run_for_one<'r>(
         &self,
         input: jq::Input<'_>,

@@ -17,7 +17,7 @@ use crate::client::internal::{TOPIC_NAME_RULE, is_topic_name};
 use crate::jq;
 use crate::pipeline::codec::Plain;
 use crate::pipeline::error::{BadData, ProcessError};
-use crate::pipeline::record_view::{INPUT, Variables};
+use crate::pipeline::record_view::Variables;
 
 /// What becomes of a tombstone that comes in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,6 +64,8 @@ struct Jq {
 struct Instance {
     config: Arc<Jq>,
     output_format: Plain,
+    /// Whether a later filter or an encoder reads the results.
+    is_read_again: bool,
     scratch: Scratch,
 }
 
@@ -81,7 +83,9 @@ impl ProcessorConfig for Jq {
 
     fn instantiate(self: Arc<Self>, placement: &Placement<'_>) -> Option<Box<dyn Processor>> {
         let output_format = placement.output.value.plain;
-        Some(Box::new(Instance { config: self, output_format, scratch: Scratch::default() }))
+        let is_read_again = placement.is_followed || self.parts_read_result;
+        let scratch = Scratch::default();
+        Some(Box::new(Instance { config: self, output_format, is_read_again, scratch }))
     }
 }
 
@@ -91,7 +95,12 @@ impl Processor for Instance {
         message: &Message<'_>,
         next: &mut Emitter<'_>,
     ) -> Result<(), ProcessError> {
-        self.config.apply(message, self.output_format, &mut self.scratch, next)
+        self.config.apply(
+            message,
+            (self.output_format, self.is_read_again),
+            &mut self.scratch,
+            next,
+        )
     }
 }
 
@@ -142,7 +151,7 @@ impl Jq {
     fn apply(
         &self,
         record: &Message<'_>,
-        output_format: Plain,
+        (output_format, is_read_again): (Plain, bool),
         scratch: &mut Scratch,
         next: &mut Emitter<'_>,
     ) -> Result<(), ProcessError> {
@@ -157,13 +166,22 @@ impl Jq {
         let variables =
             bindings.bind(record, next.origin, next.record.offset, reads, &self.query)?;
         if !runs_query {
-            return next.emit(&self.set_parts(*record, &variables, parts)?);
+            let mut record = *record;
+            self.set_parts(&mut record, &variables, parts)?;
+            return next.emit(&record);
         }
-        self.query.run(variables[INPUT], &variables, results)?;
+        let scanned = self.query.run_handing_on(&variables, is_read_again, results)?;
+        if let Some(only) = &scanned {
+            let mut result = Message { value: Datum::Json(only.json()), ..*record };
+            if self.has_parts {
+                self.set_parts(&mut result, &variables, parts)?;
+            }
+            return next.emit(&result);
+        }
         for index in 0..results.len() {
             let mut result = Message { value: Datum::from_result(results, index), ..*record };
             if self.has_parts {
-                result = self.set_parts(result, &variables, parts)?;
+                self.set_parts(&mut result, &variables, parts)?;
             }
             if let (true, Datum::Text(text)) = (self.output_raw, result.value) {
                 result.value = Datum::Wire(text, Plain::Json);
@@ -175,10 +193,10 @@ impl Jq {
 
     fn set_parts<'a>(
         &self,
-        mut record: Message<'a>,
+        record: &mut Message<'a>,
         variables: &Variables<'_>,
         scratch: &'a mut PartsScratch,
-    ) -> Result<Message<'a>, BadData> {
+    ) -> Result<(), BadData> {
         let PartsScratch { result, key, topic, other, headers } = scratch;
         let input = match self.parts_read_result {
             true => record.value.read("value", result)?,
@@ -220,7 +238,7 @@ impl Jq {
         {
             record.value = Datum::Absent;
         }
-        Ok(record)
+        Ok(())
     }
 }
 
@@ -244,8 +262,9 @@ fn topic_name(result: Datum<'_>) -> Result<Option<&str>, BadData> {
 /// A whole number from 0 to `most`, or `None` for null.
 fn whole(result: Datum<'_>, most: i64) -> Result<Option<i64>, BadData> {
     let parse = |json: &[u8]| {
-        if json.len() <= 18 && json.iter().all(u8::is_ascii_digit) {
-            return Some(json.iter().fold(0, |all, digit| all * 10 + i64::from(digit - b'0')));
+        let add = |all, byte: &u8| Some(all * 10 + i64::from(char::from(*byte).to_digit(10)?));
+        if let Some(number) = (json.len() <= 18).then(|| json.iter().try_fold(0, add)).flatten() {
+            return Some(number);
         }
         let text = std::str::from_utf8(json).ok()?;
         let is_exact = |number: &f64| number.fract() == 0.0 && number.abs() < 2f64.powi(53);
