@@ -1,5 +1,9 @@
 //! Transactions, as a `read_committed` client sees them.
 
+use std::sync::mpsc;
+
+use kajaq_protocol::messages::txn_offset_commit::TxnOffsetCommitRequest;
+use kajaq_protocol::{ErrorCode, frame};
 use kajaq_testcontainers::{Action, Fault, Record, api, unique, wait_until};
 use serde_json::json;
 
@@ -62,6 +66,13 @@ fn a_last_commit_that_a_rebalance_overtakes_is_sent_again_and_aborts_nothing() {
     let (job, proxy) = job(1).proxied();
     job.feed_numbers(0..50);
     let held = proxy.inject(Fault::request(api::TXN_OFFSET_COMMIT), Action::Hold);
+    let (sender, answers) = mpsc::channel();
+    let note = Action::edit(move |request, bytes| {
+        let response =
+            frame::decode_response::<TxnOffsetCommitRequest>(bytes.clone().into(), request.version);
+        sender.send(response.unwrap().topics[0].partitions[0].error_code).unwrap();
+    });
+    let _noted = proxy.inject(Fault::response(api::TXN_OFFSET_COMMIT).always(), note);
     let mut first = job.start();
     held.await_hit();
     let direct = job.kafka.bootstrap();
@@ -73,7 +84,11 @@ fn a_last_commit_that_a_rebalance_overtakes_is_sent_again_and_aborts_nothing() {
     drop(held);
     let log = first.ends(0).log();
     assert!(!log.contains("aborted"), "{log}");
-    assert_eq!(proxy.count(api::TXN_OFFSET_COMMIT), 2);
+    // A busy broker may also ask for a retry, and a slow worker may fill a second transaction.
+    let mut answers = Vec::from_iter(answers.try_iter());
+    answers.retain(|code| !code.is_retriable());
+    answers.dedup();
+    assert_eq!(answers, [ErrorCode::ILLEGAL_GENERATION, ErrorCode::NONE]);
     assert_eq!((job.numbers(), job.committed()), (Vec::from_iter(0..50), vec![Some(50)]));
 }
 
