@@ -1,5 +1,7 @@
 //! The `kajaq` command.
 
+#[cfg(target_env = "musl")]
+mod allocator;
 mod cli;
 #[cfg(all(target_arch = "x86_64", target_env = "musl"))]
 mod memory;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::decimal::MAX_DIGITS;
-use super::stride::{self, Stride};
+use super::stride::{Stride, Width};
 use crate::jq;
 use crate::schema::time::Temporal;
 use crate::schema::{Compile, Reference, quote};
@@ -114,9 +114,36 @@ impl Compile for Schema {
             let json = serde_json::from_str(text.trim_start_matches('\u{feff}'));
             root = compiler.compile(&json.map_err(|error| format!("not JSON: {error}"))?, "")?;
         }
-        let strides = stride::of_records(&compiler.types);
+        let strides = strides(&compiler.types);
         Ok(Self { types: compiler.types, root, records: compiler.records, strides })
     }
+}
+
+/// The strides of each type that is a record of such fields, by its id.
+fn strides(types: &[Type]) -> Vec<Option<Box<[Stride]>>> {
+    let of = |own: &Type| match own {
+        Type::Record(fields) => fields.iter().map(|field| stride(types, field.type_id)).collect(),
+        _ => None,
+    };
+    types.iter().map(of).collect()
+}
+
+fn stride(types: &[Type], id: TypeId) -> Option<Stride> {
+    let (null, own) = match &types[id] {
+        Type::Nullable(branches) => match branches[..] {
+            [first, other] if matches!(types[first], Type::Null) => (Some(0), &types[other]),
+            [other, second] if matches!(types[second], Type::Null) => (Some(2), &types[other]),
+            _ => return None,
+        },
+        plain => (None, plain),
+    };
+    let width = match own {
+        Type::Int | Type::Long | Type::Temporal { .. } | Type::Enum(_) => Width::Varint,
+        Type::String | Type::Uuid | Type::Binary(None, _) => Width::Counted,
+        Type::Double => Width::Double,
+        _ => return None,
+    };
+    Some(Stride { null, width })
 }
 
 /// What a schema says about one value of a row.

@@ -13,6 +13,8 @@ mod security;
 mod share;
 
 // What is built on it.
+#[cfg(target_os = "linux")]
+mod allocator;
 #[cfg(feature = "cli")]
 mod cdc;
 #[cfg(all(feature = "cli", feature = "files"))]
