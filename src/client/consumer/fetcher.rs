@@ -82,7 +82,9 @@ impl Fetcher {
         let most = (core.budget.limit() / BUDGET_SHARES).min(settings.fetch_max_bytes);
         let widens = self.has_backlog && self.was_slow && settings.extras.may_widen_fetches;
         let widened = if widens { most / session.len().max(1) } else { 0 };
-        let partition_bytes = settings.fetch_partition_bytes.max(widened);
+        // Full batches are about the usual size, and the part of one that ends a response is wasted.
+        let usual = settings.fetch_partition_bytes;
+        let partition_bytes = widened.checked_next_multiple_of(usual).unwrap_or(0).max(usual);
         let share = most.min(partition_bytes.saturating_mul(session.len()));
         let (reserved, max_bytes, wait) = if self.has_backlog {
             (share, share, Duration::ZERO)
