@@ -82,9 +82,7 @@ impl Fetcher {
         let most = (core.budget.limit() / BUDGET_SHARES).min(settings.fetch_max_bytes);
         let widens = self.has_backlog && self.was_slow && settings.extras.may_widen_fetches;
         let widened = if widens { most / session.len().max(1) } else { 0 };
-        // Full batches are about the usual size, and the part of one that ends a response is wasted.
-        let usual = settings.fetch_partition_bytes;
-        let partition_bytes = widened.checked_next_multiple_of(usual).unwrap_or(0).max(usual);
+        let partition_bytes = in_whole_batches(widened, settings.fetch_partition_bytes);
         let share = most.min(partition_bytes.saturating_mul(session.len()));
         let (reserved, max_bytes, wait) = if self.has_backlog {
             (share, share, Duration::ZERO)
@@ -156,6 +154,19 @@ impl Fetcher {
     }
 }
 
+/// `bytes`, but at least one full batch. The part of a batch that ends an answer is fetched again,
+/// so room for most of one becomes room for all of it.
+fn in_whole_batches(bytes: usize, batch: usize) -> usize {
+    let nearest = (bytes + batch / 2).checked_div(batch).unwrap_or(0);
+    bytes.max(nearest.max(1) * batch)
+}
+
 fn size(bytes: usize) -> i32 {
     bytes.try_into().unwrap_or(i32::MAX)
+}
+
+#[test]
+fn a_fetch_is_widened_to_a_batch_that_nearly_fits() {
+    let widened = [0, 40, 130, 200, 270].map(|bytes| in_whole_batches(bytes, 100));
+    assert_eq!((widened, in_whole_batches(0, 0)), ([100, 100, 130, 200, 300], 0));
 }
