@@ -61,7 +61,9 @@ async fn a_revocation_waits_for_the_records_of_a_stream_that_is_left_pending() {
     tokio::time::sleep(Duration::from_millis(300)).await;
     assert!(journal.revoking.lock().unwrap().is_empty());
 
-    held.drain(..).for_each(|message| message.mark_done());
+    // The revocation goes on once its own partition is let go, so both are marked before that.
+    held.iter().for_each(Message::mark_done);
+    drop(held);
     await_balance(&[&journal, &other], 2);
     assert_eq!(kafka.admin().committed(&group, &topic), [Some(1); 2]);
     assert_eq!(other.read(), []);
