@@ -71,7 +71,9 @@ fn with_each_codec(count: usize) {
         let job = Job::new(PARTITIONS);
         feed(&job, count, codec);
         let codec = format!("compression.codec={codec}");
-        Kajaq::spawn(job.pipe(FILTER).args(["--until-end", "-X", &codec])).ends(0);
+        let kajaq = Kajaq::spawn(job.pipe(FILTER).args(["--until-end", "-X", &codec]));
+        job.await_no_lag();
+        kajaq.ends(0);
         assert_eq!(check(&job, &expected), 0);
         let admin = job.kafka.admin();
         assert_eq!(admin.end_offsets(&job.from), admin.end_offsets(&job.to));
