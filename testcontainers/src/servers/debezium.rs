@@ -131,6 +131,15 @@ impl Debezium {
     }
 }
 
+/// A task that Connect has killed shows only in the log.
+impl Drop for Debezium {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("Debezium's log ends with:\n{}", self.log());
+        }
+    }
+}
+
 fn install(Plugin { name, version, connect }: Plugin) -> PathBuf {
     cache::entry(&format!("debezium-{name}-{version}"), |directory| {
         let runtime = format!("org.apache.kafka:connect-runtime:{connect}");

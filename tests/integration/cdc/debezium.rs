@@ -1,5 +1,7 @@
 //! `unwrap_cdc` behind the real Debezium, judged by what the database holds.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use kajaq_testcontainers::{
     Connector, Debezium, Kafka, MongoDb, Postgres, Registry, unique, wait_until,
 };
@@ -69,6 +71,13 @@ impl Source {
     }
 }
 
+/// Apicurio's in-memory database can time out on a lock when two converters register schemas at
+/// once, and Connect then kills the task. So the tests take turns to use the registry.
+fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn results(job: &Job<'_>) -> Vec<String> {
     job.run(0);
     summary(&job.results())
@@ -90,6 +99,7 @@ fn long_postgres_never_gives_a_wrong_row_silently() {
             .set("value.converter.schemas.enable", false),
         connector(&avro).avro(Registry::shared()),
     ];
+    let _turn = take_turn();
     let _debezium = Debezium::run(Kafka::shared(), &connectors);
     postgres.run(CHANGES);
     let typed = || json!({"logical_types": true});
@@ -145,6 +155,7 @@ fn long_documents_of_mongodb_become_rows() {
     let with_before = Connector::mongodb(server, &avro.prefix)
         .avro(Registry::shared())
         .set("capture.mode", "change_streams_update_full_with_pre_image");
+    let _turn = take_turn();
     let _debezium =
         Debezium::run(Kafka::shared(), &[Connector::mongodb(server, &json.prefix), with_before]);
     run(
