@@ -2,8 +2,8 @@
 //!
 //! musl maps and unmaps memory for a few blocks of some kilobytes at a time, so each unit of work
 //! pays for system calls and page faults. dlmalloc keeps what is freed. That does not suit large
-//! blocks, which musl gives back to the system and grows without a copy. This saves a pipeline
-//! up to a tenth of its CPU time.
+//! blocks, which musl gives back to the system and grows without a copy. `docs/performance.md` has the
+//! CPU time that this saves.
 
 #![expect(unsafe_code, reason = "an allocator cannot be written without it")]
 
